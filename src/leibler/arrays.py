@@ -48,7 +48,7 @@ def distinct_rows(columns: Sequence[NDArray[Any]], count: int) -> tuple[Ints, In
     for column in columns if count > 1 else ():
         if column.dtype.kind == "f":
             values, column = np.unique(column, return_inverse=True)
-            if len(values) == count:
+            if 2 * len(values) > count:  # Too few repeats to be worth finding.
                 return np.arange(count), np.arange(count)
         if size := int(column.max()) - int(column.min()):
             if bound * (size + 1) >= 2**62:

@@ -28,6 +28,8 @@ def regression_mean(family: Family, evidence: Evidence) -> Floats:
 def probabilities(family: Family, evidence: Evidence, logs: bool) -> Floats:
     """A discrete node's table, looked up at the known nodes. The axes are the free ones, then the rows."""
     if family.predictor is None:
+        if logs and family.table.size > evidence.count:
+            return log(evidence.gather(family.table, family.scope))
         return evidence.gather(log(family.table) if logs else family.table, family.scope)
     table = (family.predictor(evidence.known) @ family.table).T
     if family.node in evidence.known:

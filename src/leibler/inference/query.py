@@ -1,14 +1,12 @@
 """Posteriors in any network: continuous evidence becomes tables for the discrete engine."""
 
-import math
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from leibler.arrays import Floats, Ints, Scope, distinct_rows, expand, first_index, is_missing
-from leibler.errors import InexactError, TooLargeError, listing
+from leibler.arrays import Floats, Scope, expand, first_index
+from leibler.errors import listing
 from leibler.graph.walks import components, reachable
 from leibler.inference.blocks import Block, tied_groups
 from leibler.inference.contract import MAXIMUM, best_assignment
@@ -17,9 +15,6 @@ from leibler.inference.discrete import Group, Marginals, undefined_error
 from leibler.inference.evidence import Evidence
 from leibler.memory import Budget
 from leibler.network import Network
-
-_CHUNK_BYTES = 2**26
-_NODE_NS = 20_000
 
 
 class Question(NamedTuple):
@@ -158,63 +153,3 @@ class Query:
 
 def _soft(evidence: Evidence) -> list[Floats]:
     return [np.repeat(logs[:, None], evidence.count, axis=1) for logs in evidence.soft.values()]
-
-
-class _Rows:
-    """A query for some rows, and its cost for each. The fewer the rows, the more nodes they all observe."""
-
-    def __init__(self, plan: Callable[[Evidence], Query], evidence: Evidence, rows: Ints) -> None:
-        self.rows = rows
-        self.evidence = Evidence.of(len(rows), evidence.select(rows).columns) if evidence.partial else evidence
-        self.cost, self.bytes = math.inf, 0.0
-        try:
-            self.query = plan(self.evidence)
-            parts = self.query.parts
-        except (TooLargeError, InexactError):
-            if not self.evidence.partial:
-                raise
-            return
-        overhead = _NODE_NS * len(self.query.net) + sum(part.overhead for part in parts)
-        self.cost = (overhead + 3 * sum(part.work for part in parts)) / len(rows)
-        self.bytes = 64 + sum(part.memory for part in parts)
-
-
-def _row_groups(plan: Callable[[Evidence], Query], evidence: Evidence) -> Iterator[_Rows]:
-    """Rows with like gaps, in groups of the size that a trial finds the cheapest for each row."""
-    gaps = [is_missing(column) for column in evidence.partial.values()]
-    order = np.argsort(distinct_rows(gaps, evidence.count)[1], kind="stable")
-
-    @cache
-    def trial(size: int) -> _Rows:
-        return _Rows(plan, evidence, order[(len(order) - size) // 2 :][:size])
-
-    size = min(len(order), 16) if gaps else len(order)
-    while gaps and size > 1 and trial(size // 4 or 1).cost <= trial(size).cost:
-        size = size // 4 or 1
-    while size < len(order):
-        # Once no node is observed throughout, more rows change nothing but the overhead.
-        larger = min(4 * size, len(order)) if trial(size).evidence.known else len(order)
-        if trial(larger).cost > trial(size).cost:
-            break
-        size = larger
-    pending = [order[start : start + size] for start in range(0, len(order), size)][::-1]
-    while pending:
-        rows = pending.pop()
-        group = trial(size) if len(rows) == len(order) else _Rows(plan, evidence, rows)
-        if len(rows) > 1 and group.cost > 4 * trial(size).cost:
-            pending += np.array_split(rows, 2)[::-1]
-        else:
-            yield group
-
-
-def answer_rows(
-    net: Network, evidence: Evidence, questions: Sequence[Question], budget: Budget, whole: bool = True
-) -> Iterator[tuple[Ints, Evidence, Floats, list[Answer]]]:
-    """Answer for many rows, a chunk at a time: its positions, its evidence, its log probability, its answers."""
-    if not evidence.count:
-        return
-    for group in _row_groups(lambda rows: Query(net, rows, questions, budget, whole), evidence):
-        step = int(min(max(min(_CHUNK_BYTES, budget.limit) // group.bytes, 1), 2**16))
-        for start in range(0, len(group.rows), step):
-            chunk = group.evidence.select(slice(start, start + step))
-            yield group.rows[start : start + step], chunk, *group.query.run(chunk)

@@ -9,12 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from leibler.arguments import Seed, generator
-from leibler.arrays import Floats, Ints, Scope, distinct_rows, expand, is_missing
+from leibler.arrays import Floats, Ints, Scope, distinct_rows, is_missing
 from leibler.errors import InputError, LeiblerWarning
 from leibler.graph import Dag
 from leibler.inference.evidence import Evidence
-from leibler.inference.query import Answer, Question, answer_rows
+from leibler.inference.gaps import Cases
+from leibler.inference.query import Question
 from leibler.inference.regression import norms
+from leibler.inference.rows import answer_rows
 from leibler.learning.parameters import Summary, estimate, summarise, variables
 from leibler.learning.partitioned import statistics_of
 from leibler.learning.statistics import Spread, Statistics, merged, spread_by_cell
@@ -42,13 +44,12 @@ class _Step(NamedTuple):
 
 
 class _Rows:
-    """One part of the table: its complete rows summarised once, and its distinct incomplete rows."""
+    """One part of the table: what is complete in each family, summarised once, and its distinct incomplete rows."""
 
     def __init__(self, table: Table, families: Sequence[Family], budget: Budget) -> None:
         self._budget = budget
-        gappy = np.logical_or.reduce([is_missing(column) for column in table.columns])
-        self._complete = summarise(families, Statistics(table.rows(np.flatnonzero(~gappy)), budget))
-        rest = table.rows(np.flatnonzero(gappy))
+        self._complete = [_where_complete(table, family, budget) for family in families]
+        rest = table.rows(np.flatnonzero(np.logical_or.reduce([is_missing(column) for column in table.columns])))
         examples, copies = distinct_rows(rest.columns, rest.count)
         self._weights = np.bincount(copies, rest.weights).astype(float)
         self._evidence = Evidence.of(len(examples), dict(enumerate(rest.rows(examples).columns)))
@@ -59,21 +60,24 @@ class _Rows:
     def expect(self, net: Network) -> _Step:
         questions = [Question(*variables(family)) for family in net.families]
         totals, log_likelihood = list(self._complete), 0.0
-        for rows, evidence, logs, answers in answer_rows(net, self._evidence, questions, self._budget):
+        for rows, logs, answers in answer_rows(net, self._evidence, questions, self._budget):
             weights = self._weights[rows]
             log_likelihood += float(weights @ np.where(np.isfinite(logs), logs, 0.0))
-            for node, (question, answer, total) in enumerate(zip(questions, answers, totals, strict=True)):
-                shape = net.shape(question.discrete)
-                cells, shares = np.broadcast_arrays(
-                    _cells(net, question.discrete, answer.scope, evidence), answer.weight * weights
-                )
-                if isinstance(total, Spread):
-                    totals[node] = total.merged(
-                        _expected_spread(question.continuous, answer, evidence, cells, shares, shape)
-                    )
-                else:
-                    totals[node] = total + np.bincount(cells.ravel(), shares.ravel(), total.size).reshape(shape)
+            for node, (cases, total) in enumerate(zip(answers, totals, strict=True)):
+                shares = cases.weight * weights[cases.row]
+                if not isinstance(total, Spread):
+                    totals[node] = total + np.bincount(cases.cell, shares, total.size).reshape(total.shape)
+                elif len(shares):
+                    totals[node] = total.merged(_expected_spread(cases, shares, total.weight.shape))
         return _Step(log_likelihood, float(self._weights.sum()), totals)
+
+
+def _where_complete(table: Table, family: Family, budget: Budget) -> Summary:
+    discrete, continuous = variables(family)
+    statistics = Statistics(table.select(map(table.names.__getitem__, discrete + continuous)).complete_rows(), budget)
+    if family.sd is None:
+        return statistics.counts([statistics.discrete])[0]
+    return statistics.spreads([(statistics.discrete, statistics.continuous)])[0]
 
 
 def _change(old: Summary, new: Summary) -> float:
@@ -155,34 +159,13 @@ def _clustered(table: Table, around: Scope, size: int, rng: np.random.Generator)
     return np.asarray(distances.argmin(0), np.int16)
 
 
-def _cells(net: Network, scope: Scope, free: Scope, evidence: Evidence) -> Ints:
-    """The position in a table over `scope` of each configuration of the `free` nodes, in each row."""
-    shape = net.shape(scope)
-    return expand(evidence.gather(np.arange(math.prod(shape)).reshape(shape), scope), evidence.free(scope), free)
-
-
-def _expected_spread(
-    nodes: Scope, answer: Answer, evidence: Evidence, cells: Ints, shares: Floats, shape: tuple[int, ...]
-) -> Spread:
-    hidden = [position for position, node in enumerate(nodes) if node not in evidence.known]
-    values = np.empty((len(nodes), *cells.shape))
-    for position, node in enumerate(nodes):
-        values[position] = (
-            evidence.known[node]
-            if answer.mean is None or node in evidence.known
-            else answer.mean[..., hidden.index(position)]
-        )
-    weight, rows = spread_by_cell(cells.ravel(), shape, values.reshape(len(nodes), -1), shares.ravel())
-    if answer.root is None:
-        return Spread(weight, rows)
-    covariances = shares[..., None, None] * (answer.root @ answer.root.mT)
-    summed = np.zeros((weight.size, len(hidden), len(hidden)))
-    np.add.at(summed, cells.ravel(), covariances.reshape(-1, *summed.shape[1:]))
-    scale = np.sqrt(np.diagonal(summed, axis1=1, axis2=2))[..., None] + 1e-150
+def _expected_spread(cases: Cases, shares: Floats, shape: tuple[int, ...]) -> Spread:
+    """The spread of the cases' means, with their own covariances as further loadings."""
+    weight, rows = spread_by_cell(cases.cell, shape, cases.mean.T, shares)
+    entries = cases.covariance.reshape(len(shares), -1).T
+    summed = np.array([np.bincount(cases.cell, shares * each, weight.size) for each in entries]).T
+    summed = summed.reshape(*shape, *cases.covariance.shape[1:]) / np.maximum(weight, 1e-300)[..., None, None]
+    scale = np.sqrt(np.diagonal(summed, axis1=-2, axis2=-1))[..., None] + 1e-150
     variances, axes = np.linalg.eigh(summed / scale / scale.mT)
-    doubt = np.zeros((weight.size, len(nodes), len(hidden)))
-    doubt[:, hidden] = (
-        scale * axes * np.sqrt(np.maximum(variances, 0) / np.maximum(weight.reshape(-1, 1), 1e-300))[:, None]
-    )
-    rows = np.concatenate([rows, doubt.reshape(*shape, *doubt.shape[1:])], -1)
+    rows = np.concatenate([rows, scale * axes * np.sqrt(np.maximum(variances, 0))[..., None, :]], -1)
     return Spread(weight[..., None], rows[..., None, :, :]).pooled()

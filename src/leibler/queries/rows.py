@@ -1,6 +1,6 @@
 """Exact answers for every row of a table."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial, wraps
 from inspect import signature
 from typing import Any, ParamSpec, TypeVar
@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from leibler.arrays import Floats, Ints, distinct_rows, is_missing
+from leibler.arrays import Ints, distinct_rows, is_missing
 from leibler.errors import ImpossibleEvidenceError, InputError
 from leibler.inference.evidence import Evidence
-from leibler.inference.query import Answer, Question, answer_rows
+from leibler.inference.query import Question
+from leibler.inference.rows import answer_rows
 from leibler.memory import Budget
 from leibler.network import Labelled, Network
 from leibler.network.network import require_network
@@ -89,7 +90,7 @@ def log_likelihood(net: Network, data: Data, *, memory_limit: float | None = Non
     source, evidence = encode_rows(net, data)
     distinct, copies = _distinct(evidence) if len(evidence.known) < len(net) else (evidence, slice(None))
     values = np.empty(distinct.count)
-    for rows, _, log_evidence, _ in answer_rows(net, distinct, [], Budget(memory_limit)):
+    for rows, log_evidence, _ in answer_rows(net, distinct, [], Budget(memory_limit)):
         values[rows] = log_evidence
     return pd.Series(values[copies], source.frame.index, name="log_likelihood")
 
@@ -110,29 +111,24 @@ def _distinct(evidence: Evidence) -> tuple[Evidence, Ints]:
 
 
 def _posteriors(
-    net: Network, source: Source, evidence: Evidence, nodes: Iterable[int], budget: Budget, decide: bool
+    net: Network, source: Source, evidence: Evidence, nodes: list[int], budget: Budget, decide: bool
 ) -> tuple[list[NDArray[Any]], Ints]:
-    """For each node, its probabilities, state or mean in each distinct row; and which of those each row is."""
+    """For each node, its probabilities, state or mean in each distinct row that lacks it; and each row's copy."""
     distinct, copies = _distinct(evidence)
     questions = [Question((node,)) if net.sizes[node] else Question((), (node,)) for node in nodes]
-    results = [
-        np.zeros(distinct.count, np.int32 if size else float) if decide else np.zeros((distinct.count, size))
-        for size in (net.sizes[(question.discrete + question.continuous)[0]] for question in questions)
-    ]
-    for rows, _, log_evidence, answers in answer_rows(net, distinct, questions, budget, whole=False):
+    sizes, count = net.shape(nodes), distinct.count
+    results = [np.zeros(count, np.int32 if size else float) if decide else np.zeros((count, size)) for size in sizes]
+    for rows, log_evidence, answers in answer_rows(net, distinct, questions, budget, whole=False):
         if (log_evidence == -np.inf).any():
-            row = int(np.argmax(np.isin(copies, rows[log_evidence == -np.inf])))
+            first = int(np.argmax(np.isin(copies, rows[log_evidence == -np.inf])))
             raise ImpossibleEvidenceError(
-                f"{source.row(row)} has probability zero in this network, so it has no posterior; "
+                f"{source.row(first)} has probability zero in this network, so it has no posterior; "
                 "log_likelihood gives -inf for every such row"
             )
-        for result, question, answer in zip(results, questions, answers, strict=True):
-            if answer.mean is not None:
-                result[rows] = _mean(answer, answer.mean)
-            elif question.discrete and answer.scope:
-                result[rows] = answer.weight.argmax(0) if decide else answer.weight.T
+        for result, size, (row, weight, cell, mean, _) in zip(results, sizes, answers, strict=True):
+            if size:
+                chances = np.bincount(row * size + cell, weight, len(rows) * size).reshape(-1, size)
+                result[rows] = chances.argmax(1) if decide else chances
+            else:
+                result[rows] = np.bincount(row, weight * mean[:, 0], len(rows))
     return results, copies
-
-
-def _mean(answer: Answer, means: Floats) -> Floats:
-    return np.asarray((answer.weight * means[..., 0]).sum(tuple(range(len(answer.scope)))))

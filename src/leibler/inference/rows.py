@@ -1,0 +1,155 @@
+"""Answers for many rows: which share one elimination, and which have their gaps listed."""
+
+import math
+from collections.abc import Callable, Generator, Iterator, Sequence
+from functools import cache
+
+import numpy as np
+
+from leibler.arrays import Floats, Ints, Scope, distinct_rows, expand, is_missing
+from leibler.errors import InexactError, TooLargeError
+from leibler.graph.walks import reachable
+from leibler.inference.evidence import Evidence
+from leibler.inference.gaps import Cases, Holes, suits
+from leibler.inference.query import Answer, Query, Question
+from leibler.memory import Budget
+from leibler.network import Network
+
+_CHUNK_BYTES, _NODE_NS = 2**26, 20_000
+_LISTING_NODE_NS, _LISTING_CELL_NS, _TRIAL_ROWS = 200_000, 100, 200
+
+Chunk = tuple[Ints, Floats, Iterator[Cases]]
+"""The positions of some rows, their log probabilities, and each question's cases among them."""
+
+
+class _Group:
+    """One elimination for some rows, and its cost for each. The fewer the rows, the more nodes they all observe."""
+
+    def __init__(self, plan: Callable[[Evidence], Query], evidence: Evidence, rows: Ints) -> None:
+        self.rows = rows
+        self.evidence = Evidence.of(len(rows), evidence.select(rows).columns) if evidence.partial else evidence
+        self.work, self.overhead = math.inf, 0.0
+        try:
+            self.query = plan(self.evidence)
+            parts = self.query.parts
+        except (TooLargeError, InexactError):
+            if not self.evidence.partial:
+                raise
+            return
+        passes = 3 if len(self.query.questions) > 1 else 1  # Many questions need the messages both ways.
+        self.work = passes * sum(part.work for part in parts) / len(rows)
+        self.overhead = (_NODE_NS * len(self.query.net) + sum(part.overhead for part in parts)) / len(rows)
+        self.bytes = 64 + sum(part.memory for part in parts)
+
+    @property
+    def cost(self) -> float:
+        return self.work + self.overhead
+
+    def chunks(self, room: float) -> Iterator[Chunk]:
+        step = int(min(max(room // self.bytes, 1), 2**16))
+        for span in (slice(start, start + step) for start in range(0, len(self.rows), step)):
+            log_evidence, answers = self.query.run(chunk := self.evidence.select(span))
+            pairs = zip(self.query.questions, answers, strict=True)
+            yield self.rows[span], log_evidence, (_cases(self.query.net, chunk, *pair) for pair in pairs)
+
+
+def answer_rows(
+    net: Network, evidence: Evidence, questions: Sequence[Question], budget: Budget, whole: bool = True
+) -> Iterator[Chunk]:
+    """Answer for many rows, a chunk at a time. The nodes of each question must share a family."""
+
+    def group(rows: Ints) -> _Group:
+        return _Group(lambda some: Query(net, some, questions, budget, whole), evidence, rows)
+
+    if not evidence.count:
+        return
+    rows: Ints = np.arange(evidence.count)
+    best, room = group(rows), min(_CHUNK_BYTES, budget.limit)
+    if not evidence.partial or best.cost < len(net) * (_LISTING_NODE_NS / len(rows) + 2 * _LISTING_CELL_NS):
+        yield from best.chunks(room)
+        return
+
+    pattern = distinct_rows([is_missing(column) for column in evidence.partial.values()], len(rows))[1]
+    common = np.bincount(pattern) >= max(len(rows) // 16, 256)
+    for each in np.flatnonzero(common):
+        yield from group(np.flatnonzero(pattern == each)).chunks(room)
+    rows = rows[~common[pattern]]
+    asked = [node for question in questions for node in question.discrete + question.continuous]
+    nodes = sorted(reachable(net.dag.parent_indices, [*evidence.columns, *asked]), key=net.dag.ranks.__getitem__)
+    if len(rows) and suits(net, nodes):
+        limit = min(_best_group(group, rows, best).cost - _LISTING_CELL_NS * len(nodes), room)
+        rows = yield from _listed(net, tuple(nodes), evidence, rows, questions, limit, room)
+    if len(rows):
+        for part in _groups(group, rows[np.argsort(pattern[rows], kind="stable")], best):
+            yield from part.chunks(room)
+
+
+def _listed(
+    net: Network, nodes: Scope, evidence: Evidence, rows: Ints, questions: Sequence[Question], limit: float, room: float
+) -> Generator[Chunk, None, Ints]:
+    """Answer the rows whose gaps cost less than `limit` to list, and return the others."""
+    if np.mean(Holes(net, nodes, evidence.select(rows[:: len(rows) // _TRIAL_ROWS + 1])).costs() < limit) < 0.25:
+        return rows
+    left = []
+    for slab in np.array_split(rows, min(int(8 * len(rows) * len(nodes) / room) + 1, len(rows))):
+        costs = (holes := Holes(net, nodes, evidence.select(slab))).costs()
+        cheap = costs < limit
+        left.append(slab[~cheap])
+        # A nanosecond of listing takes about half a byte.
+        for part in np.split(slab[cheap], np.flatnonzero(np.diff(costs[cheap].cumsum() // (2 * room))) + 1):
+            if len(part):
+                found = (holes if len(part) == len(slab) else Holes(net, nodes, evidence.select(part))).answer(
+                    questions
+                )
+                if found is None:
+                    left.append(part)
+                else:
+                    yield part, *found
+    return np.concatenate(left)
+
+
+def _best_group(group: Callable[[Ints], _Group], rows: Ints, everything: _Group) -> _Group:
+    """The cheapest for each row among trials of several sizes, and the plan for the whole table."""
+    if everything.cost < _NODE_NS * len(everything.evidence.columns) / 20:  # A small group's overhead is more.
+        return everything
+    trial = cache(lambda size: group(rows[(len(rows) - size) // 2 :][:size]))
+    size = min(len(rows), 16)
+    while size > 1 and trial(size // 4 or 1).cost <= trial(size).cost:
+        size = size // 4 or 1
+    while size < len(rows) and trial(larger := min(4 * size, len(rows))).cost <= trial(size).cost:
+        size = larger if trial(larger).evidence.known else len(rows)  # More rows would only share the overhead.
+    return min(trial(size), everything, key=lambda each: each.cost)
+
+
+def _groups(group: Callable[[Ints], _Group], rows: Ints, everything: _Group) -> Iterator[_Group]:
+    """Runs of the best size. One whose arithmetic costs far more than the trial's is halved."""
+    best = _best_group(group, rows, everything)
+    pending = np.array_split(rows, -(-len(rows) // len(best.rows)))[::-1]
+    while pending:
+        planned = best if len(part := pending.pop()) == len(rows) == len(best.rows) else group(part)
+        if len(part) > 1 and planned.work > 4 * (best.cost + planned.overhead):
+            pending += np.array_split(part, 2)[::-1]
+        else:
+            yield planned
+
+
+def _cases(net: Network, evidence: Evidence, question: Question, answer: Answer) -> Cases:
+    (discrete, continuous), shape = question, net.shape(question.discrete)
+    lacking = np.zeros(evidence.count, bool)
+    for node in evidence.free(discrete + continuous):
+        lacking |= is_missing(evidence.partial[node]) if node in evidence.partial else True
+    cells = evidence.gather(np.arange(math.prod(shape)).reshape(shape), discrete)
+    weight, cells = np.broadcast_arrays(answer.weight, expand(cells, evidence.free(discrete), answer.scope), lacking)[
+        :2
+    ]
+    kept = np.nonzero(lacking & (weight > 0))
+    row, hidden = kept[-1], np.array([node not in evidence.known for node in continuous], bool)
+    mean, covariance = np.empty((len(row), len(hidden))), np.zeros((len(row), len(hidden), len(hidden)))
+    for position in np.flatnonzero(~hidden):
+        mean[:, position] = evidence.known[continuous[position]][row]
+    if answer.mean is not None and answer.root is not None:
+        mean[:, hidden] = np.broadcast_to(answer.mean, weight.shape + answer.mean.shape[-1:])[kept]
+        matrices = answer.root @ answer.root.mT
+        first, second = np.ix_(hidden, hidden)
+        covariance[:, first, second] = np.broadcast_to(matrices, weight.shape + matrices.shape[-2:])[kept]
+    return Cases(row, weight[kept], cells[kept], mean, covariance)

@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+from pytest import approx
+
+import leibler as lb
+from leibler.inference import rows
+from leibler.inference.gaps import Holes
+from leibler.inference.query import Question
+from leibler.learning.parameters import variables
+from leibler.memory import Budget
+from leibler.queries.rows import encode_rows
+from tests import oracles
+from tests.generators import KINDS, net, normal, random_pair
+
+
+def holed(network, count, share, seed=0):
+    table = lb.sample(network, count, seed=seed)
+    return table.mask(np.random.default_rng(seed).random(table.shape) < share)
+
+
+def expectations(cases, count):
+    """For each row and cell, the weight and the first two moments."""
+    second = cases.covariance + cases.mean[:, :, None] * cases.mean[:, None]
+    moments = np.column_stack([np.ones(len(second)), cases.mean, second.reshape(len(second), cases.mean.shape[1] ** 2)])
+    sums = np.zeros((count, 3**6, moments.shape[1]))
+    np.add.at(sums, (cases.row, cases.cell), cases.weight[:, None] * moments)
+    return sums
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("share", [0, 0.15, 0.6])
+def test_listed_gaps_match_elimination_and_enumeration(kind, share):
+    for seed in range(6):
+        network = random_pair(kind, seed, zeros=True)[0]
+        table = holed(network, 12, share, seed).iloc[:, 1 if seed % 2 else 0 :]
+        evidence = encode_rows(network, table)[1]
+        evidence, questions = evidence.loosened([0, 1]), [Question(*variables(f)) for f in network.families]
+        logs, listed = Holes(network, network.dag.order, evidence).answer(questions)
+        ((_, expected, eliminated),) = rows.answer_rows(network, evidence, questions, Budget())
+        assert logs == approx(expected, abs=1e-9)
+        assert logs[0] == approx(oracles.posterior(network, table.iloc[0].dropna().to_dict())[1], abs=1e-9)
+        for ours, theirs in zip(listed, eliminated, strict=True):
+            np.testing.assert_allclose(expectations(ours, 12), expectations(theirs, 12), rtol=1e-8, atol=1e-9)
+
+
+@pytest.mark.parametrize("states", [3, 0, {f"x{i}": 3 for i in range(8)}])
+@pytest.mark.parametrize("memory_limit", [None, 2e7])
+def test_a_long_table_gives_what_its_rows_give_alone(states, memory_limit):
+    arcs = [(f"x{i - back}", f"x{i}") for i in range(24) for back in (1, 3, 7) if i >= back]
+    network = lb.random_network(lb.Dag([f"x{i}" for i in range(24)], arcs), states=states, seed=0)
+    table = holed(network, 900, 0.04)
+    table.iloc[:8, 4:20] = np.nan  # Too many for a list.
+    table.iloc[600:] = holed(network, 300, 0).assign(x9=np.nan).set_axis(table.index[600:]).astype(table.dtypes)
+    logs, filled = (call(network, table, memory_limit=memory_limit) for call in (lb.log_likelihood, lb.impute))
+    for position in range(0, 900, 45):
+        alone = lb.marginals(network, table.iloc[position].dropna())
+        assert logs[position] == approx(alone.log_evidence)
+        for name, each in alone.items():
+            assert filled[name][position] == (max(each, key=each.get) if network.states[name] else approx(each.mean))
+
+
+def chain(mean, sd):
+    return net(normal("x0", mean), *(normal(f"x{i}", sd=sd if i == 3 else 1, **{f"x{i - 1}": 1}) for i in range(1, 12)))
+
+
+@pytest.mark.parametrize(("mean", "sd"), [(1e9, 1), (0, 1e-2), (0, 1e-9)])
+def test_large_means_and_tight_ties_keep_their_digits(mean, sd):
+    table = holed(network := chain(mean, sd), 400, 0.3)
+    logs, filled = lb.log_likelihood(network, table), lb.impute(network, table)
+    for position in np.flatnonzero(table["x2"].isna() & table["x3"].isna())[:8]:
+        alone = lb.marginals(network, table.iloc[position].dropna())
+        assert logs[position] == approx(alone.log_evidence, abs=1e-5 if mean else 1e-9)
+        assert filled["x3"][position] == approx(alone["x3"].mean, abs=1e-5 if mean else 1e-9, rel=0)
+
+
+def test_an_impossible_row_among_gaps_is_named():
+    network = random_pair("mixed", 0)[0]
+    network = lb.Network([*network.members, lb.Discrete("never", [0, 1], [1, 0])])
+    table = holed(network, 3000, 0.2)
+    table.loc[77, "never"] = 1
+    assert np.flatnonzero(np.isinf(lb.log_likelihood(network, table))).tolist() == [77]
+    with pytest.raises(lb.ImpossibleEvidenceError, match="row 77 "):
+        lb.impute(network, table)
+
+
+def test_scattered_gaps_do_not_plan_row_by_row(monkeypatch):
+    network, plans = lb.random_network(lb.random_dag(40, mean_parents=2, seed=0), states=3, seed=0), []
+    monkeypatch.setattr(rows, "Query", lambda *given, plan=rows.Query: plans.append(1) or plan(*given))
+    lb.log_likelihood(network, holed(network, 20_000, 0.02))
+    assert len(plans) < 20
