@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -38,7 +38,7 @@ class Tester:
                 f"the test {self.name!r} cannot take the {'continuous' if self.name in _COUNTING else 'discrete'} "
                 f"columns {listing(statistics.names[i] for i in misfits)}; 'lr' takes both kinds"
             )
-        self._family = lru_cache(2**16)(self._scorer.family)
+        self._family = lru_cache(2**16)(partial(self._scorer.family, exact=not searching))
         self._cross_counts = lru_cache(2048)(statistics.cross_counts)
 
     def __call__(self, x: int, others: Sequence[int], given: Scope) -> Outcomes:
@@ -100,5 +100,7 @@ class Tester:
         return statistic, cells * (sizes[x] - 1) * (sizes[y] - 1) * parameters
 
     def _gain(self, node: int, other: int, given: Scope) -> float:
+        if self._searching and not given and (gain := self._scorer.neighbourhood(node, ()).gains[other]) > -np.inf:
+            return float(2 * gain)  # A search tests every pair.
         gain = self._family(node, tuple(sorted((*given, other)))) - self._family(node, tuple(sorted(given)))
         return 2 * gain if math.isfinite(gain) else 0.0  # With too few rows there is no evidence.

@@ -1,9 +1,11 @@
 """Counts and moments reduced over the partitions of a table."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from leibler.arrays import Floats, Ints, Scope
 from leibler.learning.statistics import Scatter, Spread, Statistics, merged
@@ -27,10 +29,13 @@ class _Reduced(Statistics):
 
     @cached_property
     def products(self) -> Floats:
-        return self._parts.reduce(operator.add, _products, self.units)
+        return np.asarray(self._parts.reduce(operator.add, _in_units, self.units, operator.attrgetter("products")))
 
-    def scatters(self, scopes: Sequence[Scope], few: Scope, more: Scope) -> list[Scatter]:
-        return self._parts.reduce(merged, _scatters, self.units, scopes, few, more)
+    def scatter(self, scope: Scope, few: Scope, more: Scope) -> Scatter:
+        return self._parts.reduce(Scatter.merged, _in_units, self.units, Statistics.scatter, scope, few, more)
+
+    def cross_scatter(self, scope: Scope, few: Scope, centres: Floats) -> Scatter:
+        return self._parts.reduce(Scatter.merged, _in_units, self.units, Statistics.cross_scatter, scope, few, centres)
 
 
 def statistics_of(table: AnyTable, budget: Budget) -> Statistics:
@@ -41,11 +46,7 @@ def _wide_counts(part: Statistics, scope: Scope) -> Ints:
     return part.cross_counts(scope).astype("int64")  # The total may pass two billion.
 
 
-def _products(part: Statistics, units: Any) -> Floats:
+def _in_units(part: Statistics, units: Any, work: Callable[..., Any], *arguments: Any) -> Any:
+    """Every part is standardised alike, so that their moments add up."""
     part.units = units
-    return part.products
-
-
-def _scatters(part: Statistics, units: Any, scopes: Sequence[Scope], few: Scope, more: Scope) -> list[Scatter]:
-    part.units = units
-    return part.scatters(scopes, few, more)
+    return work(part, *arguments)

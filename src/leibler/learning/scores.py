@@ -17,6 +17,8 @@ _ANY, _DISCRETE, _GAUSSIAN = ("loglik", "aic", "bic", "ebic"), ("bdeu", "bds", "
 _ALIASES = {"bde": "bdeu", "log-likelihood": "loglik"}
 MAX_CELLS = 2**24
 """A search does not grow a family once its table, times the states of all columns, passes this."""
+_SHARED_COLUMNS, _SHARED_CELLS = 40, 32
+"""Up to these sizes, the moments of all continuous columns by some discrete ones are taken once, and kept."""
 _LEAST_VARIANCE = 1e-14
 """Of a standardised column: less than this is lost in rounding."""
 
@@ -49,24 +51,25 @@ class Scorer:
         )
         self._sizes = np.array(statistics.sizes, float)[self._discrete]
         self._starts = statistics.starts[self._discrete]
+        self._by_switches = lru_cache(512)(statistics.scatter)
         self._known: dict[tuple[int, Scope], Neighbourhood] = {}
 
-    def family(self, node: int, parents: Scope) -> float:
-        """The score of one family."""
-        return self._alone(node, parents) - self._arc_cost * len(parents)
+    def family(self, node: int, parents: Scope, exact: bool = True) -> float:
+        """The score of one family. If `exact`, regressions use QR, which is slower than sums of products."""
+        return self._alone(node, parents, exact) - self._arc_cost * len(parents)
 
-    def _alone(self, node: int, parents: Scope) -> float:
+    def _alone(self, node: int, parents: Scope, exact: bool = True) -> float:
         discrete, continuous = self.split(parents)
         if self.data.sizes[node]:
             (counts,) = self.data.counts([(*discrete, node)])
             table = counts.reshape(-1, counts.shape[-1], 1).astype(np.intp)
             return float(self._multinomial(table, np.zeros(1, int), np.array([len(table)]))[0])
         few = (*continuous, node)
-        if self.name == "bge":
-            return float(self._bge(self.scatter((), few, ()), few)[0])
-        ((count, rows),) = self.data.spreads([(discrete, few)])  # Slower than sums of products, and more exact.
+        if self.name == "bge" or not exact:
+            return float(self._gaussian(self.scatter(discrete, few, ()), few)[:, 0].sum())
+        ((count, rows),) = self.data.spreads([(discrete, few)])
         residuals = count * (regress(rows[..., 0], rows[..., 1:])[1] / (self.data.units[1][node] or 1.0)) ** 2
-        return float(self._normal(count.reshape(-1, 1), residuals.reshape(-1, 1), np.array([len(continuous)]))[0])
+        return float(self._normal(count.reshape(-1, 1), residuals.reshape(-1, 1), np.array([len(continuous)])).sum())
 
     def units(self, node: int) -> float:
         """What a family's score gains when the node is measured in its own units."""
@@ -138,42 +141,50 @@ class Scorer:
         return np.asarray(likelihood - cost)
 
     def scatter(self, discrete: Scope, few: Scope, more: Scope) -> Scatter:
-        if discrete:
-            return self.data.scatters([discrete], few, more)[0]
-        products, columns = self.data.products, [*few, *more]
-        count = np.array([float(self.data.count)])
-        return Scatter(
-            count, np.empty(0), products.take(few, 0).take(columns, 1)[None], products.diagonal().take(columns)[None]
-        )
+        data = self.data
+        if not discrete:
+            return self._overall.select(few, more)
+        if len(data.continuous) > _SHARED_COLUMNS or math.prod(data.shape(discrete)) > _SHARED_CELLS:
+            return data.scatter(discrete, few, more)
+        whole = self._by_switches(discrete, data.continuous, ())
+        return whole.select(*([data.continuous.index(v) for v in each] for each in (few, more)))
+
+    @cached_property
+    def _overall(self) -> Scatter:
+        products = self.data.products
+        squares = products.diagonal()[None].copy()
+        return Scatter(np.array([float(self.data.count)]), np.zeros_like(squares), products[None], squares)
 
     def _gaussian_toggles(self, node: int, parents: Scope, scores: Floats) -> float:
-        discrete, continuous = self.split(parents)
+        (discrete, continuous), data = self.split(parents), self.data
         few = (*continuous, node)
-        found = self._gaussian(self.scatter(discrete, few, self.data.continuous), few + self.data.continuous)
+        scatter = self.scatter(discrete, few, data.continuous)
+        found = self._gaussian(scatter, few + data.continuous).sum(0)
         scores[self._continuous] = found[len(few) :]
         scores[list(continuous)] = found[1 : len(few)]
-        # A configuration needs more rows than coefficients.
-        room = self.data.count / (len(few) + 1) / math.prod(self.data.shape(discrete))
-        switches = [v for v in self.data.discrete if v in discrete or self.data.sizes[v] <= room]
-        if switches:
-            scopes = [tuple(sorted({v} ^ set(discrete))) for v in switches]
-            scores[switches] = [self._gaussian(scatter, few)[0] for scatter in self.data.scatters(scopes, few, ())]
+        if data.discrete and len(scatter.weight) * data.starts[-1] * (len(few) + 1) ** 2 <= MAX_CELLS:
+            cells = self._gaussian(data.cross_scatter(discrete, few, scatter.mean[:, : len(few)]), few)[:, 0]
+            scores[self._discrete] = np.add.reduceat(cells.reshape(len(scatter.weight), -1).sum(0), self._starts)
+            # A configuration needs more rows than coefficients.
+            scores[self._discrete[self._sizes > data.count / (len(few) + 1) / len(scatter.weight)]] = -np.inf
+        for gone in discrete:
+            scores[gone] = self._alone(node, tuple(v for v in parents if v != gone), exact=False)
         return float(found[0])
 
     def _gaussian(self, scatter: Scatter, columns: Scope) -> Floats:
-        """Scores for the last of the few on the others; then without each of those; then with each of the rest."""
+        """By configuration, the last of the few on the others; without each of those; with each of the rest."""
         if self.name == "bge":
-            return self._bge(scatter, columns)
+            return self._bge(scatter, columns)[None]
         residuals, regressors, _ = toggled_residuals(scatter, np.maximum(scatter.weight[:, None], 1) * _LEAST_VARIANCE)
         return self._normal(scatter.weight[:, None], residuals, regressors)
 
     def _normal(self, count: Floats, residuals: Floats, regressors: Floats) -> Floats:
-        """Score several regressions, on the last axis, from each configuration's residual sum of squares."""
+        """Each configuration's part of several scores, on the last axis, from its residual sums of squares."""
         freedom = count - regressors - 1
         variance = np.maximum(residuals / np.maximum(freedom, 1), _LEAST_VARIANCE)
         # The sd is the residual standard error, as in bnlearn.
         each = np.where(freedom > 0, -0.5 * (count * np.log(2 * math.pi * variance) + freedom), -np.inf)
-        return np.asarray(each[count[:, 0] > 0].sum(0) - self.penalty * len(count) * (regressors + 2))
+        return np.asarray(np.where(count > 0, each, 0.0) - self.penalty * (regressors + 2))
 
     def _bge(self, scatter: Scatter, columns: Scope) -> Floats:
         """Kuipers, Moffa and Heckerman (2014), with the prior mean at the data's and p + 2 degrees of freedom."""

@@ -44,6 +44,12 @@ class Scatter(NamedTuple):
     """Axes: configurations, the few, and all. The few come first among all."""
     squares: Floats
 
+    def select(self, few: Sequence[int], more: Sequence[int]) -> "Scatter":
+        """Some of the variables, by position."""
+        columns = [*few, *more]
+        products = self.products.take(few, 1).take(columns, 2)
+        return Scatter(self.weight, self.mean.take(columns, 1), products, self.squares.take(columns, 1))
+
     def merged(self, other: "Scatter") -> "Scatter":
         count, gap = self.weight + other.weight, other.mean - self.mean
         share = (other.weight / np.maximum(count, 1))[:, None]
@@ -174,20 +180,41 @@ class Statistics:
         self.budget.require(8 * len(self.sizes) * (self.count + 3 * len(self.sizes)), "the covariance of the columns")
         return self._standard @ self._standard.T
 
-    def scatters(self, scopes: Sequence[Scope], few: Scope, more: Scope) -> list[Scatter]:
-        """For each scope, the moments by configuration of the `few` columns with themselves and `more`."""
-        values, found = self._standard[[*few, *more]], []
-        for scope in scopes:
-            cells = math.prod(self.shape(scope))
-            count, (mean, squares) = np.zeros(cells), np.zeros((2, cells, len(values)))
-            products = np.zeros((cells, len(few), len(values)))
-            for cell, rows in _groups(self._cells(scope), cells):
-                part = values.take(rows, 1)
-                count[cell], mean[cell] = len(rows), part.mean(1)
-                part -= mean[cell, :, None]
-                products[cell], squares[cell] = part[: len(few)] @ part.T, np.einsum("ij,ij->i", part, part)
-            found.append(Scatter(count, mean, products, squares))
-        return found
+    def scatter(self, scope: Scope, few: Scope, more: Scope) -> Scatter:
+        """The moments, by configuration of `scope`, of the `few` columns with themselves and `more`."""
+        cells, values = math.prod(self.shape(scope)), self._standard[[*few, *more]]
+        count, (mean, squares) = np.zeros(cells), np.zeros((2, cells, len(values)))
+        products = np.zeros((cells, len(few), len(values)))
+        for cell, rows in _groups(self._cells(scope), cells):
+            part = values.take(rows, 1)
+            count[cell], mean[cell] = len(rows), part.mean(1)
+            part -= mean[cell, :, None]
+            products[cell], squares[cell] = part[: len(few)] @ part.T, np.einsum("ij,ij->i", part, part)
+        return Scatter(count, mean, products, squares)
+
+    def cross_scatter(self, scope: Scope, few: Scope, centres: Floats) -> Scatter:
+        """The moments of the `few` columns in each cell of `cross_counts`. They are summed around `centres`."""
+        from scipy.sparse import csc_array
+
+        (first, second), width, cells = np.tril_indices(1 + len(few)), int(self.starts[-1]), self._cells(scope)
+        sums, step = np.zeros((len(centres) * width, len(first))), max(2**18 // len(first), len(centres))
+        for block in (slice(start, start + step) for start in range(0, self.count, step)):
+            values = np.ones((len(cells[block]), 1 + len(few)))
+            values[:, 1:] = self._standard[list(few), block].T - centres.take(cells[block], 0)
+            places = self._places[block] + width * cells[block, None].astype(np.int32)
+            ends = np.arange(0, places.size + 1, places.shape[1], dtype=np.int32)
+            marks = csc_array((np.ones(places.size), places.ravel(), ends), (len(sums), len(places)))
+            sums += marks @ (values.take(first, 1) * values.take(second, 1))
+        raw = np.empty((len(sums), 1 + len(few), 1 + len(few)))
+        raw[:, first, second] = raw[:, second, first] = sums
+        shift = raw[:, 0, 1:] / np.maximum(raw[:, 0, :1], 1)
+        products = raw[:, 1:, 1:] - shift[:, :, None] * raw[:, :1, 1:]
+        squares = np.maximum(np.einsum("cii->ci", products), 0)
+        return Scatter(raw[:, 0, 0], shift + centres.repeat(width, 0), products, squares)
+
+    @cached_property
+    def _places(self) -> Ints:
+        return np.stack([self.table.columns[v] + np.int32(self.starts[v]) for v in self.discrete], axis=1)
 
 
 def _groups(cells: Ints, count: int) -> Iterator[tuple[int, Ints]]:
