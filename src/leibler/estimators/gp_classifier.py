@@ -229,9 +229,9 @@ def feature_states(source: Source) -> dict[str, Levels]:
     """Every number is a numeric feature; only text and categoricals have states."""
     labelled = [
         name
-        for name, series in source.frame.items()
-        if series.dtype.kind not in "biuf"
-        and not (series.dtype == object and pd.api.types.is_numeric_dtype(series.infer_objects()))
+        for name, dtype in source.frame.dtypes.items()
+        if dtype.kind not in "biuf"
+        and not (dtype == object and pd.api.types.is_numeric_dtype(source.frame[name].infer_objects()))
     ]
     found = typed(Source(source.frame[labelled], source.undeclared, source.path)).states if labelled else {}
     return {name: found.get(name) for name in source.frame.columns}
@@ -239,6 +239,9 @@ def feature_states(source: Source) -> dict[str, Levels]:
 
 def feature_columns(source: Source, states: dict[str, Levels]) -> Columns:
     """Numbers and codes, none of them missing. A label that training never saw gets the code -1."""
+    plain = not any(states.values()) and all(dtype.kind == "f" for dtype in source.frame.dtypes)
+    if plain and np.isfinite(values := source.frame.to_numpy(np.float64, na_value=np.nan)).all():
+        return list(values.T)  # pandas takes far longer to hand out columns one by one.
     columns = []
     for name, levels in states.items():
         columns.append(source.numbers(name) if levels is None else source.codes(name, levels, strict=False))

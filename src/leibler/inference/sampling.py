@@ -13,7 +13,7 @@ from leibler.inference.evidence import Evidence
 from leibler.inference.local import draw, log_probability
 from leibler.network import Family, Network
 
-_BLOCK_CELLS = 2**23
+_BLOCK_BYTES = 2**27
 
 
 def forward(net: Network, nodes: Iterable[int], count: int, rng: np.random.Generator, held: Evidence) -> Evidence:
@@ -26,9 +26,13 @@ def forward(net: Network, nodes: Iterable[int], count: int, rng: np.random.Gener
     return drawn
 
 
-def blocks(total: int, width: int) -> Iterator[int]:
-    """Numbers of rows that add up to `total`, each small enough to hold with `width` columns."""
-    step = min(max(_BLOCK_CELLS // width, 1000), 100_000)
+def row_bytes(net: Network) -> int:
+    return 32 + sum(2 if size else 8 for size in net.sizes)
+
+
+def blocks(net: Network, total: int) -> Iterator[int]:
+    """Numbers of rows that add up to `total`, each small enough to hold."""
+    step = min(max(_BLOCK_BYTES // row_bytes(net), 1000), 100_000)
     return (min(step, total - start) for start in range(0, total, step))
 
 

@@ -41,7 +41,7 @@ def estimate_kl(p: Network, q: Network, *, samples: int = 100_000, seed: Seed = 
 
 def _average(p: Network, score: Callable[[Evidence], Floats], samples: int, seed: Seed, base: float) -> Estimate:
     unit, rng, summaries = nats_per_unit(base), generator(seed), []
-    for count in blocks(whole_number(samples, "samples", 2), len(p)):
+    for count in blocks(p, whole_number(samples, "samples", 2)):
         drawn = forward(p, range(len(p)), count, rng, Evidence())
         require_drawn_defined(p, p.families, drawn)
         values = score(drawn)

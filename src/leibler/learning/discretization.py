@@ -1,15 +1,16 @@
 """Cutting continuous columns into intervals."""
 
+import math
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from itertools import combinations_with_replacement, pairwise
 
 import numpy as np
 import pandas as pd
-from scipy.special import xlogy
 
 from leibler.arguments import choice, whole_number
 from leibler.arrays import Floats, Ints, code_type
 from leibler.errors import InputError
+from leibler.memory import Budget
 from leibler.tables import Data, load, typed_column
 from leibler.tables.typed import Columns, Table, column_names, typed
 
@@ -42,7 +43,7 @@ def discretize(
         values = {n: v for n, v in zip(table.names, table.columns, strict=True) if table.states[n] is None}
         count = max(_FINE_BINS, 2 * bins) if method == "hartemink" else bins
         found = {name: _even_cuts(name, each, count, method == "interval") for name, each in values.items()}
-        found = _merged(table, found, bins) if method == "hartemink" else found
+        found = _merged(table, found, bins) if found and method == "hartemink" else found
         cuts = {name: sorted({_rounded(point, values[name]) for point in found[name]}) for name in chosen or found}
     frame = source.frame.copy()
     for name, column in source.match(cuts).items() if cuts else ():
@@ -80,21 +81,37 @@ def _labels(points: Floats) -> tuple[str, ...]:
 
 def _merged(table: Table, cuts: dict[str, Floats], bins: int) -> dict[str, Floats]:
     """Hartemink (2001): column after column, drop the cut that carries the least information about the others."""
-    codes = {n: _codes(v, cuts[n]) if n in cuts else v for n, v in zip(table.names, table.columns, strict=True)}
+    columns = [_codes(v, cuts[n]) if n in cuts else v for n, v in zip(table.names, table.columns, strict=True)]
+    sizes = [size or len(cuts[name]) + 1 for name, size in zip(table.names, table.sizes, strict=True)]
+    starts, counts = np.cumsum([0, *sizes]), _pair_counts(columns, sizes)
+    owner, live = np.repeat(table.names, sizes), np.ones(starts[-1], bool)
     for _ in range(max(map(len, cuts.values()), default=0)):
         for name in [name for name, points in cuts.items() if len(points) >= bins]:
-            size = len(cuts[name]) + 2  # With a first row and column for missing cells.
-            own, loss = codes[name].astype(np.intp) + 1, np.zeros(size - 2)
-            for other in (column for key, column in codes.items() if key != name):
-                width = int(other.max()) + 2
-                counts = np.bincount(own * width + other + 1, minlength=size * width).reshape(size, width)[1:, 1:]
-                apart = _log_likelihood(counts)
-                loss += apart[:-1] + apart[1:] - _log_likelihood(counts[:-1] + counts[1:])
-            rows = np.bincount(own, minlength=size)[1:]
-            weakest = int(np.lexsort((rows[:-1] + rows[1:], loss.round(9)))[0])
-            cuts[name], codes[name] = np.delete(cuts[name], weakest), codes[name] - (codes[name] > weakest)
+            own, others = np.flatnonzero(live & (owner == name)), np.flatnonzero(live & (owner != name))
+            rows, edges = counts[own].take(others, 1), np.unique(np.searchsorted(starts, others, "right"), True)[1]
+            apart = _log_likelihood(rows, edges)
+            loss, held = apart[:-1] + apart[1:] - _log_likelihood(rows[:-1] + rows[1:], edges), counts[own, own]
+            weakest = int(np.lexsort((held[:-1] + held[1:], loss.round(7)))[0])
+            kept, gone = own[weakest : weakest + 2]
+            counts[kept] += counts[gone]
+            counts[:, kept] += counts[:, gone]
+            cuts[name], live[gone] = np.delete(cuts[name], weakest), False
     return cuts
 
 
-def _log_likelihood(counts: Ints) -> Floats:
-    return np.asarray(xlogy(counts, counts / np.maximum(counts.sum(1, keepdims=True), 1)).sum(1))
+def _pair_counts(columns: list[Ints], sizes: list[int]) -> Ints:
+    """The rows that have both of any two states, of any columns."""
+    Budget().require(4 * sum(sizes) ** 2, "merging the intervals", "use the method 'quantile'")
+    starts, counts = np.cumsum([0, *sizes]), np.zeros((sum(sizes), sum(sizes)), np.int32)
+    shifted = [(column + 1).astype(np.int32) for column in columns]  # A missing cell gets a place, to be cut off.
+    for i, j in combinations_with_replacement(range(len(sizes)), 2):
+        shape, first, second = (sizes[i] + 1, sizes[j] + 1), slice(*starts[i : i + 2]), slice(*starts[j : j + 2])
+        pair = np.bincount(shifted[i] * shape[1] + shifted[j], minlength=math.prod(shape)).reshape(shape)[1:, 1:]
+        counts[first, second], counts[second, first] = pair, pair.T
+    return counts
+
+
+def _log_likelihood(counts: Ints, edges: Ints) -> Floats:
+    """For each row of counts, summed over the columns of the table, whose states begin at `edges`."""
+    cells, totals = (np.maximum(each, 1.0) for each in (counts, np.add.reduceat(counts, edges, axis=1)))
+    return np.asarray((cells * np.log(cells)).sum(1) - (totals * np.log(totals)).sum(1))

@@ -126,22 +126,17 @@ class Statistics:
         """
         from leibler.learning.counting import sum_by_cell
 
-        (words, totals), scratch = self._indicators, np.empty(self.count, np.uint32)
-        cells = math.prod(self.shape(scope))
+        (words, totals), (index, scratch), cells = self._indicators, self._scratch, math.prod(self.shape(scope))
         sums, waiting = np.zeros((cells, len(totals)), np.int32), np.zeros((cells, 9), np.uint32)
-        pending = np.zeros((cells, words.shape[1]), np.uint64)
+        pending, index[:] = np.zeros((cells, words.shape[1]), np.uint64), self._cells(scope)
         if self.count:
-            sum_by_cell(
-                self._cells(scope).astype(np.uint32),
-                words,
-                totals.copy(),
-                scratch,
-                waiting,
-                pending,
-                pending.view(np.uint8),
-                sums,
-            )
+            sum_by_cell(index, words, totals.copy(), scratch, waiting, pending, pending.view(np.uint8), sums)
         return sums
+
+    @cached_property
+    def _scratch(self) -> Ints:
+        """Kept between calls, as Dask's workers hand freed memory back to the system, and pay to get it again."""
+        return np.empty((2, self.count), np.uint32)
 
     @cached_property
     def _indicators(self) -> tuple[Any, Any]:

@@ -11,7 +11,7 @@ from leibler.arrays import Floats
 from leibler.errors import ImpossibleEvidenceError, LeiblerWarning
 from leibler.graph.walks import reachable
 from leibler.inference.evidence import Evidence
-from leibler.inference.sampling import blocks, forward, log_densities, require_drawn_defined
+from leibler.inference.sampling import blocks, forward, log_densities, require_drawn_defined, row_bytes
 from leibler.memory import Budget
 from leibler.network import Labelled, Network
 from leibler.network.network import require_network
@@ -35,8 +35,7 @@ def sample(net: Network, n: int, *, seed: Seed = None, memory_limit: float | Non
 
     require_network(net)
     count = whole_number(n, "n", 0)
-    row_bytes = 32 + sum(2 if size else 8 for size in net.sizes)
-    Budget(memory_limit).require(count * row_bytes, f"a sample of {count:,} rows", "draw it in parts")
+    Budget(memory_limit).require(count * row_bytes(net), f"a sample of {count:,} rows", "draw it in parts")
     drawn = forward(net, range(len(net)), count, generator(seed), Evidence())
     require_drawn_defined(net, net.families, drawn)
     return typed_frame({name: drawn.known[node] for node, name in enumerate(net.nodes)}, net.states)
@@ -54,7 +53,7 @@ def estimate_marginals(
     nodes, samples = target_indices(net, targets), whole_number(samples, "samples", 2)
     needed = reachable(net.dag.parent_indices, [*nodes, *coded.known, *coded.soft])
     tally = _Tally(net, nodes)
-    for count in blocks(samples, len(needed) + 1):
+    for count in blocks(net, samples):
         drawn = forward(net, needed, count, rng, coded)
         logs = log_densities(net, [net.families[node] for node in coded.known], drawn)
         for node, likelihoods in coded.soft.items():

@@ -41,7 +41,10 @@ def from_arrow(array: Any) -> pd.Categorical:
     encoded = array.dictionary_encode()
     encoded = encoded.combine_chunks() if hasattr(encoded, "chunks") else encoded
     codes = encoded.indices.cast("int32").fill_null(-1).to_numpy()
-    return pd.Categorical.from_codes(codes, encoded.dictionary.to_pylist())
+    labels = encoded.dictionary.to_pylist()
+    return pd.Categorical.from_codes(
+        codes, dtype=_categories(*labels) if len(labels) < 100 else pd.CategoricalDtype(labels)
+    )
 
 
 def typed_column(values: NDArray[Any], states: Levels) -> Any:

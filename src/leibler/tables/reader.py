@@ -82,7 +82,7 @@ def _text(content: bytes) -> tuple[list[Any], str]:
         raise InputError("the file holds NUL bytes; save it as UTF-8 text")
     declared = re.fullmatch(r"sep=(.)\s*", lines[0]) if lines else None  # Excel's own way to say it.
     sample = "".join(line[:2000].rstrip("\r\n") + "\n" for line in lines[:30] if line.strip())
-    dialect = None if declared or not sample else Detector().detect(sample, delimiters=list(",;\t|"))
+    dialect = Detector().detect(sample, list(",;\t|")) if not declared and re.search("[;\t|]", sample) else None
     separator = declared[1] if declared else (dialect and dialect.delimiter) or ","
     reader = csv.reader(lines, delimiter=separator)
     rows, ends = list[list[str]](), [0]
@@ -150,23 +150,26 @@ def _looks_like_header(rows: Sequence[Sequence[str]]) -> bool:
     return bool(columns) and all(re.match(r"\s*[^\d\s.+-]", top) and top not in rest for top, *rest in columns)
 
 
+def _trimmed(column: Any) -> Any:
+    """Most text is printable ASCII without blanks, which is far quicker to see than to trim."""
+    plain = (np.frombuffer(chunk.buffers()[2] or b"", np.int8).min(initial=127) > 32 for chunk in column.chunks)
+    pairs = zip(column.chunks, plain, strict=True)
+    return pa.chunked_array([chunk if clean else pc.utf8_trim_whitespace(chunk) for chunk, clean in pairs], pa.string())
+
+
 def _named(grid: list[Any]) -> dict[str, Any]:
     """Columns by their headings, without row names, empty rows, empty columns and repeats of the header."""
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        grid = list(pool.map(pc.utf8_trim_whitespace, grid))
+        grid = list(pool.map(_trimmed, grid))
     headings = [re.sub(f"^'(?='*{FORMULA})", "", column[0].as_py()) for column in grid]
-    if (unnamed := [i for i, name in enumerate(headings) if not name and pc.any(pc.not_equal(grid[i], "")).as_py()])[
-        1:
-    ]:
-        raise InputError(f"column {unnamed[1] + 1} has values but no heading; give it one")
-    if unnamed and (any(headings[: unnamed[0]]) or not any(headings)):
-        raise InputError(f"column {unnamed[0] + 1} has values but no heading; give it one")
+    unnamed = [i for i, name in enumerate(headings) if not name and pc.any(pc.not_equal(grid[i], "")).as_py()]
+    if strays := unnamed[1:] or [i for i in unnamed if any(headings[:i]) or not any(headings)]:
+        raise InputError(f"column {strays[0] + 1} has values but no heading; give it one")
     columns = {name: column[1:] for name, column in zip(headings, grid, strict=True) if name}
     if len(columns) < sum(map(bool, headings)):
         raise InputError(f"two columns are named {Counter(filter(None, headings)).most_common(1)[0][0]!r}")
-    if all(re.fullmatch(r"[+-]?[\d.,]+([eE][+-]?\d+)?", name) for name in columns) and re.search(
-        "[.,]", "".join(columns)
-    ):
+    numeric = all(re.fullmatch(r"[+-]?[\d.,]+([eE][+-]?\d+)?", name) for name in columns)
+    if numeric and re.search("[.,]", "".join(columns)):
         raise InputError(f"the first row holds the numbers {listing(columns)}; add a header row that names the columns")
     empty, repeated = (np.ones(len(grid[0]) - 1, bool) for _ in range(2))
     for name, column in columns.items():
