@@ -215,3 +215,9 @@ def test_a_measurement_is_no_gp_node():
         lb.learn(rows, gp_nodes=iter(["x"]))
     with pytest.raises(lb.InputError, match="'x' has 50 values"):
         lb.fit("[z][x|z]", rows, gp_nodes="x")
+
+
+def test_a_wide_table_of_noise_gets_hardly_any_arcs():
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(500, 260)))
+    assert len(lb.learn_structure(noise, "hc").arcs) < 10
+    assert len(lb.learn_structure(noise, "hc", "bic").arcs) > 200

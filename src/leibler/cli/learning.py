@@ -11,6 +11,7 @@ from leibler.cli.cluster import Scheduler, opened
 from leibler.cli.output import describe_columns, emit, table
 from leibler.formats import require_writable
 
+_SCORES = "bic, ebic, aic, loglik, bdeu, bds, k2, qnml or bge"
 Prior = Annotated[float, Option(help="The prior's sample size; 0 is maximum likelihood.")]
 States = Annotated[Path | None, Option(metavar="NETWORK", help="A network that gives the columns' kinds and states.")]
 Discrete = Annotated[list[str] | None, Option(metavar="COLUMN", help="Take this column as discrete.")]
@@ -23,9 +24,7 @@ def learn(
     data: o.DataFile,
     output: o.Output,
     method: Annotated[str, Option(help="order, hc, tabu, pc, mmhc or chow-liu.")] = "order",
-    score: Annotated[
-        str | None, Option(help="bic (the default), ebic, aic, loglik, bdeu, bds, k2, qnml or bge.")
-    ] = None,
+    score: Annotated[str | None, Option(help=f"{_SCORES}. By default bic, or ebic above 250 columns.")] = None,
     require: Annotated[list[str] | None, Option(metavar="'A->B'", help="An arc that the graph must have.")] = None,
     forbid: Annotated[list[str] | None, Option(metavar="'A->B'", help="An arc that it must not have.")] = None,
     tier: Annotated[list[str] | None, Option(metavar="A,B", help="No arc points to an earlier tier.")] = None,

@@ -29,6 +29,8 @@ from leibler.tables.typed import Columns, States, Table, column_names
 METHODS = ("order", "hc", "tabu", "pc", "mmhc", "chow-liu")
 _FIT_OPTIONS = ("gp_nodes", "prior", "seed", "time_limit", "progress", "memory_limit")
 _EM_ROUNDS, _TABU_PATIENCE = 5, 40
+_MOST_BIC_COLUMNS = 250
+"""The arcs that BIC admits by chance grow with the square of the columns. Beyond this they rival the real ones."""
 
 
 def learn_structure(
@@ -61,7 +63,7 @@ def learn_structure(
             Missing cells are used through structural EM.
         method: `"order"` searches over node orders. The others are `"hc"` (hill climbing), `"tabu"`, `"pc"`,
             `"mmhc"` and `"chow-liu"`.
-        score: See `score`. The default is BIC, and for Chow-Liu the log likelihood.
+        score: See `score`. The default is BIC; above 250 columns EBIC; and for Chow-Liu the log likelihood.
         gp_nodes: Discrete outcomes that may take continuous parents, chosen by the EP evidence.
         required: `(parent, child)` pairs that the graph must have.
         forbidden: Pairs that it must not have.
@@ -105,7 +107,8 @@ def learn_structure(
             if method == "pc":
                 return labelled(pc(tester, within, alpha, watch), table.names, names, constraints)
             within = within.within(max_min_skeleton(tester, within, alpha, watch))
-        scorer = Scorer(statistics, score or ("loglik" if method == "chow-liu" else "bic"), prior)
+        usual = "loglik" if method == "chow-liu" else "ebic" if len(names) > _MOST_BIC_COLUMNS else "bic"
+        scorer = Scorer(statistics, score or usual, prior)
         if outcomes and final:
             from leibler.learning.outcomes import OutcomeScorer, settle_outcomes
 
