@@ -33,11 +33,11 @@ def bif_files():
 def csv_files():
     """Reading CSV into typed columns, against pandas.
 
-    The peer is told the types, and parses numbers exactly, as we do.
+    The peer is told the types. Leibler reads every cell as text first, to tell decimal commas and stray words.
     """
     for name, net, options in (
         ("alarm", reference.network("alarm"), {"dtype": "category"}),
-        ("20 Gaussian columns", gaussian_net(20, 0), {"float_precision": "round_trip"}),
+        ("20 Gaussian columns", gaussian_net(20, 0), {}),
     ):
         lb.write_table(lb.sample(net, 200_000, seed=0), path := SCRATCH / "rows.csv")
         (ours, table), (theirs, other) = (
@@ -45,7 +45,10 @@ def csv_files():
             timed(partial(pd.read_csv, path, **options)),
         )
         yield Row(
-            f"{name}, 200,000 rows", ours, theirs, agree(*(lb.log_likelihood(net, t).sum() for t in (table, other)), 0)
+            f"{name}, 200,000 rows",
+            ours,
+            theirs,
+            agree(*(lb.log_likelihood(net, t).sum() for t in (table, other)), 1e-12),
         )
 
 

@@ -1,7 +1,11 @@
 """Writes api.md from the docstrings. Run `make api`; a test checks that the page is current."""
 
+import ast
 import inspect
 import re
+from collections.abc import Mapping
+from dataclasses import is_dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import leibler as lb
@@ -25,6 +29,10 @@ MEMBERS = {
     "GPNode": "from_classifier",
     "GPClassifier": "fit predict_proba predict latent_mean_and_variance latent_posterior information_gain "
     "feature_relevance_ mislabelled log_marginal_likelihood",
+    "ArcStrength": "dag averaged",
+    "Comparison": "summary",
+    "LatentPosterior": "sample to_network",
+    "Posterior": "records to_frame",
     "NetworkClassifier": "fit predict_proba predict",
 }
 
@@ -37,16 +45,31 @@ def call(name, value):
     return name + str(inspect.Signature(bare)).replace("2.718281828459045", "e")
 
 
+def is_result(value):
+    plain = inspect.isclass(value) and (is_dataclass(value) or issubclass(value, tuple | Mapping))
+    return plain and not value.__module__.startswith("leibler.network")
+
+
+def fields(result):
+    """A line for each attribute that a class of results declares, with the docstring below it."""
+    for field, after in pairwise([*ast.parse(inspect.getsource(result)).body[0].body, None]):
+        if isinstance(field, ast.AnnAssign) and not field.target.id.startswith("_"):
+            text = f": {' '.join(after.value.value.split())}" if isinstance(after, ast.Expr) else ""
+            yield f"- `{field.target.id}`{text}"
+
+
 def entry(name, value, level):
     text = re.sub(r"\n {8}", " ", inspect.getdoc(value))
     text = re.sub(r"^(Args|Attributes):$", r"\1:\n", re.sub(r"^ {4}(\w+):", r"- `\1`:", text, flags=re.M), flags=re.M)
+    if is_result(value):
+        return [f"{'#' * level} {name}", text, *filter(None, ["\n".join(fields(value))])]
     signature = call(name, value)
     return [f"{'#' * level} {name}", *[f"`{signature}`"] * (signature != name), text]
 
 
 def page():
     public = {name: getattr(lb, name) for name in lb.__all__ if name != "gp"}
-    public["gp.expectation_propagation"] = lb.gp.expectation_propagation
+    public |= {f"gp.{name}": getattr(lb.gp, name) for name in lb.gp.__all__}
     parts = ["# API reference", "This page is made from the docstrings. Every name is in the `leibler` package."]
     for heading, packages in SECTIONS.items():
         parts.append(f"## {heading}")

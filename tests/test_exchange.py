@@ -47,7 +47,7 @@ node a { kind = NATURE; states = (no, yes); parents = (); probs = (0.5); };
 node b { kind = NATURE; chance = DETERMIN; states = (no, yes); parents = (a);
   functable = (no,   // no
                yes); };
-node c { states = (no, yes); parents = (b); probs = ((0.9, 0.1),   // no
+node c { states = (no, yes); parents = (b); probs = ((0.9, 0.1),   // no;
     (0.1, 0.9));  // yes ;
 };
 };

@@ -283,3 +283,12 @@ def test_a_boolean_category_may_come_back_as_a_number():
     assert fitted.score(pd.DataFrame({"v": labels.astype(int)}), labels) == 1
     with pytest.raises(lb.InputError, match="no class"):
         lb.plot_calibration(fitted, pd.DataFrame({"v": labels}), np.where(labels, "a", "b"))
+
+
+@pytest.mark.parametrize("kernel", [sk.ConstantKernel(1.0, (0, 10)) * sk.RBF(), sk.DotProduct(0.0) + sk.RBF()])
+def test_a_hyperparameter_or_bound_of_zero_is_quiet(kernel, tmp_path):
+    rows = np.random.default_rng(0).normal(size=(40, 2))
+    fitted = lb.GPClassifier(kernel, n_restarts_optimizer=1).fit(rows, rows[:, 0] > 0)
+    lb.write_classifier(fitted, tmp_path / "model.gp")
+    value, _ = lb.read_classifier(tmp_path / "model.gp").log_marginal_likelihood(eval_gradient=True)
+    assert value == approx(fitted.log_marginal_likelihood_value_)

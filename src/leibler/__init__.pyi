@@ -8,6 +8,7 @@ from .errors import MissingExtraError as MissingExtraError
 from .errors import TooLargeError as TooLargeError
 from .errors import UndefinedError as UndefinedError
 from .estimators.gp_classifier import GPClassifier as GPClassifier
+from .estimators.gp_classifier import LatentPosterior as LatentPosterior
 from .estimators.network_classifier import NetworkClassifier as NetworkClassifier
 from .estimators.storage import read_classifier as read_classifier
 from .estimators.storage import write_classifier as write_classifier
@@ -24,6 +25,7 @@ from .graph import Pdag as Pdag
 from .graph.distance import hamming as hamming
 from .graph.distance import shd as shd
 from .graph.distance import sid as sid
+from .information.comparison import Comparison as Comparison
 from .information.comparison import compare as compare
 from .information.dependence import information_ranking as information_ranking
 from .information.dependence import mutual_information as mutual_information
@@ -33,10 +35,13 @@ from .information.measures import cross_entropy as cross_entropy
 from .information.measures import entropy as entropy
 from .information.measures import kl_divergence as kl_divergence
 from .information.projection import project as project
+from .learning.assessment import IndependenceTest as IndependenceTest
 from .learning.assessment import independence_test as independence_test
 from .learning.assessment import score as score
 from .learning.discretization import discretize as discretize
 from .learning.fitting import fit as fit
+from .learning.resampling import ArcStrength as ArcStrength
+from .learning.resampling import CrossValidation as CrossValidation
 from .learning.resampling import arc_strength as arc_strength
 from .learning.resampling import cross_validate as cross_validate
 from .learning.structure import learn as learn
@@ -53,6 +58,12 @@ from .queries.exact import marginals as marginals
 from .queries.exact import most_probable as most_probable
 from .queries.normal import from_normal as from_normal
 from .queries.normal import to_normal as to_normal
+from .queries.results import Configuration as Configuration
+from .queries.results import Estimate as Estimate
+from .queries.results import JointMoments as JointMoments
+from .queries.results import MeanAndSd as MeanAndSd
+from .queries.results import Posterior as Posterior
+from .queries.results import Probabilities as Probabilities
 from .queries.rows import impute as impute
 from .queries.rows import log_likelihood as log_likelihood
 from .queries.rows import predict as predict

@@ -1,6 +1,6 @@
 """Checks on the arguments that many functions share."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from numbers import Real
 
 import numpy as np
@@ -8,6 +8,8 @@ import numpy as np
 from leibler.errors import InputError, unknown
 
 Seed = int | np.random.Generator | None
+Names = str | Iterable[str]
+"""One name or several."""
 
 
 def generator(seed: Seed) -> np.random.Generator:

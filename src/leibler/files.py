@@ -43,6 +43,17 @@ def naming(path: FilePath) -> Iterator[None]:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
 
 
+@contextmanager
+def damaged(what: str) -> Iterator[None]:
+    """Refuse a JSON record whose values are not those that the code inside expects."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        raise InputError(f"{what} is damaged: {type(error).__name__}: {error}") from None
+
+
 def unpacker(start: bytes) -> Callable[[Any], Any] | None:
     """What opens a stream that begins with these bytes, if it is compressed. R uses all three kinds."""
     marks = {rb"\x1f\x8b": "gzip", rb"BZh[1-9]1AY&SY": "bz2", rb"\xfd7zXZ": "lzma"}

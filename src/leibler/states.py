@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from leibler.errors import InputError, listing, shorten
+from leibler.errors import InputError, listing, shorten, unknown
 
 State = str | int | float | bool
 Levels = tuple[State, ...] | None
@@ -17,7 +17,7 @@ Levels = tuple[State, ...] | None
 _NUMBER = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,3})?", re.ASCII)
 
 
-def _plain(value: object) -> object:
+def plain(value: object) -> Any:
     """Turn a NumPy scalar into Python's own."""
     return value.item() if isinstance(value, np.generic) else value
 
@@ -43,13 +43,21 @@ def match_states(values: Iterable[object], states: Sequence[State]) -> list[int]
     exact = {_exact_key(state): position for position, state in enumerate(states)}
     loose: dict[object, int] = {}
     positions = []
-    for value in map(_plain, values):
+    for value in map(plain, values):
         position = exact.get(_exact_key(value)) if isinstance(value, State) else None
         if position is None and not loose:
             for candidate, key in enumerate(map(_loose_key, states)):
                 loose[key] = -1 if key in loose else candidate
         positions.append(loose.get(_loose_key(value), -1) if position is None else position)
     return positions
+
+
+def state_position(value: object, states: Sequence[State], owner: str) -> int:
+    """The position of the state that `value` stands for, which must exist."""
+    (position,) = match_states([value], states)
+    if position < 0:
+        raise unknown(f"{owner} has no state {value!r}", value, states)
+    return position
 
 
 def checked_states(name: str, states: Iterable[State]) -> tuple[Any, ...]:
@@ -59,7 +67,7 @@ def checked_states(name: str, states: Iterable[State]) -> tuple[Any, ...]:
     labels: tuple[Any, ...] = tuple(states)
     if set(map(type, labels)) == {str} and len(set(labels)) == len(labels):
         return labels
-    labels = tuple(map(_plain, labels))
+    labels = tuple(map(plain, labels))
     for label in labels:
         if not isinstance(label, State) or (isinstance(label, float) and not math.isfinite(label)):
             raise InputError(f"node {name!r} has the state {label!r}; expected text, a number or a boolean")

@@ -6,7 +6,7 @@ import warnings
 import typer
 
 import leibler as lb
-from leibler.cli import classify, learning, networks
+from leibler.cli import classify, learning, measures, networks
 from leibler.cli.output import note
 
 
@@ -23,7 +23,7 @@ def _group(help: str | None) -> typer.Typer:
 
 
 app, gp = _group(lb.__doc__), _group("Fit and apply a Gaussian-process classifier.")
-for command in (*networks.COMMANDS, *learning.COMMANDS):
+for command in (*measures.COMMANDS, *networks.COMMANDS, *learning.COMMANDS):
     app.command()(command)
 for subcommand in classify.COMMANDS:
     gp.command()(subcommand)

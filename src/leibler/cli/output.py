@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from leibler.errors import listing
-from leibler.states import Levels
+from leibler.states import Levels, plain
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,16 +25,18 @@ def note(text: str) -> None:
 
 
 def emit(as_json: bool, record: Mapping[str, Any], *paragraphs: str) -> None:
-    print(json.dumps(_plain(record), allow_nan=False) if as_json else printable("\n\n".join(filter(None, paragraphs))))
+    print(
+        json.dumps(_for_json(record), allow_nan=False) if as_json else printable("\n\n".join(filter(None, paragraphs)))
+    )
 
 
-def _plain(value: Any) -> Any:
+def _for_json(value: Any) -> Any:
     """JSON has no infinity, so that becomes the text "inf"; NaN becomes null."""
     if isinstance(value, Mapping):
-        return {str(key): _plain(each) for key, each in value.items()}
+        return {str(key): _for_json(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
-        return list(map(_plain, value))
-    value = value.item() if hasattr(value, "item") else value
+        return list(map(_for_json, value))
+    value = plain(value)
     if isinstance(value, float) and not math.isfinite(value):
         return None if math.isnan(value) else str(value)
     return value

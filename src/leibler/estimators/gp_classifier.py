@@ -210,6 +210,7 @@ class GPClassifier(Classifier):
             {"label": labels, "probability": own[rows], "likeliest": likeliest}, pd.Index(rows, name="row")
         )
 
+    @np.errstate(divide="ignore")  # scikit-learn takes the log of a hyperparameter of 0.
     def log_marginal_likelihood(self, theta: ArrayLike | None = None, eval_gradient: bool = False) -> Any:
         """The EP evidence at log hyperparameters `theta`, and if asked its gradient. It needs a dense fit."""
         check_is_fitted(self)
@@ -231,7 +232,9 @@ def feature_states(source: Source) -> dict[str, Levels]:
         name
         for name, dtype in source.frame.dtypes.items()
         if dtype.kind not in "biuf"
-        and not (dtype == object and pd.api.types.is_numeric_dtype(source.frame[name].infer_objects()))
+        and not (
+            pd.api.types.is_object_dtype(dtype) and pd.api.types.is_numeric_dtype(source.frame[name].infer_objects())
+        )
     ]
     found = typed(Source(source.frame[labelled], source.undeclared, source.path)).states if labelled else {}
     return {name: found.get(name) for name in source.frame.columns}

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from leibler.arguments import choice
+from leibler.arguments import Names, choice
 from leibler.arrays import Floats
 from leibler.estimators.base import Classifier
 from leibler.graph import Dag
@@ -22,7 +22,8 @@ from leibler.network import Gaussian, Network
 from leibler.progress import Watch
 from leibler.queries.rows import predict_proba
 from leibler.tables import Data
-from leibler.tables.typed import Columns, Table, typed
+from leibler.tables.table import Table
+from leibler.tables.typed import typed
 
 
 class NetworkClassifier(Classifier):
@@ -47,8 +48,8 @@ class NetworkClassifier(Classifier):
         structure: str | Dag = "tan",
         *,
         prior: float = 1.0,
-        discrete: Columns = (),
-        continuous: Columns = (),
+        discrete: Names = (),
+        continuous: Names = (),
         random_state: int | None = 0,
     ) -> None:
         self.structure = structure

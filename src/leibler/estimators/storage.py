@@ -8,12 +8,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from leibler.errors import InputError
 from leibler.estimators.gp_classifier import GPClassifier
-from leibler.files import FilePath, naming, read_bytes, read_document, write_bytes
+from leibler.files import FilePath, damaged, naming, read_bytes, read_document, write_bytes
 from leibler.gp.model import class_pairs
 from leibler.gp.records import kernel_from, kernel_record, model_from, model_record
 from leibler.gp.tuning import Problem
 from leibler.memory import Budget
-from leibler.states import checked_states
+from leibler.states import checked_states, plain
 
 FORMAT, VERSION = "leibler-classifier", 1
 
@@ -45,21 +45,15 @@ def write_classifier(classifier: GPClassifier, path: FilePath) -> None:
 
 def read_classifier(path: FilePath) -> GPClassifier:
     """Open what `write_classifier` saved. It gives the same predictions."""
-    with naming(path):
-        document = read_document(read_bytes(path), FORMAT, VERSION)
-        try:
-            return _restore(document)
-        except InputError:
-            raise
-        except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
-            raise InputError(f"the classifier is damaged: {type(error).__name__}: {error}") from None
+    with naming(path), damaged("the classifier"):
+        return _restore(read_document(read_bytes(path), FORMAT, VERSION))
 
 
 def _setting(name: str, value: Any) -> Any:
     """A function or a generator among the settings matters only to a further fit, and falls back to the default."""
     if name == "kernel" and value is not None:
         return kernel_record(value)
-    value = value.item() if isinstance(value, np.generic) else value
+    value = plain(value)
     return value if isinstance(value, str | int | float | None) else GPClassifier().get_params()[name]
 
 

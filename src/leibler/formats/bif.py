@@ -7,7 +7,7 @@ from collections.abc import Container
 
 from leibler.errors import InputError, listing, unknown
 from leibler.formats.cpt import Tables, cannot_hold, discrete_nodes, not_a_network, rows_text
-from leibler.formats.source import C_COMMENTS, Source, numbers
+from leibler.formats.text import C_COMMENTS, Text, numbers
 from leibler.network import Network
 
 _BLOCK = re.compile(r"(?i:(network|variable|probability))\b([^{};]*+)\{((?:[^{}]++|\{[^{}]*+\})*+)\}[\s;]*+")
@@ -17,10 +17,10 @@ _BARE = re.compile(r"(?!(?:network|variable|probability|property|type|discrete|t
 
 
 def read(content: bytes) -> Network:
-    return parse(Source(content, C_COMMENTS))
+    return parse(Text(content, C_COMMENTS))
 
 
-def parse(source: Source, by_position: bool = False) -> Network:
+def parse(source: Text, by_position: bool = False) -> Network:
     """With `by_position`, rows are labelled by the numbers of their parents' states."""
     tables, blocks = Tables(), []
     position = len(source.text) - len(source.text.lstrip())
@@ -42,7 +42,7 @@ def parse(source: Source, by_position: bool = False) -> Network:
     return tables.network()
 
 
-def _read_variable(source: Source, block: re.Match[str], tables: Tables) -> None:
+def _read_variable(source: Text, block: re.Match[str], tables: Tables) -> None:
     name, declared = source.label(block[2]), _TYPE.search(block[3])
     if kind := re.search(r"\btype\s++(decision|utility)\b", block[3]):
         raise not_a_network(name, kind[1])
@@ -63,7 +63,7 @@ def _split(text: str, count: int) -> list[str]:
     return text.replace(",", " ").split()
 
 
-def _family(source: Source, header: str, known: Container[str]) -> list[str]:
+def _family(source: Text, header: str, known: Container[str]) -> list[str]:
     header = header.strip()
     if not (header.startswith("(") and header.endswith(")") and header[1:-1].strip("|, \t\n")):
         raise InputError(f"found {source.quote(header)} after 'probability'; expected ( node | parents )")
@@ -71,7 +71,7 @@ def _family(source: Source, header: str, known: Container[str]) -> list[str]:
     return [source.label(word) for piece in pieces for word in ([piece] if piece.strip() in known else piece.split())]
 
 
-def _read_probability(source: Source, block: re.Match[str], tables: Tables, by_position: bool) -> None:
+def _read_probability(source: Text, block: re.Match[str], tables: Tables, by_position: bool) -> None:
     name, *parents = _family(source, block[2], tables.states)
     width = tables.shape(name, parents)[-1]
     indices = [
@@ -121,7 +121,7 @@ def _row(text: str, name: str, width: int) -> list[str]:
     return tokens
 
 
-def _position(source: Source, text: str, name: str, parents: list[str], indices: list[dict[str, int]]) -> int:
+def _position(source: Text, text: str, name: str, parents: list[str], indices: list[dict[str, int]]) -> int:
     labels = _split(text, len(parents))
     if len(labels) != len(parents):
         raise InputError(

@@ -8,15 +8,15 @@ import numpy as np
 from leibler.arrays import Floats
 from leibler.errors import InputError
 from leibler.formats.cpt import Tables, not_a_network
-from leibler.formats.source import Block, Source, numbers, tokens
+from leibler.formats.text import Block, Text, numbers, tokens
 from leibler.network import Network
 
-# Netica ends a table with a semicolon after its last comment, so that one is left standing.
-_COMMENTS = r"//[^\n]*[^\n; \t]|//|/\*(?s:.*?)(?:\*/|\Z)"
+# Netica ends a table with a semicolon after its last comment, so that one is left standing unless numbers follow.
+_COMMENTS = r"//[^\n]*+(?=\s*+[\d(.)])|//[^\n]*[^\n; \t]|//|/\*(?s:.*?)(?:\*/|\Z)"
 
 
 def read(content: bytes) -> Network:
-    source, tables = Source(content, _COMMENTS, escapes=True), Tables()
+    source, tables = Text(content, _COMMENTS, escapes=True), Tables()
     nets = source.blocks()
     if len(nets) != 1 or not nets[0].header.startswith("bnet"):
         raise InputError("line 1: expected one block 'bnet name { ... }'")
@@ -39,7 +39,7 @@ def read(content: bytes) -> Network:
     return tables.network()
 
 
-def _states(source: Source, block: Block) -> list[str]:
+def _states(source: Text, block: Block) -> list[str]:
     levels = tokens(block.values.get("levels", ""))
     if block.values.get("discrete", "").strip() == "FALSE":
         levels = [f"{low} to {high}" for low, high in pairwise(levels)]
@@ -47,7 +47,7 @@ def _states(source: Source, block: Block) -> list[str]:
     return source.items(named) if named else levels
 
 
-def _table(source: Source, block: Block, name: str, parents: list[str], tables: Tables) -> Floats:
+def _table(source: Text, block: Block, name: str, parents: list[str], tables: Tables) -> Floats:
     *sizes, states = tables.shape(name, parents)
     if "probs" in block.values:
         values = numbers(tokens(block.values["probs"]), name)

@@ -5,7 +5,7 @@ import re
 
 from leibler.formats import bif
 from leibler.formats.cpt import discrete_nodes, identifier, rows_text
-from leibler.formats.source import C_COMMENTS, Source
+from leibler.formats.text import C_COMMENTS, Text
 from leibler.network import Network
 
 _AS_BIF = (
@@ -17,7 +17,7 @@ _AS_BIF = (
 
 
 def read(content: bytes) -> Network:
-    source = Source(content, C_COMMENTS)
+    source = Text(content, C_COMMENTS)
     for pattern, replacement in _AS_BIF:
         source.text = re.sub(pattern, replacement, source.text)
     return bif.parse(source, by_position=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from leibler.errors import InputError
 from leibler.formats.cpt import Tables, cannot_hold, identifier, not_a_network, require_plain, rows_text
-from leibler.formats.source import Block, Source, numbers, tokens
+from leibler.formats.text import Block, Text, numbers, tokens
 from leibler.network import Discrete, Gaussian, Network
 
 _POTENTIAL = re.compile(r"potential ?\(([^|()]*)\|?([^|()]*)\)")
@@ -17,7 +17,7 @@ _TERM = re.compile(r"([+-]?)((?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d++)?)?(\*?)([^\
 
 
 def read(content: bytes) -> Network:
-    source, tables = Source(content, r"%[^\n]*", escapes=True), Tables()
+    source, tables = Text(content, r"%[^\n]*", escapes=True), Tables()
     blocks = source.blocks()
     if len(blocks) == 1 and blocks[0].header.startswith("class "):
         blocks = blocks[0].blocks
@@ -32,7 +32,7 @@ def read(content: bytes) -> Network:
     return tables.network()
 
 
-def _declare(source: Source, block: Block, tables: Tables) -> None:
+def _declare(source: Text, block: Block, tables: Tables) -> None:
     *kind, name = source.items(block.header.partition(":")[0]) or [""]
     if kind == ["continuous", "node"]:
         tables.declare(name, None)
@@ -48,7 +48,7 @@ def _declare(source: Source, block: Block, tables: Tables) -> None:
         raise InputError(f"found {source.quote(block.header)}; expected net, node or potential")
 
 
-def _read_potential(source: Source, block: Block, tables: Tables) -> None:
+def _read_potential(source: Text, block: Block, tables: Tables) -> None:
     header = _POTENTIAL.fullmatch(block.header)
     if header is None or len(header[1].split()) != 1:
         raise InputError(f"found {source.quote(block.header)}; expected potential ( node | parents )")

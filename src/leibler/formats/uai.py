@@ -10,7 +10,7 @@ from itertools import accumulate
 
 from leibler.errors import InputError, shorten
 from leibler.formats.cpt import Tables, discrete_nodes, rows_text
-from leibler.formats.source import Source, numbers
+from leibler.formats.text import Text, numbers
 from leibler.network import Network
 
 _NAMES = "# names: "
@@ -44,7 +44,7 @@ class _Words:
 
 
 def read(content: bytes) -> Network:
-    words, tables = _Words(Source(content, r"#[^\n]*").text), Tables()
+    words, tables = _Words(Text(content, r"#[^\n]*").text), Tables()
     if (kind := words.take(1)[0].upper()) != "BAYES":
         what = "a Markov random field" if kind == "MARKOV" else repr(shorten(kind, 30))
         raise InputError(f"line 1: the file holds {what}; expected BAYES, a Bayesian network")

@@ -6,7 +6,7 @@ from leibler.arrays import Floats
 from leibler.errors import InputError
 from leibler.formats import xmltree
 from leibler.formats.cpt import Tables, discrete_nodes, identifier, not_a_network, rows_text
-from leibler.formats.source import numbers
+from leibler.formats.text import numbers
 from leibler.network import Network
 
 

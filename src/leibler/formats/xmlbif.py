@@ -3,7 +3,7 @@
 from leibler.errors import InputError
 from leibler.formats import xdsl, xmltree
 from leibler.formats.cpt import Tables, discrete_nodes, not_a_network, rows_text
-from leibler.formats.source import numbers
+from leibler.formats.text import numbers
 from leibler.network import Network
 
 

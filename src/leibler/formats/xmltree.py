@@ -7,7 +7,7 @@ from xml.sax.saxutils import escape
 
 from leibler.errors import InputError
 from leibler.formats.cpt import cannot_hold
-from leibler.formats.source import MAX_DEPTH
+from leibler.formats.text import MAX_DEPTH
 
 
 class Element(NamedTuple):

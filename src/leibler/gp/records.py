@@ -7,6 +7,7 @@ from sklearn.gaussian_process import kernels as sk
 
 from leibler.arrays import Floats
 from leibler.errors import InputError, listing
+from leibler.files import damaged
 from leibler.gp.encoding import Encoding
 from leibler.gp.kernels import LEAVES, Kernel
 from leibler.gp.latent import Latent
@@ -65,16 +66,12 @@ def model_record(model: Model) -> dict[str, Any]:
 
 def model_from(record: Any, sizes: tuple[int, ...], classes: int) -> Model:
     """`sizes` are the numbers of states of the features, with 0 for a number."""
-    try:
+    with damaged("the GP model"):
         kernel = kernel_from(record["kernel"])
         encoding = Encoding(sizes, *(_array(record, name, len(sizes)) for name in ("centres", "factors")))
         if len(record["latents"]) != len(class_pairs(classes)) or classes < 2:
             raise InputError(f"{classes} classes need a latent function for each pair")
         return Model(encoding, tuple(_latent(each, kernel, encoding.spans()[-1].stop) for each in record["latents"]))
-    except InputError:
-        raise
-    except (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError) as error:
-        raise InputError(f"the GP model is damaged: {type(error).__name__}: {error}") from None
 
 
 def _latent(record: dict[str, Any], kernel: Kernel, width: int) -> Latent:

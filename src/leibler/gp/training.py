@@ -87,9 +87,8 @@ def train(sizes: Sequence[int], columns: Parts, classes: int, settings: Settings
     examples = Examples.encoded(columns, encoding, classes)
     counts, total = examples.counts, int(examples.counts.sum())
     if (inducing := settings.inducing_points(counts)) is None:  # Refuse before tuning.
-        size = (classes - 1) * 2 * sum(count**2 for count in counts.tolist()) + 12 * int(
-            np.sort(counts)[-2:].sum()
-        ) ** 2
+        largest_pair = int(np.sort(counts)[-2:].sum())
+        size = (classes - 1) * 2 * sum(count**2 for count in counts.tolist()) + 12 * largest_pair**2
         settings.budget.require(8 * size, f"dense EP on {total:,} rows", "set n_inducing='auto'")
     most = settings.tuning_rows or (_TUNING_ROWS_SPARSE if inducing else _TUNING_ROWS_DENSE if default else total)
     kernel, starts = _tuned_kernel(*examples.sample(most, rng), settings, rng)
@@ -114,6 +113,7 @@ def train(sizes: Sequence[int], columns: Parts, classes: int, settings: Settings
     return Fitted(Model(encoding, tuple(latents)), float(np.mean(evidences)), held_out, problem)
 
 
+@np.errstate(divide="ignore")  # scikit-learn takes the log of a hyperparameter or bound of 0.
 def _tuned_kernel(
     rows: Floats, codes: Ints, settings: Settings, rng: np.random.Generator
 ) -> tuple[Kernel, list[Sites]]:

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from leibler.arrays import Bools, Floats, Ints
+from leibler.gp.blas import threads_for
 from leibler.gp.defaults import log_prior
 from leibler.gp.dense import InvalidKernelError
 from leibler.gp.evidence import EPResult, Evidence
@@ -147,6 +148,7 @@ def _maximise(problem: Problem, theta: Floats, warm: bool, optimizer: Callable[.
     return search.best
 
 
+@np.errstate(divide="ignore")  # It may run in another process.
 def _restart(problem: Problem, theta: Floats, optimizer: Callable[..., Any] | None) -> Point | None:
     try:
         return _maximise(problem, theta, False, optimizer, Watch())
@@ -168,7 +170,8 @@ def tune(
     A restart moves each hyperparameter by a random factor, and wins only if its evidence is no lower.
     """
     theta, groups = problem.kernel.theta, _groups(problem.kernel)
-    first = _maximise(problem, theta if warm is None else warm, warm is not None, optimizer, watch)
+    with threads_for(max(len(rows) for rows, _ in problem.tasks)):  # Once, rather than at every step.
+        first = _maximise(problem, theta if warm is None else warm, warm is not None, optimizer, watch)
     if not restarts:
         return first
     starts = [

@@ -23,6 +23,10 @@ class Question(NamedTuple):
     discrete: Scope
     continuous: Scope = ()
 
+    @classmethod
+    def about(cls, net: Network, node: int) -> "Question":
+        return cls((node,)) if net.sizes[node] else cls((), (node,))
+
 
 class Answer(NamedTuple):
     """Leading axes: `scope`, then the rows. Nodes that the evidence knows are left out."""

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from leibler.arguments import Names
 from leibler.arrays import Floats, Scope
 from leibler.errors import InputError, listing
 from leibler.graph.walks import reachable
@@ -17,7 +18,7 @@ from leibler.information.terms import local_divergence
 from leibler.memory import Budget
 from leibler.network import Network
 from leibler.queries.exact import ask, joint_moments
-from leibler.queries.labels import Names, Observed, encode_evidence
+from leibler.queries.labels import Observed, encode_evidence
 
 if TYPE_CHECKING:
     import pandas as pd

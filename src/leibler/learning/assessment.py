@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from leibler.arguments import Names
 from leibler.errors import InputError, listing
 from leibler.graph import Dag
 from leibler.graph.distance import HasDag, as_dag
@@ -16,10 +17,12 @@ from leibler.memory import Budget
 from leibler.network import Network
 from leibler.tables import Data
 from leibler.tables.partitioned import typed_anywhere
-from leibler.tables.typed import Columns, States, column_names, typed
+from leibler.tables.typed import States, column_names, typed
 
 
-class TestResult(NamedTuple):
+class IndependenceTest(NamedTuple):
+    """The outcome of `independence_test`."""
+
     statistic: float
     df: int
     pvalue: float
@@ -35,8 +38,8 @@ def score(
     *,
     prior: float = 1.0,
     states: States = None,
-    discrete: Columns = (),
-    continuous: Columns = (),
+    discrete: Names = (),
+    continuous: Names = (),
     memory_limit: float | None = None,
 ) -> float:
     """A graph's score on complete data, in nats. Higher is better.
@@ -67,14 +70,14 @@ def independence_test(
     data: Data,
     x: str,
     y: str,
-    given: Columns = (),
+    given: Names = (),
     *,
     test: str | None = None,
     states: States = None,
-    discrete: Columns = (),
-    continuous: Columns = (),
+    discrete: Names = (),
+    continuous: Names = (),
     memory_limit: float | None = None,
-) -> TestResult:
+) -> IndependenceTest:
     """Test whether x and y are independent given some other columns, on the rows that have them all.
 
     Args:
@@ -93,4 +96,4 @@ def independence_test(
         raise InputError(f"no row has values for all of {listing(names)}")
     tester = Tester(Statistics(table, Budget(memory_limit)), test, searching=False)
     statistic, df, pvalue = (float(each[0]) for each in tester(0, [1], tuple(range(2, len(names)))))
-    return TestResult(statistic, int(df), pvalue, tester.name, table.count)
+    return IndependenceTest(statistic, int(df), pvalue, tester.name, table.count)

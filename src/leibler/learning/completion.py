@@ -8,7 +8,7 @@ from leibler.arrays import Floats, is_missing
 from leibler.inference.evidence import Evidence
 from leibler.inference.local import log_probability, regression_mean
 from leibler.network import Family, Network
-from leibler.tables.typed import Table
+from leibler.tables.table import Table
 
 
 def redrawn(table: Table, original: Table, net: Network, seed: int, sweeps: int = 5) -> Table:

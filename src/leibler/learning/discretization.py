@@ -7,12 +7,13 @@ from itertools import combinations_with_replacement, pairwise
 import numpy as np
 import pandas as pd
 
-from leibler.arguments import choice, whole_number
+from leibler.arguments import Names, choice, whole_number
 from leibler.arrays import Floats, Ints, code_type
 from leibler.errors import InputError
 from leibler.memory import Budget
 from leibler.tables import Data, load, typed_column
-from leibler.tables.typed import Columns, Table, column_names, typed
+from leibler.tables.table import Table
+from leibler.tables.typed import column_names, typed
 
 _FINE_BINS = 20
 
@@ -22,7 +23,7 @@ def discretize(
     method: str = "quantile",
     bins: int = 3,
     *,
-    columns: Columns | None = None,
+    columns: Names | None = None,
     cuts: Mapping[str, Sequence[float]] | None = None,
 ) -> pd.DataFrame:
     """Replace continuous columns by intervals. The result keeps its cut points in `.attrs["cuts"]`.

@@ -17,15 +17,16 @@ from leibler.inference.gaps import Cases
 from leibler.inference.query import Question
 from leibler.inference.regression import norms
 from leibler.inference.rows import answer_rows
+from leibler.learning.moments import Spread, merged, spread_by_cell
 from leibler.learning.parameters import Summary, estimate, summarise, variables
 from leibler.learning.partitioned import statistics_of
-from leibler.learning.statistics import Spread, Statistics, merged, spread_by_cell
+from leibler.learning.statistics import Statistics
 from leibler.memory import Budget
 from leibler.network import Family, Network
 from leibler.parts import Parts
 from leibler.progress import Watch
 from leibler.tables.partitioned import AnyTable
-from leibler.tables.typed import Table
+from leibler.tables.table import Table
 
 _MAX_STEPS, _TRIAL_STEPS, _TRIALS = 500, 10, 5
 _TOLERANCE = 2e-5

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from leibler.arguments import Seed, generator
+from leibler.arguments import Names, Seed, generator
 from leibler.arrays import Floats
 from leibler.errors import InputError, LeiblerWarning, listing
 from leibler.graph import Dag
@@ -21,7 +21,8 @@ from leibler.parts import is_dask
 from leibler.progress import Watch
 from leibler.tables import Data, load
 from leibler.tables.partitioned import AnyTable, typed_anywhere
-from leibler.tables.typed import Columns, States, Table, column_names, declared_states
+from leibler.tables.table import Table
+from leibler.tables.typed import States, column_names, declared_states
 
 
 def fit(
@@ -29,11 +30,11 @@ def fit(
     data: Data,
     prior: float = 1.0,
     *,
-    gp_nodes: Columns = (),
+    gp_nodes: Names = (),
     weights: str | ArrayLike | None = None,
     states: States = None,
-    discrete: Columns = (),
-    continuous: Columns = (),
+    discrete: Names = (),
+    continuous: Names = (),
     seed: Seed = 0,
     time_limit: float | None = None,
     progress: bool | None = None,

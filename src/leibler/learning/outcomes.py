@@ -20,7 +20,7 @@ from leibler.network import GPNode
 from leibler.parts import Parts
 from leibler.progress import Watch
 from leibler.tables.partitioned import AnyTable
-from leibler.tables.typed import Table
+from leibler.tables.table import Table
 
 _MOST_CANDIDATES, _TUNING_ROWS, _INDUCING = 8, 400, 100
 

@@ -9,7 +9,8 @@ from leibler.arrays import Floats, Scope
 from leibler.errors import InputError
 from leibler.graph import Dag
 from leibler.inference.regression import norms, regress
-from leibler.learning.statistics import Spread, Statistics
+from leibler.learning.moments import Spread
+from leibler.learning.statistics import Statistics
 from leibler.memory import Budget
 from leibler.network import Family
 

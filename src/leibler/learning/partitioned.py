@@ -8,15 +8,17 @@ from typing import Any
 import numpy as np
 
 from leibler.arrays import Floats, Ints, Scope
-from leibler.learning.statistics import Scatter, Spread, Statistics, merged
+from leibler.learning.moments import Scatter, Spread, merged
+from leibler.learning.statistics import Statistics
 from leibler.memory import Budget
 from leibler.tables.partitioned import AnyTable, Partitioned
+from leibler.tables.table import Table
 
 
 class _Reduced(Statistics):
     def __init__(self, table: Partitioned, budget: Budget) -> None:
-        super().__init__(table, budget)  # type: ignore[arg-type]
-        self._parts = table.parts.map(Statistics, Budget())
+        super().__init__(Table(table.states, [np.empty(0)] * len(table.states)), budget)  # The rows stay away.
+        self.count, self._parts = table.count, table.parts.map(Statistics, Budget())
 
     def counts(self, scopes: Sequence[Scope]) -> list[Floats]:
         return self._parts.reduce(merged, Statistics.counts, scopes) if scopes else []

@@ -9,7 +9,7 @@ from leibler.errors import InputError, listing
 from leibler.learning.partitioned import statistics_of
 from leibler.learning.statistics import Statistics
 from leibler.memory import Budget
-from leibler.tables.typed import Table
+from leibler.tables.table import Table
 
 _CONVINCING_ROWS = 30
 _EXACT = 1e-11

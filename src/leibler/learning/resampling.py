@@ -21,7 +21,8 @@ from leibler.parts import in_parallel
 from leibler.progress import Watch
 from leibler.queries.rows import log_likelihood
 from leibler.tables import Data
-from leibler.tables.typed import Table, typed
+from leibler.tables.table import Table
+from leibler.tables.typed import typed
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,9 @@ from leibler.arguments import choice
 from leibler.arrays import Floats, Ints, Scope
 from leibler.errors import InputError, listing
 from leibler.inference.regression import regress
-from leibler.learning.statistics import Scatter, Statistics
+from leibler.learning.moments import Scatter, toggled_residuals
+from leibler.learning.regret import regret
+from leibler.learning.statistics import Statistics
 
 _ANY, _DISCRETE, _GAUSSIAN = ("loglik", "aic", "bic", "ebic"), ("bdeu", "bds", "k2", "qnml"), ("bge",)
 _ALIASES = {"bde": "bdeu", "log-likelihood": "loglik"}
@@ -135,7 +137,7 @@ class Scorer:
             return np.asarray(np.add.reduceat(terms.sum(0), starts))
         likelihood = np.add.reduceat(self._n_log_n(counts).sum((0, 1)) - self._n_log_n(totals).sum(0), starts)
         if self.name == "qnml":
-            cost = _regret(self.data.count, states * configurations) - _regret(self.data.count, configurations)
+            cost = regret(self.data.count, states * configurations) - regret(self.data.count, configurations)
         else:
             cost = self.penalty * (states - 1) * configurations
         return np.asarray(likelihood - cost)
@@ -204,50 +206,3 @@ class Scorer:
             - (count / 2 + shape) * np.log(residuals[0])
             - shape * logs[few - 1]
         )
-
-
-def toggled_residuals(scatter: Scatter, ridge: Floats, exact: bool = False) -> tuple[Floats, Floats, Floats]:
-    """Residual sums of squares of the last of the few: on the others, without each, and with each of the rest.
-
-    Also the number of regressors, and with `exact` their log determinant. `ridge` joins the diagonal, and keeps
-    collinear regressors harmless; unless `exact`, the response gets none.
-    """
-    size = scatter.products.shape[1] - 1
-    products, squares = scatter.products, scatter.squares + ridge
-    block = products[:, :size, :size].copy()
-    np.einsum("cii->ci", block)[...] = squares[:, :size]
-    inverse = np.linalg.inv(block)
-    crossed = products[:, :size, size:]
-    slopes = inverse @ crossed
-    left = np.maximum(squares[:, size:] - (slopes * crossed).sum(1), np.broadcast_to(ridge, squares.shape)[:, size:])
-    shared = products[:, size, size + 1 :] - (slopes[:, None, :, 0] @ crossed[..., 1:])[:, 0]
-    own = left[:, :1] if exact else np.maximum(left[:, :1] - ridge, 0)
-    pivots = np.einsum("cii->ci", inverse)
-    residuals = np.concatenate([own, own + slopes[..., 0] ** 2 / pivots, own - shared**2 / left[:, 1:]], axis=1)
-    regressors = np.full(residuals.shape[1], size + 1.0)
-    regressors[: size + 1], regressors[0] = size - 1, size
-    if not exact:
-        return residuals, regressors, np.empty(0)
-    changes = np.log(np.concatenate([np.ones((len(block), 1)), pivots, left[:, 1:]], axis=1))
-    return np.maximum(residuals, 1e-300), regressors, np.linalg.slogdet(block)[1][:, None] + changes
-
-
-def _regret(count: int, states: Floats) -> Floats:
-    return np.array([_one_regret(count, round(each)) for each in states.tolist()])
-
-
-@lru_cache(4096)
-def _one_regret(count: int, states: int) -> float:
-    """The log normaliser of the multinomial NML code."""
-    if count > 1000 and 1 < states**2 <= count:  # Szpankowski's expansion is accurate here, and is what bnlearn uses.
-        ratio = states * math.exp(math.lgamma(states / 2) - math.lgamma(states / 2 - 0.5)) / 3
-        leading = (states - 1) / 2 * math.log(count / 2) + 0.5 * math.log(math.pi) - math.lgamma(states / 2)
-        return (
-            leading
-            + ratio * math.sqrt(2 / count)
-            + ((3 + states * (states - 2) * (2 * states + 1)) / 36 - ratio**2) / count
-        )
-    # The series of Mononen and Myllymäki (2008). Its terms peak near sqrt(count * states), then vanish quickly.
-    k = np.arange(min(count, 20 * math.isqrt(count) + 2 * math.isqrt(count * states)) if states > 1 else 0)
-    logs = np.cumsum(np.log((1 - k / count) * (states - 1 + k) / (k + 1)))
-    return float(np.logaddexp.reduce(logs, initial=0.0))

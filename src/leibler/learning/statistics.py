@@ -4,63 +4,19 @@ Every result adds up over parts of a table, so a table that is spread over machi
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from leibler.arrays import Floats, Ints, Scope, expand, union
 from leibler.inference.evidence import flat_index
-from leibler.inference.moments import mixture
-from leibler.inference.regression import triangular
+from leibler.learning.moments import Scatter, Spread, rows_by_cell, spread_by_cell
 from leibler.memory import Budget
-from leibler.tables.typed import Table
+from leibler.tables.table import Table
 
 _SHARED_CELLS = 4096
-
-
-class Spread(NamedTuple):
-    """For each configuration, its weight and some variables' rows: the mean, then a root of the covariance."""
-
-    weight: Floats
-    rows: Floats
-
-    def merged(self, other: "Spread") -> "Spread":
-        return Spread(np.stack([self.weight, other.weight], -1), np.stack([self.rows, other.rows], -3)).pooled()
-
-    def pooled(self) -> "Spread":
-        """Pool over the last axis of configurations."""
-        weight, rows = mixture(self.weight, self.rows)
-        return Spread(weight, np.concatenate([rows[..., :1], triangular(rows[..., 1:])], -1))
-
-
-class Scatter(NamedTuple):
-    """For each configuration, centred sums of products of a few standardised variables with some more."""
-
-    weight: Floats
-    mean: Floats
-    products: Floats
-    """Axes: configurations, the few, and all. The few come first among all."""
-    squares: Floats
-
-    def select(self, few: Sequence[int], more: Sequence[int]) -> "Scatter":
-        """Some of the variables, by position."""
-        columns = [*few, *more]
-        products = self.products.take(few, 1).take(columns, 2)
-        return Scatter(self.weight, self.mean.take(columns, 1), products, self.squares.take(columns, 1))
-
-    def merged(self, other: "Scatter") -> "Scatter":
-        count, gap = self.weight + other.weight, other.mean - self.mean
-        share = (other.weight / np.maximum(count, 1))[:, None]
-        pull = self.weight[:, None] * share * gap
-        products = self.products + other.products + gap[:, : self.products.shape[1], None] * pull[:, None]
-        return Scatter(count, self.mean + share * gap, products, self.squares + other.squares + gap * pull)
-
-
-def merged(first: Sequence[Any], second: Sequence[Any]) -> list[Any]:
-    """Lists of counts or moments from two sets of rows, as one."""
-    return [a + b if isinstance(a, np.ndarray) else a.merged(b) for a, b in zip(first, second, strict=True)]
 
 
 class Statistics:
@@ -180,7 +136,7 @@ class Statistics:
         cells, values = math.prod(self.shape(scope)), self._standard[[*few, *more]]
         count, (mean, squares) = np.zeros(cells), np.zeros((2, cells, len(values)))
         products = np.zeros((cells, len(few), len(values)))
-        for cell, rows in _groups(self._cells(scope), cells):
+        for cell, rows in rows_by_cell(self._cells(scope), cells):
             part = values.take(rows, 1)
             count[cell], mean[cell] = len(rows), part.mean(1)
             part -= mean[cell, :, None]
@@ -210,25 +166,3 @@ class Statistics:
     @cached_property
     def _places(self) -> Ints:
         return np.stack([self.table.columns[v] + np.int32(self.starts[v]) for v in self.discrete], axis=1)
-
-
-def _groups(cells: Ints, count: int) -> Iterator[tuple[int, Ints]]:
-    """The rows of each cell that has any."""
-    order, sizes = np.argsort(cells, kind="stable"), np.bincount(cells, minlength=count)
-    ends = sizes.cumsum()
-    return ((cell, order[ends[cell] - sizes[cell] : ends[cell]]) for cell in np.flatnonzero(sizes).tolist())
-
-
-def spread_by_cell(cells: Ints, shape: tuple[int, ...], values: Floats, weights: Floats | None) -> Spread:
-    """Weighted moments of the rows of `values` in each cell, by QR, which keeps a small residual's digits."""
-    total, rows = np.zeros(math.prod(shape)), np.zeros((math.prod(shape), len(values), 1 + len(values)))
-    groups: Any = _groups(cells, len(total)) if shape or not len(cells) else [(0, slice(None))]
-    for cell, members in groups:
-        part = values[:, members]
-        shares = np.ones(part.shape[1]) if weights is None else weights[members]
-        if (weight := shares.sum()) > 0:
-            shares, origin = shares / weight, part[:, shares.argmax(), None]
-            part = part - origin  # Exact for a constant, and for large values that lie close together.
-            shift = np.einsum("ij,j->i", part, shares)[:, None]
-            total[cell], rows[cell] = weight, np.hstack([origin + shift, triangular((part - shift) * np.sqrt(shares))])
-    return Spread(total.reshape(shape), rows.reshape(*shape, *rows.shape[1:]))

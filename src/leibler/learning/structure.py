@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from leibler.arguments import Seed, choice, generator
+from leibler.arguments import Names, Seed, choice, generator
 from leibler.arrays import Scope
 from leibler.errors import InputError, listing
 from leibler.graph.dag import Arc, Dag
@@ -24,7 +24,8 @@ from leibler.network import Network
 from leibler.progress import Watch
 from leibler.tables import Data
 from leibler.tables.partitioned import AnyTable, typed_anywhere
-from leibler.tables.typed import Columns, States, Table, column_names
+from leibler.tables.table import Table
+from leibler.tables.typed import States, column_names
 
 METHODS = ("order", "hc", "tabu", "pc", "mmhc", "chow-liu")
 _FIT_OPTIONS = ("gp_nodes", "prior", "seed", "time_limit", "progress", "memory_limit")
@@ -38,7 +39,7 @@ def learn_structure(
     method: str | None = "order",
     score: str | None = None,
     *,
-    gp_nodes: Columns = (),
+    gp_nodes: Names = (),
     required: Iterable[Arc] = (),
     forbidden: Iterable[Arc] = (),
     tiers: Iterable[str | Iterable[str]] = (),
@@ -47,9 +48,9 @@ def learn_structure(
     test: str | None = None,
     alpha: float = 0.05,
     states: States = None,
-    discrete: Columns = (),
-    continuous: Columns = (),
-    drop: Columns = (),
+    discrete: Names = (),
+    continuous: Names = (),
+    drop: Names = (),
     seed: Seed = 0,
     time_limit: float | None = None,
     progress: bool | None = None,

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from leibler.arrays import Floats
-from leibler.errors import InputError, listing, shorten, unknown
+from leibler.errors import InputError, listing, shorten
 from leibler.graph.dag import checked_names
-from leibler.states import Levels, State, checked_states, match_states
+from leibler.states import Levels, State, checked_states, state_position
 
 if TYPE_CHECKING:
     from leibler.gp.model import Model
@@ -41,10 +41,7 @@ class _Labelled(_Node):
 
     def index(self, value: object) -> int:
         """The position of the state that `value` stands for."""
-        (position,) = match_states([value], self.states)
-        if position < 0:
-            raise unknown(f"node {self.name!r} has no state {value!r}", value, self.states)
-        return position
+        return state_position(value, self.states, f"node {self.name!r}")
 
 
 @dataclass(frozen=True, eq=False, init=False)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from leibler.arguments import Names
 from leibler.arrays import Floats, Scope
 from leibler.errors import InputError, listing
 from leibler.graph.walks import reachable
@@ -18,7 +19,7 @@ from leibler.inference.regression import norms
 from leibler.memory import Budget
 from leibler.network import Labelled, Network
 from leibler.queries.causal import clamp
-from leibler.queries.labels import Names, Observed, as_dict, encode_evidence, impossible, target_indices
+from leibler.queries.labels import Observed, as_dict, encode_evidence, impossible, target_indices
 from leibler.queries.results import Configuration, JointMoments, MeanAndSd, Posterior, Probabilities
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ def marginals(
     hidden = coded.free(nodes)
     moments = _downstream_moments(net, coded, [node for node in hidden if not net.sizes[node]], budget)
     asked = [node for node in hidden if node not in moments]
-    questions = [Question((node,)) if net.sizes[node] else Question((), (node,)) for node in asked]
+    questions = [Question.about(net, node) for node in asked]
     posterior = Posterior()
     posterior.log_evidence, answers = ask(net, coded, questions, budget, evidence)
     found = dict(zip(asked, answers, strict=True))

@@ -1,11 +1,12 @@
 """Turning a user's names and values into indices and codes."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from leibler.arguments import Names
 from leibler.arrays import Floats, Scope
 from leibler.errors import ImpossibleEvidenceError, InputError, listing, shorten
 from leibler.inference.contract import log
@@ -14,7 +15,6 @@ from leibler.network import Labelled, Network
 from leibler.network.network import require_network
 
 Observed = Mapping[str, Any] | None
-Names = str | Iterable[str]
 
 
 def encode_evidence(net: Network, evidence: Observed) -> Evidence:

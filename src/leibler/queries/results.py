@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from leibler.errors import unknown
-from leibler.states import State, match_states
+from leibler.states import State, state_position
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,10 +20,7 @@ class Probabilities(Mapping[State, float]):
         """For an estimate, the standard error of each probability."""
 
     def __getitem__(self, state: State) -> float:
-        (position,) = match_states([state], self._states)
-        if position < 0:
-            raise unknown(f"there is no state {state!r}", state, self._states)
-        return self._values[position]
+        return self._values[state_position(state, self._states, "this node")]
 
     def __iter__(self) -> Iterator[State]:
         return iter(self._states)

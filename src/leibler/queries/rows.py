@@ -115,7 +115,7 @@ def _posteriors(
 ) -> tuple[list[NDArray[Any]], Ints]:
     """For each node, its probabilities, state or mean in each distinct row that lacks it; and each row's copy."""
     distinct, copies = _distinct(evidence)
-    questions = [Question((node,)) if net.sizes[node] else Question((), (node,)) for node in nodes]
+    questions = [Question.about(net, node) for node in nodes]
     sizes, count = net.shape(nodes), distinct.count
     results = [np.zeros(count, np.int32 if size else float) if decide else np.zeros((count, size)) for size in sizes]
     for rows, log_evidence, answers in answer_rows(net, distinct, questions, budget, whole=False):

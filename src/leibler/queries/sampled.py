@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from leibler.arguments import Seed, generator, whole_number
+from leibler.arguments import Names, Seed, generator, whole_number
 from leibler.arrays import Floats
 from leibler.errors import ImpossibleEvidenceError, LeiblerWarning
 from leibler.graph.walks import reachable
@@ -15,7 +15,7 @@ from leibler.inference.sampling import blocks, forward, log_densities, require_d
 from leibler.memory import Budget
 from leibler.network import Labelled, Network
 from leibler.network.network import require_network
-from leibler.queries.labels import Names, Observed, encode_evidence, target_indices
+from leibler.queries.labels import Observed, encode_evidence, target_indices
 from leibler.queries.results import MeanAndSd, Posterior, Probabilities
 
 if TYPE_CHECKING:

@@ -24,7 +24,8 @@ class Picture(Figure):
 
     def save(self, path: FilePath) -> None:
         """Write it as `.svg`, `.png` or `.pdf`."""
-        require_writable(path)
+        if suffix(path) not in (".svg", ".png", ".pdf"):
+            raise InputError(f"{path}: a picture is written as .svg, .png or .pdf")
         with naming(path):
             write_bytes(path, self.render(suffix(path)[1:]))
 
@@ -50,11 +51,6 @@ class Picture(Figure):
 
     def _repr_svg_(self) -> str:
         return self.render("svg").decode()
-
-
-def require_writable(path: FilePath) -> None:
-    if suffix(path) not in (".svg", ".png", ".pdf"):
-        raise InputError(f"{path}: a picture is written as .svg, .png or .pdf")
 
 
 def literal(label: object, most: int = 40) -> str:

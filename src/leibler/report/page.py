@@ -49,12 +49,6 @@ def write_report(
 def _number(value: float) -> str:
     if math.isnan(value):
         return ""
-    return (
-        "∞"
-        if value == math.inf
-        else "0"
-        if value < 1e-13
-        else f"{value:,.0f}"
-        if value >= 1e3
-        else f"{value:#.3g}".rstrip(".")
-    )
+    if value == math.inf:
+        return "∞"
+    return "0" if value < 1e-13 else f"{value:,.0f}" if value >= 1e3 else f"{value:#.3g}".rstrip(".")

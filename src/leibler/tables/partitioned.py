@@ -8,44 +8,27 @@ from typing import Any
 
 import pandas as pd
 
+from leibler.arguments import Names
 from leibler.errors import InputError
 from leibler.parts import Parts, is_dask
 from leibler.states import Levels
+from leibler.tables.kinds import MOST_STATES, infer
 from leibler.tables.source import Source, load
-from leibler.tables.typed import (
-    MOST_STATES,
-    Columns,
-    States,
-    Table,
-    column_kinds,
-    column_places,
-    declared_states,
-    encoded,
-    infer,
-    typed,
-)
+from leibler.tables.table import Heading, Table
+from leibler.tables.typed import States, column_kinds, column_places, declared_states, encoded, typed
 
 Counts = dict[str, Counter[Any]]
 
 
 @dataclass(frozen=True, eq=False)
-class Partitioned:
+class Partitioned(Heading):
     """Stands in for a `Table` wherever sums over the rows are enough."""
 
-    states: dict[str, Levels]
     parts: Parts
     count: int
     gaps: Mapping[str, int]
     weights: None = None
     ranks: None = None
-
-    @property
-    def names(self) -> list[str]:
-        return list(self.states)
-
-    @property
-    def sizes(self) -> list[int]:
-        return [len(levels or ()) for levels in self.states.values()]
 
     def missing(self) -> dict[str, int]:
         return {name: count for name, count in self.gaps.items() if name in self.states}
@@ -69,9 +52,9 @@ def typed_anywhere(
     data: Any,
     nodes: Sequence[str] | None = None,
     *,
-    discrete: Columns = (),
-    continuous: Columns = (),
-    drop: Columns = (),
+    discrete: Names = (),
+    continuous: Names = (),
+    drop: Names = (),
     states: States = None,
 ) -> AnyTable:
     """As `typed`, which see, but a Dask DataFrame is not gathered."""

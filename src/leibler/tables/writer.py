@@ -19,16 +19,12 @@ def write_table(data: Data, path: FilePath) -> None:
 
     Text that a spreadsheet would run as a formula gets an apostrophe in front, which `read_table` takes off again.
     """
-    require_writable(path)
+    if suffix(path) not in _ENDINGS:
+        raise InputError(f"{path}: a table is written as one of {', '.join(_ENDINGS)}")
     frame = load(data).frame
     with naming(path):
         parquet = suffix(path) == ".parquet"
         write_bytes(path, _parquet(frame) if parquet else delimited(frame, "\t" if suffix(path) == ".tsv" else ","))
-
-
-def require_writable(path: FilePath) -> None:
-    if suffix(path) not in _ENDINGS:
-        raise InputError(f"{path}: a table is written as one of {', '.join(_ENDINGS)}")
 
 
 def _parquet(frame: pd.DataFrame) -> bytes:

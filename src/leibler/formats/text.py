@@ -24,7 +24,7 @@ class Block(NamedTuple):
     blocks: list["Block"]
 
 
-class Source:
+class Text:
     """In `text`, comments are blank and each quoted string is a placeholder. Lines keep their numbers."""
 
     def __init__(self, content: bytes, comments: str, escapes: bool = False) -> None:

@@ -1,0 +1,107 @@
+"""Deciding from its values whether a column is discrete or continuous."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from leibler.arrays import Floats, Ints, code_type
+from leibler.errors import InputError, LeiblerWarning, listing
+from leibler.states import Levels, State, checked_states, plain
+from leibler.tables.source import Source, parse_numbers
+
+_FEW_VALUES, _ROWS_A_VALUE, MOST_STATES = 20, 5, 1000
+
+
+def infer(source: Source, column: str, discrete: bool) -> tuple[Levels, NDArray[Any]]:
+    dtype = source.frame[column].dtype
+    declared = isinstance(dtype, pd.CategoricalDtype) and column not in source.undeclared
+    if dtype.kind in "iuf" and not discrete and not _looks_discrete(numbers := source.numbers(column)):
+        return None, _checked_numbers(column, numbers)
+    codes, values = source.labels(column)
+    if declared and values:
+        return checked_states(column, map(_as_state, values)), codes
+    if not discrete and dtype.kind not in "biuf":
+        if dtype.kind in "mM" or not all(isinstance(value, State | np.generic) for value in values):
+            raise InputError(f"the column {column!r} holds dates or other objects; drop it, or turn it into numbers")
+        if not any(isinstance(value, str) for value in values) and not _looks_discrete(source.numbers(column)):
+            return None, source.numbers(column)
+        _check_labels(source, column, codes, values)
+    labels = list(map(_as_state, values))
+    order = sorted((i for i, label in enumerate(labels) if label != ""), key=lambda i: _sort_key(labels[i]))
+    if not order:
+        raise InputError(f"the column {column!r} has no values; drop it, or give its states to make it a hidden node")
+    recode = np.full(len(labels) + 1, -1, code_type(len(order)))
+    recode[order] = range(len(order))
+    return checked_states(column, [labels[i] for i in order]), recode.take(codes)
+
+
+def _as_state(value: Any) -> State:
+    value = plain(value)
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return value if isinstance(value, State) else str(value)
+
+
+def _sort_key(label: State) -> tuple[bool, Any]:
+    return isinstance(label, str), label
+
+
+def _looks_discrete(numbers: Floats) -> bool:
+    """Whole numbers: only 0 and 1, or a few values that each recur."""
+    if (numbers[:64] % 1 > 0).any():
+        return False
+    values = pd.unique(seen := numbers[~np.isnan(numbers)])
+    few = len(values) <= min(_FEW_VALUES, len(seen) / _ROWS_A_VALUE)
+    return bool((few and not (values % 1).any()) or (len(values) <= 2 and set(values) <= {0, 1}))
+
+
+def _checked_numbers(column: str, numbers: Floats) -> Floats:
+    if (
+        len(numbers) > _FEW_VALUES
+        and numbers[0] % 1 == 0
+        and numbers[1] - numbers[0] == 1
+        and (np.diff(numbers) == 1).all()
+    ):
+        message = f"the column {column!r} counts the rows, like an identifier; drop it, or list it under continuous"
+        warnings.warn(message, LeiblerWarning, stacklevel=2)
+    return numbers
+
+
+def _check_labels(source: Source, column: str, codes: Ints, values: list[Any]) -> None:
+    """Refuse text that is really numbers with stray words, or names of rows."""
+    rows = np.count_nonzero(codes >= 0)
+    parsed = parse_numbers([str(value).replace(",", ".") for value in values])
+    numbers = parsed[numeric := np.isfinite(parsed)]
+    if len(numbers) > len(values) / 2 and (
+        len(numbers) > _FEW_VALUES
+        or (len(numbers) > 3 and ((numbers % 1).any() or rows < _ROWS_A_VALUE * len(numbers)))
+    ):
+        if strays := [i for i in np.flatnonzero(~numeric) if values[i] != ""]:
+            row = int(np.isin(codes, strays).argmax())
+            raise InputError(
+                f"the column {column!r} holds numbers, but also {listing(values[i] for i in strays)} (first in "
+                f"{source.row(row)}); leave missing cells empty, or list the column under discrete"
+            )
+        if len(numbers) > _FEW_VALUES:
+            raise InputError(
+                f"the column {column!r} holds numbers as text, such as {listing(values, 3)}; write them in one "
+                "way, or list the column under continuous, discrete or drop"
+            )
+    if len(values) >= MOST_STATES or len(values) > max(_FEW_VALUES, rows / 2):
+        raise InputError(
+            f"the column {column!r} has {len(values):,} different labels in {rows:,} rows ({listing(values, 3)}), like "
+            "an identifier or a date; drop it, or list it under discrete"
+        )
+    spellings: dict[str, list[Any]] = {}
+    for value in values:
+        spellings.setdefault(str(value).strip().casefold(), []).append(value)
+    if alike := next((group for group in spellings.values() if len(group) > 1), None):
+        warnings.warn(
+            f"the column {column!r} has the labels {listing(alike)}, which differ only in case or blanks and are "
+            "kept apart; spell them alike, or list the column under discrete",
+            LeiblerWarning,
+            stacklevel=2,
+        )
