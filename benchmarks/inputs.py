@@ -37,6 +37,14 @@ def gaussian_net(count, seed):
     return lb.Network(nodes)
 
 
+def mixed_net(nodes, states, seed):
+    """Every third node is discrete. Each has up to two parents among the six nodes before it."""
+    rng = np.random.default_rng(seed)
+    arcs = [(i - back, i) for i in range(nodes) for back in rng.choice(range(1, 7), 2) if back <= i]
+    dag = lb.Dag([f"v{i}" for i in range(nodes)], [(f"v{a}", f"v{b}") for a, b in arcs if a % 3 == 0 or b % 3])
+    return lb.random_network(dag, states=dict.fromkeys(dag.nodes[::3], states), seed=seed)
+
+
 def in_r(net):
     """An R expression for a Gaussian network, as bnlearn holds it."""
     nodes = ",\n".join(

@@ -8,7 +8,7 @@ import pybnesian
 
 import leibler as lb
 from benchmarks.harness import Row, agree, bnlearn, python, timed
-from benchmarks.inputs import SCRATCH, gaussian_net, in_pybnesian, with_object_categories
+from benchmarks.inputs import SCRATCH, gaussian_net, in_pybnesian, mixed_net, with_object_categories
 from tests.conformance import reference
 
 
@@ -66,6 +66,34 @@ def other_jobs():
     many = drawn("alarm", 100_000)[1]
     (ours, fitted), (theirs, model) = timed(partial(lb.fit, net.dag, many, 0)), timed(partial(in_pybnesian, net, many))
     yield Row("Fit, 100,000 rows", ours, theirs, agree(lb.log_likelihood(fitted, many).sum(), model.slogl(many), 1e-9))
+
+
+def peer_em(net, path):
+    learner = pyagrum.BNLearner(str(path), lb.to_pyagrum(net), ["?"])
+    learner.useSmoothingPrior(0.01)
+    learner.useEM(1e-4)
+    return lb.from_pyagrum(learner.learnParameters(lb.to_pyagrum(net).dag()))
+
+
+def mixed_and_incomplete():
+    """Mixed and incomplete tables.
+
+    Hill climbing is against PyBNesian. EM is against pyAgrum, from a CSV file with 5% of its cells missing.
+    """
+    rows = with_object_categories(lb.sample(mixed_net(30, 3, 0), 10_000, seed=0))
+    ours, dag = timed(partial(lb.learn_structure, rows, "hc"))
+    kind = pybnesian.CLGNetworkType()
+    theirs, other = timed(partial(pybnesian.hc, rows, bn_type=kind, score="bic", operators=["arcs"]))
+    yield Row("Hill climbing, 30 mixed columns, 10,000 rows", ours, theirs, bic_note(dag, as_dag(other), rows))
+    net, rows = drawn("alarm", 2000)
+    rows = rows.mask(np.random.default_rng(0).random(rows.shape) < 0.05)
+    rows.to_csv(SCRATCH / "ours.csv", index=False)
+    rows.to_csv(SCRATCH / "theirs.csv", index=False, na_rep="?")
+    ours, fitted = timed(partial(lb.fit, net, SCRATCH / "ours.csv"))
+    theirs, other = timed(partial(peer_em, net, SCRATCH / "theirs.csv"))
+    yield Row(
+        "EM, alarm, 2,000 rows", ours, theirs, agree(*(lb.log_likelihood(n, rows).sum() for n in (fitted, other)), 0.01)
+    )
 
 
 def peer_graphs(rows):
@@ -142,4 +170,4 @@ print(time.perf_counter() - start)""")
             yield Row(label, seconds)
 
 
-JOBS = (hill_climbing, other_jobs, default_search, large_tables, first_search)
+JOBS = (hill_climbing, other_jobs, mixed_and_incomplete, default_search, large_tables, first_search)
