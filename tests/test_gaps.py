@@ -1,4 +1,7 @@
+import tracemalloc
+
 import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx
 
@@ -88,3 +91,28 @@ def test_scattered_gaps_do_not_plan_row_by_row(monkeypatch):
     monkeypatch.setattr(rows, "Query", lambda *given, plan=rows.Query: plans.append(1) or plan(*given))
     lb.log_likelihood(network, holed(network, 20_000, 0.02))
     assert len(plans) < 20
+
+
+@pytest.mark.parametrize(("mean", "sd"), [(0, 1e-15), (1e9, 1e-6)])
+def test_a_missing_parent_of_a_nearly_exact_child(mean, sd):
+    table = holed(network := chain(mean, sd), 400, 0.2).assign(x3=lambda t: t.x3.fillna(mean))
+    logs = lb.log_likelihood(network, table)
+    for position in np.flatnonzero(table["x2"].isna())[:8]:
+        assert logs[position] == approx(lb.marginals(network, table.iloc[position].dropna()).log_evidence, abs=1e-5)
+
+
+def test_a_node_of_very_many_states_and_a_wide_family_stay_near_the_memory_limit():
+    causes = {f"x{i}": 1 for i in range(60)}
+    network = net(lb.Discrete("z", range(9000), np.ones(9000) / 9000), *map(normal, causes), normal("y", **causes))
+    table = holed(network, 3000, 0.01)
+    tracemalloc.start()
+    lb.impute(network, table, memory_limit=2e7)
+    lb.fit(network, table, memory_limit=2e7)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 6e7
+
+
+def test_imputed_numbers_stay_numbers():
+    network = net(lb.Discrete("a", [0, 1], [0.2, 0.8]), lb.Discrete("b", [5, 7], [0.9, 0.1]))
+    assert lb.impute(network, pd.DataFrame({"a": [0, 1], "b": [7, None]})).mean().tolist() == [0.5, 6]

@@ -53,9 +53,9 @@ class Group(Elimination):
             else:
                 tables.append((family.table if arithmetic is LINEAR else log(family.table)).squeeze())
         for node in self._indicated:
-            choices = np.eye(size := self.problem.net.sizes[node], size + 1)
-            choices[:, -1] = 1  # The code of a missing value is -1.
-            tables.append((choices if arithmetic is LINEAR else log(choices)).take(evidence.partial[node], axis=1))
+            codes = evidence.partial[node]
+            fits = (np.arange(self.problem.net.sizes[node], dtype=codes.dtype)[:, None] == codes) | (codes < 0)
+            tables.append(fits.astype(float) if arithmetic is LINEAR else np.where(fits, 0.0, -np.inf))
         tables += [_squeezed(np.exp(table) if arithmetic is LINEAR else table) for table in likelihoods]
         return run(self.program, tables, arithmetic)
 

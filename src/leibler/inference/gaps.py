@@ -20,7 +20,9 @@ from leibler.inference.local import log_probability, regression_mean
 from leibler.inference.query import Question
 from leibler.network import Family, Network
 
-_FILLING_NS, _WORST_CONDITION = 50, 1e6
+_FILLING_NS, _MEMBER_NS = 30, 12
+_WORST_CONDITION, _LARGEST_IN_SDS = 1e6, 1e10
+"""Past these, a precision matrix or a residual would lose too many digits."""
 
 
 class Cases(NamedTuple):
@@ -93,17 +95,18 @@ class Holes:
                 tied = np.flatnonzero((cells >= 0) & (cells != lead))
                 yield np.array([cells[tied], lead[tied]])
 
-    def costs(self) -> Floats:
-        """Nanoseconds, roughly, for each row."""
-        families = np.bincount(self._hole[np.concatenate([lead for _, lead in self._touches])])
-        widths = self._widths.astype(float)
-        each = _FILLING_NS * (families + widths * (10 + widths * (1 + widths / 200)))
+    def costs(self, questions: Sequence[Question]) -> Floats:
+        """Nanoseconds, roughly, for each row. The bytes needed are about as many."""
+        leads, widths = [lead for _, lead in self._touches], self._widths.astype(float)
+        steps = np.repeat([_FILLING_NS + _MEMBER_NS * len(f.continuous) for f in self._families], list(map(len, leads)))
+        each = np.bincount(self._hole[np.concatenate(leads)], steps) + 50 * widths * (10 + widths + widths**2 / 200)
+        each += _MEMBER_NS * max((len(question.continuous) ** 2 for question in questions), default=0)
         return np.bincount(self._row, self._fillings * each, self._count).astype(float)
 
     def answer(self, questions: Sequence[Question]) -> tuple[Floats, Iterator[Cases]] | None:
         """Each row's log probability, and the cases of each question, whose nodes must share a family.
 
-        `None` if a hole's continuous cells are too nearly tied for their precision matrix to keep its digits.
+        `None` if continuous nodes are tied too tightly for this method to keep its digits.
         """
         fillings = self._fillings
         first = fillings.cumsum() - fillings
@@ -117,7 +120,10 @@ class Holes:
                 return None
         total, rest = np.zeros(self._count), Evidence(self._count, self._columns)
         for family, view, (rows, _) in zip(self._families, views, self._touches, strict=True):
-            logs[view.filling] += log_probability(family, normal.filled(view))
+            filled = normal.filled(view)
+            if family.sd is not None and _magnitude(family, filled) > _LARGEST_IN_SDS * family.sd.min():
+                return None
+            logs[view.filling] += log_probability(family, filled)
             observed = log_probability(family, rest)
             observed[rows] = 0
             total += observed
@@ -147,6 +153,12 @@ class Holes:
             else:
                 slot[continuous.index(node), spread] = self._slots[cells].repeat(counts[gap])
         return _View(rows.repeat(counts), first[holes].repeat(counts) + number, known, continuous, slot.T)
+
+
+def _magnitude(family: Family, rows: Evidence) -> float:
+    """A bound on the terms of a Gaussian node's residual."""
+    *parents, own = (np.abs(rows.known[node]).max(initial=0) for node in (*family.continuous, family.node))
+    return float(own + (np.abs(family.table) @ [1, *parents]).max()) if rows.count else 0.0
 
 
 def _sums_before(values: NDArray[Any], groups: Ints) -> NDArray[Any]:

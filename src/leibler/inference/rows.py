@@ -88,15 +88,15 @@ def _listed(
     net: Network, nodes: Scope, evidence: Evidence, rows: Ints, questions: Sequence[Question], limit: float, room: float
 ) -> Generator[Chunk, None, Ints]:
     """Answer the rows whose gaps cost less than `limit` to list, and return the others."""
-    if np.mean(Holes(net, nodes, evidence.select(rows[:: len(rows) // _TRIAL_ROWS + 1])).costs() < limit) < 0.25:
+    trial = evidence.select(rows[:: len(rows) // _TRIAL_ROWS + 1])
+    if np.mean(Holes(net, nodes, trial).costs(questions) < limit) < 0.25:
         return rows
     left = []
     for slab in np.array_split(rows, min(int(8 * len(rows) * len(nodes) / room) + 1, len(rows))):
-        costs = (holes := Holes(net, nodes, evidence.select(slab))).costs()
+        costs = (holes := Holes(net, nodes, evidence.select(slab))).costs(questions)
         cheap = costs < limit
         left.append(slab[~cheap])
-        # A nanosecond of listing takes about half a byte.
-        for part in np.split(slab[cheap], np.flatnonzero(np.diff(costs[cheap].cumsum() // (2 * room))) + 1):
+        for part in np.split(slab[cheap], np.flatnonzero(np.diff(costs[cheap].cumsum() // room)) + 1):
             if len(part):
                 found = (holes if len(part) == len(slab) else Holes(net, nodes, evidence.select(part))).answer(
                     questions

@@ -71,7 +71,10 @@ def predict(net: Network, data: Data, target: str, *, memory_limit: float | None
 
 @_by_partition
 def impute(net: Network, data: Data, *, memory_limit: float | None = None) -> pd.DataFrame:
-    """The table with each missing cell of a node filled in, as `predict` would from the rest of its row."""
+    """The table with each missing cell of a node filled in, as `predict` would from the rest of its row.
+
+    Labels become categoricals. A column of numbers or booleans stays one, if its node's states are whole numbers.
+    """
     source, evidence = encode_rows(net, data)
     columns = {net.dag.index(name): column for name, column in source.encode(net.states).items()}
     gappy = [node for node in columns if node not in evidence.known]
@@ -80,7 +83,9 @@ def impute(net: Network, data: Data, *, memory_limit: float | None = None) -> pd
         columns[node] = np.where(is_missing(columns[node]), values[copies], columns[node])
     frame, places = source.frame.copy(), source.match(net.nodes)
     for node, values in columns.items():
-        frame[places[net.nodes[node]]] = typed_column(values, net.states[net.nodes[node]])
+        column, states = places[net.nodes[node]], net.states[net.nodes[node]]
+        numeric = states and frame[column].dtype.kind in "biuf" and all(isinstance(state, int) for state in states)
+        frame[column] = np.array(states).take(values) if numeric else typed_column(values, states)
     return frame
 
 
@@ -127,8 +132,10 @@ def _posteriors(
             )
         for result, size, (row, weight, cell, mean, _) in zip(results, sizes, answers, strict=True):
             if size:
-                chances = np.bincount(row * size + cell, weight, len(rows) * size).reshape(-1, size)
-                result[rows] = chances.argmax(1) if decide else chances
+                lacking = np.bincount(row, minlength=len(rows)) > 0
+                place = (lacking.cumsum() - 1)[row] * size + cell
+                chances = np.bincount(place, weight, np.count_nonzero(lacking) * size).reshape(-1, size)
+                result[rows[lacking]] = chances.argmax(1) if decide else chances
             else:
                 result[rows] = np.bincount(row, weight * mean[:, 0], len(rows))
     return results, copies
