@@ -96,3 +96,12 @@ def test_discretize_keeps_its_cuts(method):
     new = lb.discretize(pd.DataFrame({"x": [-99, None, 99]}), cuts=cut.attrs["cuts"])
     assert new["x"].dtype == cut["x"].dtype
     assert new["x"].cat.codes.tolist() == [0, -1, 1]
+
+
+def test_a_few_gaps_do_not_collapse_the_sd_of_a_rare_state():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"group": rng.choice(["a", "b"], 200), "age": rng.normal(65, 9, 200).round()})
+    table.loc[:1] = "rare", 74.0
+    table.loc[2:4, "group"], table.loc[2, "age"] = None, 74.2
+    with_gaps, without = (lb.fit("[group][age|group]", rows)["age"].sd for rows in (table, table.dropna()))
+    assert with_gaps == approx(without, rel=0.1)

@@ -4,6 +4,8 @@ import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import repeat
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +20,7 @@ from leibler.inference.query import Question
 from leibler.inference.regression import norms
 from leibler.inference.rows import answer_rows
 from leibler.learning.moments import Spread, merged, spread_by_cell
-from leibler.learning.parameters import Summary, estimate, summarise, variables
+from leibler.learning.parameters import Summary, estimate, exact_fits, summarise, variables
 from leibler.learning.partitioned import statistics_of
 from leibler.learning.statistics import Statistics
 from leibler.memory import Budget
@@ -49,7 +51,7 @@ class _Rows:
 
     def __init__(self, table: Table, families: Sequence[Family], budget: Budget) -> None:
         self._budget = budget
-        self._complete = [_where_complete(table, family, budget) for family in families]
+        self.complete = [_where_complete(table, family, budget) for family in families]
         rest = table.rows(np.flatnonzero(np.logical_or.reduce([is_missing(column) for column in table.columns])))
         examples, copies = distinct_rows(rest.columns, rest.count)
         self._weights = np.bincount(copies, rest.weights).astype(float)
@@ -60,7 +62,7 @@ class _Rows:
 
     def expect(self, net: Network) -> _Step:
         questions = [Question(*variables(family)) for family in net.families]
-        totals, log_likelihood = list(self._complete), 0.0
+        totals, log_likelihood = list(self.complete), 0.0
         for rows, logs, answers in answer_rows(net, self._evidence, questions, self._budget):
             weights = self._weights[rows]
             log_likelihood += float(weights @ np.where(np.isfinite(logs), logs, 0.0))
@@ -90,7 +92,7 @@ def _change(old: Summary, new: Summary) -> float:
     return float((np.minimum(np.abs(second - first) / scale, 1).max((-2, -1)) * new.weight).sum())
 
 
-def expected_summaries(
+def fit_incomplete(
     dag: Dag,
     families: Sequence[Family],
     table: AnyTable,
@@ -98,9 +100,15 @@ def expected_summaries(
     rng: np.random.Generator,
     budget: Budget,
     watch: Watch,
-) -> list[Summary]:
-    """Each family's expected counts or moments at a maximum of the likelihood."""
+) -> list[Family]:
+    """The families at a maximum of the likelihood."""
     parts = table.parts.map(_Rows, families, budget)
+    # EM would shrink the sd towards 0 wherever the complete rows fit exactly, as the others then fit it too.
+    tied = list(map(exact_fits, parts.reduce(merged, attrgetter("complete"))))
+
+    def estimates(summaries: list[Summary], prior: float) -> list[Family]:
+        return list(map(estimate, families, summaries, repeat(prior), tied))
+
     hidden = [table.names.index(name) for name, count in table.missing().items() if count == table.count]
 
     def start() -> list[Summary]:
@@ -117,8 +125,7 @@ def expected_summaries(
         last = _Step(-math.inf, 0.0, summaries)
         for _ in watch.over(range(steps), "EM"):
             # A trace of a prior keeps every row defined and possible along the way.
-            fitted = [estimate(*pair, prior or 1e-9) for pair in zip(families, last.summaries, strict=True)]
-            net = Network.from_families(fitted, table.states, dag)
+            net = Network.from_families(estimates(last.summaries, prior or 1e-9), table.states, dag)
             before, last = last, parts.reduce(_Step.merged, _Rows.expect, net)
             if max(map(_change, before.summaries, last.summaries)) <= _TOLERANCE * last.weight:
                 return last, True
@@ -132,7 +139,7 @@ def expected_summaries(
     if not ended:
         message = f"EM was still improving after {_MAX_STEPS} steps; the data may say little about some parameters"
         warnings.warn(message, LeiblerWarning, stacklevel=3)
-    return last.summaries
+    return estimates(last.summaries, prior)
 
 
 def seeds(table: AnyTable, rng: np.random.Generator) -> Parts:

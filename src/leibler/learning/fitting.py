@@ -12,7 +12,7 @@ from leibler.arrays import Floats
 from leibler.errors import InputError, LeiblerWarning, listing
 from leibler.graph import Dag
 from leibler.graph.distance import HasDag, as_dag
-from leibler.learning.em import expected_summaries
+from leibler.learning.em import fit_incomplete
 from leibler.learning.parameters import blank_families, estimate, summarise
 from leibler.learning.partitioned import statistics_of
 from leibler.memory import Budget
@@ -77,11 +77,11 @@ def fit(
     families, missing, rng = blank_families(plain, table.sizes, budget), table.missing(), generator(seed)
     _check_coverage(table, missing, isinstance(states, Network))
     if missing:
-        summaries = expected_summaries(plain, families, table, prior, rng, budget, watch)
+        fitted = fit_incomplete(plain, families, table, prior, rng, budget, watch)
     else:
         families = [families[node] for node in plain.order]  # Relatives can share a pass over the rows.
         summaries = summarise(families, statistics_of(table, budget))
-    fitted = [estimate(family, summary, prior) for family, summary in zip(families, summaries, strict=True)]
+        fitted = [estimate(family, summary, prior) for family, summary in zip(families, summaries, strict=True)]
     net = Network.from_families(fitted, table.states, plain)
     if not outcomes:
         return net

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from leibler.arrays import Floats, Scope
+from leibler.arrays import Bools, Floats, Scope
 from leibler.errors import InputError
 from leibler.graph import Dag
 from leibler.inference.regression import norms, regress
@@ -45,14 +45,22 @@ def summarise(families: Sequence[Family], statistics: Statistics) -> list[Summar
     return [next(counts) if family.sd is None else next(spreads) for family in families]
 
 
-def estimate(family: Family, summary: Summary, prior: float) -> Family:
-    """With a `prior` of 0, a configuration that the data says too little about is left undefined."""
+def estimate(family: Family, summary: Summary, prior: float, tied: Bools | bool = False) -> Family:
+    """With a `prior` of 0, a configuration that the data says too little about is left undefined.
+
+    Otherwise an sd of 0 is raised by the prior, and so is a small one in the `tied` configurations.
+    """
     if isinstance(summary, Spread):
-        table, sd = _regressions(summary, prior)
+        table, sd = _regressions(summary, prior, tied)
         return family._replace(table=table, sd=sd)
     counts = summary + prior / summary.size
     with np.errstate(invalid="ignore"):
         return family._replace(table=counts / counts.sum(-1, keepdims=True))
+
+
+def exact_fits(summary: Summary) -> Bools | bool:
+    """The configurations that have rows, and whose regression passes through them all."""
+    return isinstance(summary, Spread) and (summary.weight > 0) & (_least_squares(*summary)[1] == 0)
 
 
 def _least_squares(count: Floats, rows: Floats, spent: Floats | float = 1.0) -> tuple[Floats, Floats, Floats]:
@@ -62,13 +70,13 @@ def _least_squares(count: Floats, rows: Floats, spent: Floats | float = 1.0) -> 
     return table, sd * np.sqrt(count / np.where(freedom > 0, freedom, np.inf)), freedom
 
 
-def _regressions(spread: Spread, prior: float) -> tuple[Floats, Floats]:
+def _regressions(spread: Spread, prior: float, tied: Bools | bool) -> tuple[Floats, Floats]:
     weight, rows = spread
     table, sd, freedom = _least_squares(weight, rows)
     scarce = freedom < 1 - 1e-9
     if not prior:
         return np.where(scarce[..., None], np.nan, table), np.where(scarce, np.nan, sd)
-    if not (scarce | (sd == 0)).any():
+    if not (scarce | (tied := tied | (sd == 0))).any():
         return table, sd
     # Borrow from the regression with an intercept for each configuration and common weights.
     flat = Spread(weight.ravel(), rows.reshape(-1, *rows.shape[-2:]))
@@ -83,7 +91,7 @@ def _regressions(spread: Spread, prior: float) -> tuple[Floats, Floats]:
     borrowed[..., 0] = means[..., -1] - means[..., :-1] @ common[1:]
     # A configuration with no rows could lie anywhere that the others do.
     unseen_sd = max(norms(overall.rows[-1, 1:] - common[1:] @ overall.rows[:-1, 1:]), common_sd)
-    sd = np.where(sd > 0, sd, common_sd * np.sqrt(prior / (prior + np.maximum(freedom, 0))))
+    sd = np.maximum(sd, tied * common_sd * np.sqrt(prior / (prior + np.maximum(freedom, 0))))
     return np.where(scarce[..., None], borrowed, table), np.where(
         weight > 0, np.where(scarce, common_sd, sd), unseen_sd
     )
