@@ -66,3 +66,10 @@ def test_the_report_in_a_browser(tmp_path, count):
     )
     assert "<script" not in page
     assert all(f'<th scope="row">{name}</th>' in page and f">{name}</text>" in page for name in names[2:])
+
+
+def test_an_equivalence_class_is_drawn_with_plain_edges():
+    dag = lb.Dag.from_string("[A][B][C|A:B][D|A]")
+    for graph, heads in ((dag.to_string(), 3), (dag.cpdag(), 2)):
+        arrowheads = [each for each in lb.plot_network(graph).axes[0].patches if type(each).__name__ == "Polygon"]
+        assert len(arrowheads) == heads

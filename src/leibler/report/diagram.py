@@ -35,6 +35,7 @@ class Style(NamedTuple):
     colour: str = GREY
     width: float = 1.0
     dashes: str = "-"
+    directed: bool = True
 
 
 def _width(text: object) -> float:
@@ -87,12 +88,15 @@ def draw(boxes: Sequence[Box], arrows: dict[Arc, Style], key: dict[str, Style] |
     axes.set_axis_off()
     for points, style in zip(paths, arrows.values(), strict=True):
         tip, curve = points[0], points[1:]
+        if not style.directed:
+            curve[-1] = tip
         codes = [path.MOVETO] + [path.CURVE4] * (len(curve) - 1)
         axes.add_artist(
             patches.PathPatch(path(curve, codes), fill=False, ec=style.colour, lw=style.width, ls=style.dashes)
         )
         across = (tip - curve[-1])[::-1] * [1, -1] * (0.3 + 0.08 * style.width)
-        axes.add_artist(patches.Polygon([tip, curve[-1] + across, curve[-1] - across], fc=style.colour, lw=0))
+        if style.directed:
+            axes.add_artist(patches.Polygon([tip, curve[-1] + across, curve[-1] - across], fc=style.colour, lw=0))
     text: dict[str, Any] = {"size": _FONT, "va": "center", "color": INK}
     for box in boxes:
         (wide, high), (x, y) = sizes[box.name], centres[box.name]

@@ -4,7 +4,8 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from leibler.extras import optional
-from leibler.graph import Dag
+from leibler.graph import Dag, Pdag
+from leibler.graph.distance import as_dag
 from leibler.network import Network
 from leibler.queries.exact import marginals
 from leibler.queries.labels import Observed, as_dict
@@ -27,15 +28,23 @@ DIFFERENCES = {
 
 
 def plot_network(
-    net: Network | Dag, evidence: Observed = None, *, samples: int | None = None, memory_limit: float | None = None
+    net: Network | Dag | Pdag | str,
+    evidence: Observed = None,
+    *,
+    samples: int | None = None,
+    memory_limit: float | None = None,
 ) -> Picture:
-    """A network with each node's marginal given the evidence; or for a `Dag`, the graph alone.
+    """A network with each node's marginal given the evidence; or a `Dag`, a `Pdag` or a model string as it is.
 
     Continuous nodes are rounded, observed ones have a heavy border, and arcs of open direction are dashed.
-    With `samples`, the marginals are estimated.
+    With `samples`, the marginals are estimated, from a fixed seed.
     """
-    if isinstance(net, Dag):
-        dag, boxes = net, [Box(name) for name in net.nodes]
+    if isinstance(net, Pdag):
+        links = dict.fromkeys(net.arcs, Style()) | dict.fromkeys(net.edges, Style(directed=False))
+        return draw([Box(name) for name in net.nodes], links)
+    if not isinstance(net, Network):
+        dag = as_dag(net)
+        boxes = [Box(name) for name in dag.nodes]
     else:
         dag = net.dag
         posterior = (
