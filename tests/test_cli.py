@@ -110,6 +110,15 @@ def test_a_failure_names_its_cause_and_leaves_files_alone(run, tmp_path, line, m
     assert (tmp_path / "old.csv").read_text() == "x,label\n1.5,a\n"
 
 
+def test_remedies_are_spelled_as_flags(run):
+    run("entropy truth.bif --memory-limit 1", 1)
+    assert "--memory-limit" in run.err
+    assert "--samples N" in run.err
+    run("sample truth.bif -n 100 -o rows.csv")
+    run("learn rows.csv --method pc --test cor -o learned.json", 1)
+    assert "the test 'cor'" in run.err
+
+
 COMMANDS = ("info", "convert", "entropy", "kl", "compare", "learn", "fit", "query", "predict", "sample", "plot")
 
 

@@ -18,7 +18,7 @@ from sklearn.gaussian_process.kernels import RBF
 import leibler as lb
 from tests.test_ep import problem
 from tests.test_fit import holed
-from tests.test_structure import CHAIN
+from tests.test_structure import CHAIN, confounded
 
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
 
@@ -58,12 +58,19 @@ class DieOnce(WorkerPlugin):
             os.kill(os.getpid(), signal.SIGKILL)
 
 
-@pytest.mark.parametrize("method", ["order", "hc"])
+@pytest.mark.parametrize("method", ["order", "hc", "pc"])
 def test_learning_equals_the_local_result(client, rows, method):
     local, remote = (lb.learn(data, method) for data in (rows, spread(rows)))
     assert (remote.dag, remote.states) == (local.dag, local.states)
     assert lb.kl_divergence(local, remote) < 1e-20
     assert lb.score(local, spread(rows)) == approx(lb.score(local, rows), rel=1e-12)
+
+
+def test_logistic_tests_equal_the_local_result(client):
+    table = confounded(0, 0, 3000)
+    local, remote = (lb.learn_structure(data, "pc", alpha=0.01) for data in (table, spread(table)))
+    assert local == remote
+    assert {frozenset(arc) for arc in remote.arcs} == {frozenset("xz"), frozenset("yz")}
 
 
 def test_missing_cells(client, rows):

@@ -132,3 +132,10 @@ def test_rows_whose_labels_equal_the_headings_are_kept(tmp_path):
 def test_discrete_labels_that_are_equal_as_numbers_stay_apart(tmp_path):
     frame = read(tmp_path, "part,n\n1.1,1\n1.10,2\n1.2,2\n", discrete=["part", "n"])
     assert frame.to_dict("list") == {"part": ["1.1", "1.10", "1.2"], "n": [1, 2, 2]}
+
+
+def test_blanks_separate_cells_as_r_writes_them(tmp_path):
+    (path := tmp_path / "rows.txt").write_text('"dose" "arm"\n"1" 0.5 "new drug"\n"2" 1.5 "placebo"\n')
+    assert lb.read_table(path).to_dict("list") == {"dose": [0.5, 1.5], "arm": ["new drug", "placebo"]}
+    path.write_text("home city\nNew York\nSan Jose\n")
+    assert lb.read_table(path).to_dict("list") == {"home city": ["New York", "San Jose"]}

@@ -5,6 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
+from scipy.stats import kstest
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import leibler as lb
@@ -186,8 +189,10 @@ def test_the_classifier_takes_frames_with_text_gaps_and_new_labels(structure):
     new = rows[:50].assign(a="unheard of", twice=2.0)
     best = lb.project(CHAIN, "[c][a|c][b|c][x|c][y|c]") if structure == "naive" else CHAIN
     expected = lb.predict_proba(best, rows[:50].drop(columns="a"), "c").to_numpy()
-    assert np.abs(fitted.predict_proba(new) - expected).mean() < 0.02
-    assert math.isclose(fitted.predict_proba(new).sum(), 50)
+    with pytest.warns(lb.LeiblerWarning, match="none of its labels"):
+        found = fitted.predict_proba(new)
+    assert np.abs(found - expected).mean() < 0.02
+    assert math.isclose(found.sum(), 50)
 
 
 @parametrize_with_checks([lb.NetworkClassifier()])
@@ -221,3 +226,78 @@ def test_a_wide_table_of_noise_gets_hardly_any_arcs():
     noise = pd.DataFrame(np.random.default_rng(0).normal(size=(500, 260)))
     assert len(lb.learn_structure(noise, "hc").arcs) < 10
     assert len(lb.learn_structure(noise, "hc", "bic").arcs) > 200
+
+
+def confounded(seed, effect, count=1500):
+    rng = np.random.default_rng(seed)
+    z = rng.lognormal(0, 0.7, count)
+    x = rng.logistic(size=count) < z - 1.3
+    return pd.DataFrame({"x": x, "y": rng.logistic(size=count) < z - 1.3 + effect * x, "z": z})
+
+
+def test_two_discrete_columns_given_a_continuous_one_are_tested_by_logistic_regression():
+    table = confounded(0, 0.4).assign(group=lambda t: t.index % 2, x=lambda t: t.x + 2 * (t.index % 5 == 0))
+    expected = 0
+    for _, part in table.groupby("group"):
+        for sign, design in ((2, pd.get_dummies(part[["x", "z"]], columns=["x"])), (-2, part[["z"]])):
+            chances = LogisticRegression(C=1e12, tol=1e-12, max_iter=999).fit(design, part.y).predict_proba(design)
+            expected -= sign * log_loss(part.y, chances, normalize=False)
+    for pair in ("xy", "yx"):
+        assert lb.independence_test(table, *pair, ["z", "group"])[:2] == (approx(expected, abs=1e-4), 6)
+    null, real = (
+        np.array([lb.independence_test(confounded(i, e), "x", "y", "z").pvalue for i in range(60)]) for e in (0, 0.7)
+    )
+    assert kstest(null, "uniform").pvalue > 0.05
+    assert real.max() < 0.01
+
+
+def test_a_logistic_test_survives_perfect_separation_and_many_states():
+    table = confounded(0, 0).assign(y=lambda t: pd.cut(t.z, [0, 1, 2, 99]), x=lambda t: t.index % 4)
+    assert lb.independence_test(table, "x", "y", "z").statistic == approx(0, abs=0.05)
+
+
+def test_a_function_of_a_discrete_column_gets_that_parent_alone():
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        table = pd.DataFrame({name: rng.integers(3, size=5000) for name in "abc"}).assign(x=rng.normal(size=5000))
+        assert lb.learn_structure(table.assign(f=table.a * 1.37 + 0.1)).parents("f") == ("a",)
+
+
+def test_the_search_and_em_share_one_time_limit(monkeypatch):
+    limits, table = [], confounded(0, 0)
+    table.loc[0, "z"] = np.nan
+    monkeypatch.setattr("leibler.progress.time.monotonic", itertools.count().__next__)
+    monkeypatch.setattr("leibler.learning.fitting.Watch", lambda _, limit: limits.append(limit) or Watch())
+    lb.learn(table, time_limit=1000)
+    assert 0 < limits[-1] < 990
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda t: lb.learn(t, max_parent=1), "did you mean 'max_parents'"),
+        (lambda t: lb.arc_strength(t, weights="z"), "weights= is not an option"),
+        (lambda t: lb.cross_validate(t, "[x][y]", method="hc"), "method= is not an option of fit"),
+        (lambda t: lb.independence_test(t, "x", "z", {"y": True}), "values are not taken"),
+        (lambda t: lb.mutual_information(lb.learn(t), "x", "z", {"y": True}), "values are not taken"),
+        (lambda t: lb.learn(t.assign(day=[f"2020-01-{1 + i % 30:02}" for i in t.index])), "'day' .* a date"),
+    ],
+)
+def test_slips_are_named(call, message):
+    with pytest.raises(lb.InputError, match=message):
+        call(confounded(0, 0))
+
+
+@pytest.mark.parametrize("classifier", [lb.GPClassifier(), lb.NetworkClassifier("[y][x|y]")])
+def test_classifiers_know_a_label_in_another_case_and_warn_of_a_whole_new_column(classifier):
+    table = confounded(0, 2, 100)
+    features = table[["x"]].map({True: "Yes", False: "No"}.get)
+    expected = classifier.fit(features, table.y).predict_proba(features)
+    assert classifier.predict_proba(features.map(str.lower)) == approx(expected)
+    with pytest.warns(lb.LeiblerWarning, match="none of its labels"):
+        classifier.predict_proba(features.map({"Yes": "oui", "No": "non"}.get))
+
+
+def test_intervals_beside_a_column_of_many_labels_need_little_memory():
+    table = confounded(0, 0).assign(code=pd.Categorical(range(1500), range(30_000)))
+    assert len(lb.discretize(table, "hartemink", memory_limit=1e7).attrs["cuts"]["z"]) == 2

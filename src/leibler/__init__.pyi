@@ -7,6 +7,7 @@ from .errors import LeiblerWarning as LeiblerWarning
 from .errors import MissingExtraError as MissingExtraError
 from .errors import TooLargeError as TooLargeError
 from .errors import UndefinedError as UndefinedError
+from .errors import UnknownNameError as UnknownNameError
 from .estimators.gp_classifier import GPClassifier as GPClassifier
 from .estimators.gp_classifier import LatentPosterior as LatentPosterior
 from .estimators.network_classifier import NetworkClassifier as NetworkClassifier

@@ -1,15 +1,36 @@
 """Checks on the arguments that many functions share."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
+from inspect import signature
 from numbers import Real
 
 import numpy as np
 
-from leibler.errors import InputError, unknown
+from leibler.errors import InputError, shorten, unknown
 
 Seed = int | np.random.Generator | None
 Names = str | Iterable[str]
 """One name or several."""
+
+
+def listed(names: Names) -> list[str]:
+    """One name or several, as a list."""
+    return [names] if isinstance(names, str) or not isinstance(names, Iterable) else list(names)
+
+
+def conditions(given: Names) -> Names:
+    """Names to condition on, over all their values. Evidence is refused, as its values would be dropped."""
+    if isinstance(given, Mapping):
+        raise InputError(f"given is one name or a list of names, not {shorten(repr(given))}; values are not taken here")
+    return given
+
+
+def require_options(options: Iterable[str], function: Callable[..., object]) -> None:
+    """Refuse, before any work, an option that is to be passed on to a function that lacks it."""
+    known = signature(function).parameters
+    for name in options:
+        if name not in known:
+            raise unknown(f"{name}= is not an option of {function.__name__}", name, list(known)[1:])
 
 
 def generator(seed: Seed) -> np.random.Generator:

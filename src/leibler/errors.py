@@ -57,7 +57,7 @@ def shorten(text: str, most: int = 80) -> str:
 def unknown(problem: str, wanted: object, known: Iterable[object]) -> UnknownNameError:
     """The error for a name that is not among `known`, with the nearest ones."""
     by_text = {str(name).casefold(): name for name in known}
-    near = get_close_matches(shorten(str(wanted)).casefold(), by_text)
+    near = get_close_matches(shorten(str(wanted)).casefold(), by_text) if isinstance(wanted, str) else []
     if near:
         return UnknownNameError(f"{problem}; did you mean {listing(by_text[text] for text in near)}?")
     return UnknownNameError(f"{problem}; expected one of {listing(by_text.values())}")

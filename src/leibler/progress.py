@@ -32,6 +32,11 @@ class Watch:
     def expired(self) -> bool:
         return time.monotonic() >= self._deadline
 
+    @property
+    def left(self) -> float | None:
+        """The seconds that remain, if there is a limit."""
+        return None if self._deadline == math.inf else max(self._deadline - time.monotonic(), 0.0)
+
     def unlimited(self) -> "Watch":
         """For work that has no useful result until it ends."""
         return Watch(self._shown)

@@ -1,5 +1,6 @@
 """The `leibler` command: parse arguments, call the library, print."""
 
+import re
 import sys
 import warnings
 
@@ -41,6 +42,18 @@ def _options(version: bool = typer.Option(False, "--version", callback=_version,
     pass
 
 
+def _in_flags(message: str) -> str:
+    """The library's remedies, as the command line spells them."""
+    message = re.sub(
+        r"\buse estimate_\w+(, estimate_\w+ or estimate_\w+, which sample instead)?",
+        "estimate with --samples N",
+        message,
+    )
+    return re.sub(r"\bgp_nodes=\[(.*?)\]", r"--gp-node \1", message).replace(
+        "Raise memory_limit", "Raise --memory-limit"
+    )
+
+
 def main() -> None:
     """Run the command line. A refusal is one message on stderr and exit status 1."""
     warnings.showwarning = lambda message, *_, **__: note(f"leibler: warning: {message}")
@@ -48,5 +61,5 @@ def main() -> None:
     try:
         app(prog_name="leibler")
     except lb.LeiblerError as error:
-        note(f"leibler: {error}")
+        note(f"leibler: {_in_flags(str(error))}")
         sys.exit(1)

@@ -29,6 +29,7 @@ def learn(
     forbid: Annotated[list[str] | None, Option(metavar="'A->B'", help="An arc that it must not have.")] = None,
     tier: Annotated[list[str] | None, Option(metavar="A,B", help="No arc points to an earlier tier.")] = None,
     max_parents: Annotated[int | None, Option(help="The most parents of any node.")] = None,
+    test: Annotated[str | None, Option(help="For pc and mmhc: g2, chi2, cor, fisher-z or lr.")] = None,
     alpha: Annotated[float, Option(help="The level of the tests in pc and mmhc.")] = 0.05,
     gp_node: GPNodes = None,
     prior: Prior = 1.0,
@@ -70,6 +71,7 @@ def learn(
                 [each] if each in rows.states else [name.strip() for name in each.split(",")] for each in tier or ()
             ],
             max_parents=max_parents,
+            test=test,
             alpha=alpha,
             gp_nodes=gp_node or (),
             prior=prior,

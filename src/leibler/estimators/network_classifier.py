@@ -9,6 +9,7 @@ from leibler.arguments import Names, choice
 from leibler.arrays import Floats
 from leibler.estimators.base import Classifier
 from leibler.graph import Dag
+from leibler.graph.distance import as_dag
 from leibler.learning.constraints import constraints_for
 from leibler.learning.em import filled_at_random
 from leibler.learning.fitting import fit
@@ -36,7 +37,7 @@ class NetworkClassifier(Classifier):
 
     Args:
         structure: `"naive"` for naive Bayes, `"tan"` to add the best tree among the features, `"learn"` for
-            `learn_structure`, or a `Dag` over the features and the class.
+            `learn_structure`, or a `Dag` or model string over the features and the class.
         prior: The sample size of the parameters' prior.
         discrete: Features to take as discrete, whatever they hold.
         continuous: Features to take as continuous.
@@ -70,7 +71,8 @@ class NetworkClassifier(Classifier):
         while target in features.states:
             target += "_"
         table = Table({target: tuple(self.classes_.tolist()), **features.states}, [codes, *features.columns])
-        dag = self.structure if isinstance(self.structure, Dag) else self._graph(table)
+        named = isinstance(self.structure, str) and not self.structure.startswith("[")
+        dag = self._graph(table) if named else as_dag(self.structure)
         net = fit(dag, table, self.prior, seed=self.random_state)
         spreads = {name: np.nanstd(column) for name, column in zip(table.names, table.columns, strict=True)}
         # An sd of 0 would make a slightly different new row impossible.

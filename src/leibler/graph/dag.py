@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
+from leibler.arguments import Names, listed
 from leibler.arrays import Scope
 from leibler.errors import InputError, LeiblerError, listing, shorten, unknown
 from leibler.graph.orient import Orientation
@@ -103,7 +104,7 @@ class Dag:
         heads = (index, *self.child_indices[index])
         return self.names(sorted({member for head in heads for member in (head, *self.parent_indices[head])} - {index}))
 
-    def d_separated(self, x: str | Iterable[str], y: str | Iterable[str], given: str | Iterable[str] = ()) -> bool:
+    def d_separated(self, x: Names, y: Names, given: Names = ()) -> bool:
         """Whether the graph makes x and y independent given the others. Each is one name or several."""
         known = set(self.indices(given))
         starts, ends = (set(self.indices(side)) - known for side in (x, y))
@@ -125,11 +126,9 @@ class Dag:
         graph = Orientation.of_class(self.parent_indices)
         return Pdag(self._nodes, self.named_pairs(graph.arcs()), self.named_pairs(graph.edges()))
 
-    def indices(self, nodes: str | Iterable[str]) -> Scope:
+    def indices(self, nodes: Names) -> Scope:
         """The positions of one name or several, each once."""
-        if isinstance(nodes, str) or not isinstance(nodes, Iterable):
-            return (self.index(nodes),)
-        return tuple(dict.fromkeys(map(self.index, nodes)))
+        return tuple(dict.fromkeys(map(self.index, listed(nodes))))
 
     def named_pairs(self, pairs: Iterable[Sequence[int]]) -> list[Arc]:
         return [(self._nodes[first], self._nodes[second]) for first, second in pairs]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from leibler.arguments import Names
+from leibler.arguments import Names, conditions
 from leibler.arrays import Floats, Scope
 from leibler.errors import InputError, listing
 from leibler.graph.walks import reachable
@@ -33,7 +33,7 @@ def mutual_information(
     discrete node that switches them. Other cases are mixtures with no closed form, and are refused.
     """
     nothing, unit, budget = encode_evidence(net, None), nats_per_unit(base), Budget(memory_limit)
-    first, second, others = map(net.dag.indices, (x, y, given))
+    first, second, others = map(net.dag.indices, (x, y, conditions(given)))
     first, second = (tuple(node for node in side if node not in others) for side in (first, second))
     if not (first and second) or net.dag.d_separated(*map(net.dag.names, (first, second, others))):
         return 0.0

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from leibler.arguments import Names
+from leibler.arguments import Names, conditions
 from leibler.errors import InputError, listing
 from leibler.graph import Dag
 from leibler.graph.distance import HasDag, as_dag
@@ -84,9 +84,10 @@ def independence_test(
         data: A frame or a path. `states`, `discrete` and `continuous` type it, as in `fit`.
         test: For discrete columns `"g2"` (the default) or `"chi2"`, with `"-adf"` appended to count only
             the degrees of freedom that occur. For continuous ones `"cor"` (the default; its statistic is the
-            partial correlation) or `"fisher-z"`. For a mix, the likelihood ratio `"lr"`.
+            partial correlation) or `"fisher-z"`. For a mix, the likelihood ratio `"lr"`: of a normal
+            regression if x or y is continuous, and else of a logistic one, apart in each discrete configuration.
     """
-    names = column_names([x, y], given)
+    names = column_names([x, y], conditions(given))
     if len(set(names)) < len(names):
         raise InputError(f"x, y and given must be different columns, not {listing(names)}")
     table = typed(data, names, states=states, discrete=discrete, continuous=continuous)

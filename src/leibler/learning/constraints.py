@@ -62,7 +62,7 @@ def constraints_for(
     reasons = {
         "is also forbidden": banned,
         "points to an earlier tier": backward,
-        "gives a discrete node a continuous parent": mismatched,
+        "gives a discrete node a continuous parent, which only a GP node can have": mismatched,
     }
     for reason, matrix in reasons.items():
         if clashes := least.named_pairs(np.argwhere(matrix & needed).tolist()):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from itertools import combinations_with_replacement, pairwise
+from itertools import combinations_with_replacement, pairwise, takewhile
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,7 @@ def discretize(
     *,
     columns: Names | None = None,
     cuts: Mapping[str, Sequence[float]] | None = None,
+    memory_limit: float | None = None,
 ) -> pd.DataFrame:
     """Replace continuous columns by intervals. The result keeps its cut points in `.attrs["cuts"]`.
 
@@ -35,6 +36,7 @@ def discretize(
         bins: The number of intervals. Tied values can leave fewer.
         columns: Those to cut; by default all that are continuous.
         cuts: The cut points of an earlier result, to treat new data alike. The outer intervals are unbounded.
+        memory_limit: Bytes; by default half of what is available.
     """
     source = load(data)
     if cuts is None:
@@ -44,7 +46,7 @@ def discretize(
         values = {n: v for n, v in zip(table.names, table.columns, strict=True) if table.states[n] is None}
         count = max(_FINE_BINS, 2 * bins) if method == "hartemink" else bins
         found = {name: _even_cuts(name, each, count, method == "interval") for name, each in values.items()}
-        found = _merged(table, found, bins) if found and method == "hartemink" else found
+        found = _merged(table, found, bins, Budget(memory_limit)) if found and method == "hartemink" else found
         cuts = {name: sorted({_rounded(point, values[name]) for point in found[name]}) for name in chosen or found}
     frame = source.frame.copy()
     for name, column in source.match(cuts).items() if cuts else ():
@@ -80,16 +82,17 @@ def _labels(points: Floats) -> tuple[str, ...]:
     return tuple(f"({low}, {high}{')' if high == 'inf' else ']'}" for low, high in pairwise(["-inf", *ends, "inf"]))
 
 
-def _merged(table: Table, cuts: dict[str, Floats], bins: int) -> dict[str, Floats]:
+def _merged(table: Table, cuts: dict[str, Floats], bins: int, budget: Budget) -> dict[str, Floats]:
     """Hartemink (2001): column after column, drop the cut that carries the least information about the others."""
+    table = table.select([*cuts, *(name for name in table.names if name not in cuts)])
     columns = [_codes(v, cuts[n]) if n in cuts else v for n, v in zip(table.names, table.columns, strict=True)]
     sizes = [size or len(cuts[name]) + 1 for name, size in zip(table.names, table.sizes, strict=True)]
-    starts, counts = np.cumsum([0, *sizes]), _pair_counts(columns, sizes)
-    owner, live = np.repeat(table.names, sizes), np.ones(starts[-1], bool)
+    counts = _pair_counts(columns, sizes, len(cuts), budget)
+    owner, live = np.repeat(range(len(sizes)), sizes), np.ones(sum(sizes), bool)
     for _ in range(max(map(len, cuts.values()), default=0)):
-        for name in [name for name, points in cuts.items() if len(points) >= bins]:
-            own, others = np.flatnonzero(live & (owner == name)), np.flatnonzero(live & (owner != name))
-            rows, edges = counts[own].take(others, 1), np.unique(np.searchsorted(starts, others, "right"), True)[1]
+        for i, name in [(i, name) for i, name in enumerate(cuts) if len(cuts[name]) >= bins]:
+            own, others = np.flatnonzero(live & (owner == i)), np.flatnonzero(live & (owner != i))
+            rows, edges = counts[own].take(others, 1), np.unique(owner[others], True)[1]
             apart = _log_likelihood(rows, edges)
             loss, held = apart[:-1] + apart[1:] - _log_likelihood(rows[:-1] + rows[1:], edges), counts[own, own]
             weakest = int(np.lexsort((held[:-1] + held[1:], loss.round(7)))[0])
@@ -100,15 +103,17 @@ def _merged(table: Table, cuts: dict[str, Floats], bins: int) -> dict[str, Float
     return cuts
 
 
-def _pair_counts(columns: list[Ints], sizes: list[int]) -> Ints:
-    """The rows that have both of any two states, of any columns."""
-    Budget().require(4 * sum(sizes) ** 2, "merging the intervals", "use the method 'quantile'")
-    starts, counts = np.cumsum([0, *sizes]), np.zeros((sum(sizes), sum(sizes)), np.int32)
+def _pair_counts(columns: list[Ints], sizes: list[int], cut: int, budget: Budget) -> Ints:
+    """For each state of the first `cut` columns, the rows that have it together with each state of any column."""
+    budget.require(4 * sum(sizes[:cut]) * sum(sizes), "merging the intervals", "use the method 'quantile'")
+    starts, counts = np.cumsum([0, *sizes]), np.zeros((sum(sizes[:cut]), sum(sizes)), np.int32)
     shifted = [(column + 1).astype(np.int32) for column in columns]  # A missing cell gets a place, to be cut off.
-    for i, j in combinations_with_replacement(range(len(sizes)), 2):
+    for i, j in takewhile(lambda pair: pair[0] < cut, combinations_with_replacement(range(len(sizes)), 2)):
         shape, first, second = (sizes[i] + 1, sizes[j] + 1), slice(*starts[i : i + 2]), slice(*starts[j : j + 2])
         pair = np.bincount(shifted[i] * shape[1] + shifted[j], minlength=math.prod(shape)).reshape(shape)[1:, 1:]
-        counts[first, second], counts[second, first] = pair, pair.T
+        counts[first, second] = pair
+        if j < cut:
+            counts[second, first] = pair.T
     return counts
 
 

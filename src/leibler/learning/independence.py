@@ -11,6 +11,7 @@ from scipy.special import chdtrc, ndtr, stdtr
 from leibler.arguments import choice
 from leibler.arrays import Floats, Scope
 from leibler.errors import InputError, listing
+from leibler.learning.logistic import logistic_likelihood
 from leibler.learning.scores import MAX_CELLS, Scorer
 from leibler.learning.statistics import Statistics
 
@@ -39,6 +40,7 @@ class Tester:
                 f"columns {listing(statistics.names[i] for i in misfits)}; 'lr' takes both kinds"
             )
         self._family = lru_cache(2**16)(partial(self._scorer.family, exact=not searching))
+        self._logistic = lru_cache(2**16)(partial(logistic_likelihood, statistics))
         self._cross_counts = lru_cache(2048)(statistics.cross_counts)
 
     def __call__(self, x: int, others: Sequence[int], given: Scope) -> Outcomes:
@@ -84,20 +86,19 @@ class Tester:
         return Outcomes(z, df, 2 * ndtr(-np.abs(z)))
 
     def _likelihood_ratio(self, x: int, y: int, given: Scope) -> tuple[float, float]:
-        """Twice the gain from letting x and y depend on each other in a conditional Gaussian model."""
+        """Twice the gain from letting x and y depend on each other in a linear or a logistic regression."""
         sizes = self.data.sizes
         discrete, continuous = self._scorer.split(given)
         cells = math.prod(self.data.shape(discrete))
         x, y = (y, x) if sizes[x] and not sizes[y] else (x, y)
         if not sizes[x]:
             return self._gain(x, y, given), cells * ((sizes[y] - 1) * (len(continuous) + 2) if sizes[y] else 1)
-        # Both are discrete, so the continuous conditions are modelled as their children.
-        statistic, parameters = self._gain(x, y, discrete), 1
-        for position, node in enumerate(continuous):
-            before = discrete + continuous[:position]
-            statistic += self._gain(node, y, (*before, x)) - self._gain(node, y, before)
-            parameters += position + 2
-        return statistic, cells * (sizes[x] - 1) * (sizes[y] - 1) * parameters
+        df = cells * (sizes[x] - 1) * (sizes[y] - 1)
+        if not continuous:
+            return self._gain(x, y, discrete), df
+        node, other = sorted((x, y), key=lambda column: (sizes[column], self.data.names[column]))
+        without, within = (self._logistic(node, discrete, continuous, factor) for factor in (None, other))
+        return 2 * (within - without), df
 
     def _gain(self, node: int, other: int, given: Scope) -> float:
         if self._searching and not given and (gain := self._scorer.neighbourhood(node, ()).gains[other]) > -np.inf:

@@ -39,6 +39,9 @@ class _Reduced(Statistics):
     def cross_scatter(self, scope: Scope, few: Scope, centres: Floats) -> Scatter:
         return self._parts.reduce(Scatter.merged, _in_units, self.units, Statistics.cross_scatter, scope, few, centres)
 
+    def newton_sums(self, *arguments: Any) -> list[Floats]:
+        return self._parts.reduce(merged, _in_units, self.units, Statistics.newton_sums, *arguments)
+
 
 def statistics_of(table: AnyTable, budget: Budget) -> Statistics:
     return _Reduced(table, budget) if isinstance(table, Partitioned) else Statistics(table, budget)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from leibler.arguments import Seed, generator, whole_number
+from leibler.arguments import Seed, generator, require_options, whole_number
 from leibler.arrays import Floats, Ints
 from leibler.errors import InputError
 from leibler.graph.dag import Arc, Dag
@@ -83,6 +83,7 @@ def arc_strength(
         n_jobs: Processes, as in joblib, or the workers of a running Dask client. The result does not depend on it.
         options: Those of `learn_structure`. A `time_limit` holds for each sample.
     """
+    require_options(options, learn_structure)
     table, count = typed(data, **typing_options(options)), whole_number(replicates, "replicates")
     options = {
         name: list(value) if name in ("required", "forbidden", "tiers") else value for name, value in options.items()
@@ -123,6 +124,7 @@ def cross_validate(
     """
     if "weights" in options:
         raise InputError("cross-validation holds out single rows, so it takes no weights; repeat the rows instead")
+    require_options(options, learn_structure if dag is None else fit)
     if isinstance(dag, Network):
         options.setdefault("states", dag)
     graph, rng = None if dag is None else as_dag(dag), generator(seed)

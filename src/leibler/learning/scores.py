@@ -164,14 +164,23 @@ class Scorer:
         found = self._gaussian(scatter, few + data.continuous).sum(0)
         scores[self._continuous] = found[len(few) :]
         scores[list(continuous)] = found[1 : len(few)]
+        singly = list(discrete)
         if data.discrete and len(scatter.weight) * data.starts[-1] * (len(few) + 1) ** 2 <= MAX_CELLS:
-            cells = self._gaussian(data.cross_scatter(discrete, few, scatter.mean[:, : len(few)]), few)[:, 0]
-            scores[self._discrete] = np.add.reduceat(cells.reshape(len(scatter.weight), -1).sum(0), self._starts)
-            # A configuration needs more rows than coefficients.
-            scores[self._discrete[self._sizes > data.count / (len(few) + 1) / len(scatter.weight)]] = -np.inf
-        for gone in discrete:
-            scores[gone] = self._alone(node, tuple(v for v in parents if v != gone), exact=False)
+            split = data.cross_scatter(discrete, few, centres := scatter.mean[:, : len(few)])
+            scores[self._discrete] = self._by_column(self._gaussian(split, few)[:, 0])
+            # Where a column all but determines one of the few, the sums around the old centres have cancelled.
+            moved = (split.weight[:, None] - 1) * (split.mean - centres.repeat(data.starts[-1], 0)) ** 2
+            cancelled = self._by_column((split.squares < 1e-6 * moved).sum(1, dtype=float)) > 0
+            crowded = self._sizes > data.count / (len(few) + 1) / len(centres)  # No more rows than coefficients.
+            scores[self._discrete[crowded]] = -np.inf
+            singly += self._discrete[cancelled & ~crowded].tolist()
+        for other in singly:
+            scores[other] = self._alone(node, tuple(sorted({other} ^ set(parents))), exact=False)
         return float(found[0])
+
+    def _by_column(self, cells: Floats) -> Floats:
+        """Sums over the cells of `cross_scatter` that belong to each discrete column."""
+        return np.add.reduceat(cells.reshape(-1, self.data.starts[-1]).sum(0), self._starts)
 
     def _gaussian(self, scatter: Scatter, columns: Scope) -> Floats:
         """By configuration, the last of the few on the others; without each of those; with each of the rest."""

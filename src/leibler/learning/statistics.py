@@ -12,6 +12,7 @@ import numpy as np
 
 from leibler.arrays import Floats, Ints, Scope, expand, union
 from leibler.inference.evidence import flat_index
+from leibler.learning.logistic import newton_sums
 from leibler.learning.moments import Scatter, Spread, rows_by_cell, spread_by_cell
 from leibler.memory import Budget
 from leibler.tables.table import Table
@@ -162,6 +163,15 @@ class Statistics:
         products = raw[:, 1:, 1:] - shift[:, :, None] * raw[:, :1, 1:]
         squares = np.maximum(np.einsum("cii->ci", products), 0)
         return Scatter(raw[:, 0, 0], shift + centres.repeat(width, 0), products, squares)
+
+    def newton_sums(
+        self, node: int, scope: Scope, continuous: Scope, factor: int | None, coefficients: Floats
+    ) -> list[Floats]:
+        """Those of a logistic regression on continuous columns, with an intercept for each state of `factor`."""
+        levels = () if factor is None else (factor,)
+        intercepts = self._cells(levels) == np.arange(math.prod(self.shape(levels)))[:, None]
+        design = np.vstack([intercepts, self._standard[list(continuous)]])
+        return newton_sums(self._cells(scope), design, self.table.columns[node], coefficients)
 
     @cached_property
     def _places(self) -> Ints:

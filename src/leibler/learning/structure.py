@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from leibler.arguments import Names, Seed, choice, generator
+from leibler.arguments import Names, Seed, choice, generator, require_options
 from leibler.arrays import Scope
 from leibler.errors import InputError, listing
 from leibler.graph.dag import Arc, Dag
@@ -28,7 +28,7 @@ from leibler.tables.table import Table
 from leibler.tables.typed import States, column_names
 
 METHODS = ("order", "hc", "tabu", "pc", "mmhc", "chow-liu")
-_FIT_OPTIONS = ("gp_nodes", "prior", "seed", "time_limit", "progress", "memory_limit")
+_FIT_OPTIONS = ("gp_nodes", "prior", "seed", "progress", "memory_limit")
 _EM_ROUNDS, _TABU_PATIENCE = 5, 40
 _MOST_BIC_COLUMNS = 250
 """The arcs that BIC admits by chance grow with the square of the columns. Beyond this they rival the real ones."""
@@ -147,9 +147,12 @@ def learn_structure(
 
 def learn(data: Data, method: str | None = "order", score: str | None = None, **options: Any) -> Network:
     """Learn a graph and fit its parameters. The options are those of `learn_structure`; `prior` serves both."""
+    require_options(options, learn_structure)
     table = typed_anywhere(data, **typing_options(options))
     shared = {name: options[name] for name in _FIT_OPTIONS if name in options}
-    return fit(learn_structure(table, method, score, **options), table, **shared)
+    if (watch := Watch(time_limit=options.get("time_limit"))).left is not None and table.missing():
+        options["time_limit"] *= 0.75  # The rest is for EM.
+    return fit(learn_structure(table, method, score, **options), table, time_limit=watch.left, **shared)
 
 
 def typing_options(options: dict[str, Any]) -> dict[str, Any]:

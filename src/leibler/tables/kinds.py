@@ -1,5 +1,6 @@
 """Deciding from its values whether a column is discrete or continuous."""
 
+import re
 import warnings
 from typing import Any
 
@@ -90,7 +91,8 @@ def _check_labels(source: Source, column: str, codes: Ints, values: list[Any]) -
                 f"the column {column!r} holds numbers as text, such as {listing(values, 3)}; write them in one "
                 "way, or list the column under continuous, discrete or drop"
             )
-    if len(values) >= MOST_STATES or len(values) > max(_FEW_VALUES, rows / 2):
+    dates = all(re.match(r"(\d{4}([-/.]\d\d?){2}|(\d\d?[-/.]){2}\d{2,4})\b", str(value)) for value in values)
+    if len(values) >= MOST_STATES or len(values) > max(_FEW_VALUES, 0 if dates else rows / 2):
         raise InputError(
             f"the column {column!r} has {len(values):,} different labels in {rows:,} rows ({listing(values, 3)}), like "
             "an identifier or a date; drop it, or list it under discrete"

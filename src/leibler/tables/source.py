@@ -1,6 +1,7 @@
 """A table as the user gave it, and its columns matched to a network's nodes."""
 
 import os
+import warnings
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -11,12 +12,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from leibler.arrays import Floats, Ints, code_type
-from leibler.errors import InputError, listing, shorten, unknown
+from leibler.errors import InputError, LeiblerWarning, listing, shorten, unknown
 from leibler.states import Levels, State, match_states
 from leibler.tables.frames import from_native
 
 Data = Any
 """A pandas, polars or Arrow frame, or a path."""
+_TELLING_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -89,10 +91,13 @@ class Source:
         """A column's codes. Unless `strict`, a value that is no state counts as missing."""
         codes, values = self.labels(column)
         positions = match_states(values, states)
-        if not strict:  # Booleans that come back as 0 and 1, or the reverse, must not pass for new labels.
-            positions = [
-                states.index(v) if p < 0 and v in states else p for p, v in zip(positions, values, strict=True)
-            ]
+        if not strict:  # Another letter case, or booleans that come back as 0 and 1, must not pass for new labels.
+            alike = match_states([str(v).casefold() for v in values], [str(state).casefold() for state in states])
+            found = zip(values, positions, alike, strict=True)
+            positions = [p if p >= 0 else states.index(v) if v in states else folded for v, p, folded in found]
+            if len(codes) >= _TELLING_ROWS and values and max(positions) < 0:
+                message = f"the column {column!r} has {listing(values)}, and none of its labels in training"
+                warnings.warn(f"{message}, {listing(states)}", LeiblerWarning, stacklevel=2)
         strange = [i for i, position in enumerate(positions) if position < 0 and values[i] != ""]
         if strict and strange and (cells := np.isin(codes, strange)).any():
             value = values[codes[row := int(cells.argmax())]]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from leibler.arguments import Names
+from leibler.arguments import Names, listed
 from leibler.errors import InputError, unknown
 from leibler.files import FilePath
 from leibler.states import Levels, checked_states
@@ -65,7 +65,7 @@ def typed(
 
 def column_names(*groups: Names) -> list[str]:
     """The names in these groups, each of which is one name or several, as text."""
-    return [str(name) for group in groups for name in ([group] if isinstance(group, str) else group)]
+    return [str(name) for group in groups for name in listed(group)]
 
 
 def column_places(
