@@ -11,7 +11,7 @@ from scipy.special import chdtrc, ndtr, stdtr
 from leibler.arguments import choice
 from leibler.arrays import Floats, Scope
 from leibler.errors import InputError, listing
-from leibler.learning.logistic import logistic_likelihood
+from leibler.learning.logistic import Regression, logistic_fit
 from leibler.learning.scores import MAX_CELLS, Scorer
 from leibler.learning.statistics import Statistics
 
@@ -40,7 +40,7 @@ class Tester:
                 f"columns {listing(statistics.names[i] for i in misfits)}; 'lr' takes both kinds"
             )
         self._family = lru_cache(2**16)(partial(self._scorer.family, exact=not searching))
-        self._logistic = lru_cache(2**16)(partial(logistic_likelihood, statistics))
+        self._logistic = lru_cache(2**12)(self._fit_logistic)
         self._cross_counts = lru_cache(2048)(statistics.cross_counts)
 
     def __call__(self, x: int, others: Sequence[int], given: Scope) -> Outcomes:
@@ -97,8 +97,11 @@ class Tester:
         if not continuous:
             return self._gain(x, y, discrete), df
         node, other = sorted((x, y), key=lambda column: (sizes[column], self.data.names[column]))
-        without, within = (self._logistic(node, discrete, continuous, factor) for factor in (None, other))
+        without, within = (self._logistic(Regression(node, discrete, continuous, each))[0] for each in ((), (other,)))
         return 2 * (within - without), df
+
+    def _fit_logistic(self, model: Regression) -> tuple[float, Floats]:
+        return logistic_fit(self.data, model, self._logistic(model._replace(levels=()))[1] if model.levels else None)
 
     def _gain(self, node: int, other: int, given: Scope) -> float:
         if self._searching and not given and (gain := self._scorer.neighbourhood(node, ()).gains[other]) > -np.inf:

@@ -1,54 +1,78 @@
 """The likelihood of a multinomial logistic regression, which tests two discrete columns given continuous ones."""
 
 import math
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy.special import log_softmax
 
-from leibler.arrays import Floats, Ints, Scope
-from leibler.learning.moments import rows_by_cell
+from leibler.arrays import Floats, Scope
 
 if TYPE_CHECKING:
     from leibler.learning.statistics import Statistics
 
-_MAX_STEPS, _LEAST_GAIN = 100, 1e-7
+_MAX_STEPS, _LEAST_GAIN = 100, 1e-3
 
 
-def newton_sums(cells: Ints, design: Floats, labels: Ints, coefficients: Floats) -> list[Floats]:
+class Regression(NamedTuple):
+    """Of a node on continuous columns, with an intercept for each level, apart in each configuration of `scope`."""
+
+    node: int
+    scope: Scope
+    continuous: Scope
+    levels: Scope = ()
+
+
+class Block(NamedTuple):
+    """Some rows of one configuration. `observed` holds the sums of the design in each state but the last."""
+
+    cell: int
+    design: Floats
+    observed: Floats
+
+
+def newton_sums(blocks: Iterable[Block], coefficients: Floats) -> list[Floats]:
     """For each cell, the log likelihood, its gradient, and the negative of its Hessian.
 
-    The axes of `coefficients` are the cells, the states but the last, and the rows of `design`.
+    The axes of `coefficients` are the cells, the states but the last, and the rows of the design.
     """
     count, states, width = coefficients.shape
     value, gradient = np.zeros(count), np.zeros(coefficients.shape)
-    hessian = np.zeros((count, states, width, states, width))
-    for cell, rows in rows_by_cell(cells, count):
-        x, seen = design.take(rows, 1), labels[rows] == np.arange(states + 1)[:, None]
-        logs = log_softmax(np.vstack([coefficients[cell] @ x, np.zeros(len(rows))]), axis=0)
-        chances = np.exp(logs[:-1])
-        value[cell], gradient[cell] = (logs * seen).sum(), (seen[:-1] - chances) @ x.T
-        weighted = (chances[:, None] * x).reshape(-1, len(rows))
-        hessian[cell] = -(weighted @ weighted.T).reshape(hessian.shape[1:])
-        hessian[cell, range(states), :, range(states)] += (weighted @ x.T).reshape(states, width, width)
-    return [value, gradient.reshape(count, -1, 1), hessian.reshape(count, states * width, -1)]
+    outer, inner = np.zeros((count, states * width, states * width)), np.zeros((count, states * width, width))
+    for cell, design, observed in blocks:
+        odds = coefficients[cell] @ design
+        top = odds.max(0, initial=0)
+        np.exp(odds - top, out=odds)
+        total = odds.sum(0) + np.exp(-top)
+        weighted = ((odds / total)[:, None] * design).reshape(states * width, -1)
+        value[cell] += np.vdot(coefficients[cell], observed) - (np.log(total) + top).sum()
+        gradient[cell] += observed - weighted.sum(1).reshape(states, width)
+        outer[cell] -= weighted @ weighted.T
+        inner[cell] += weighted @ design.T
+    diagonal = np.einsum("cihij->cihj", outer.reshape(count, states, width, states, width))
+    diagonal += inner.reshape(diagonal.shape)
+    return [value, gradient.reshape(count, -1, 1), outer]
 
 
-def logistic_likelihood(data: "Statistics", node: int, scope: Scope, continuous: Scope, factor: int | None) -> float:
-    """The highest log likelihood of `node` on some continuous columns and a factor, apart in each configuration."""
-    width = len(continuous) + (1 if factor is None else data.sizes[factor])
-    shape = (math.prod(data.shape(scope)), data.sizes[node] - 1, width)
-    if not (size := shape[1] * width):
-        return 0.0
-    data.budget.require(32 * size * (shape[0] * size + data.count // 2), f"a logistic test of {data.names[node]!r}")
-    best, step, highest = np.zeros(shape), np.zeros(shape), np.full(shape[0], -np.inf)
+def logistic_fit(data: "Statistics", model: Regression, start: Floats | None = None) -> tuple[float, Floats]:
+    """The highest log likelihood, and coefficients near it. `start` has those of the model without levels."""
+    levels = math.prod(data.shape(model.levels))
+    shape = (math.prod(data.shape(model.scope)), data.sizes[model.node] - 1, levels + len(model.continuous))
+    if not (size := shape[1] * shape[2]):
+        return 0.0, np.zeros(shape)
+    need = 32 * shape[0] * size**2 + 16 * shape[2] * data.count
+    data.budget.require(need, f"a logistic test of {data.names[model.node]!r}")
+    best = np.zeros(shape) if start is None else start.repeat([levels] + [1] * len(model.continuous), -1)
+    step, highest = np.zeros(shape), np.full(shape[0], -np.inf)
     for _ in range(_MAX_STEPS):
-        value, gradient, hessian = data.newton_sums(node, scope, continuous, factor, best + step)
+        value, gradient, hessian = data.newton_sums(model, best + step)
         # The ridge keeps empty levels, and levels that the columns separate perfectly, solvable.
         newton = np.linalg.solve(hessian + 1e-9 * np.eye(size), gradient)
         gained = value >= highest
         best[gained], highest[gained] = (best + step)[gained], value[gained]
         step = np.where(gained[:, None, None], newton.reshape(shape), step / 4)
-        if np.where(gained, (newton * gradient).sum((1, 2)), np.abs(step).max((1, 2))).max() < _LEAST_GAIN:
+        foreseen = gained * (newton * gradient).sum((1, 2)) / 2
+        if np.where(gained, foreseen, np.abs(step).max((1, 2))).max() < _LEAST_GAIN:
+            highest += foreseen  # So near the top, the last step's gain is known without taking it.
             break
-    return float(highest.sum())
+    return float(highest.sum()), best

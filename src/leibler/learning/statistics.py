@@ -4,7 +4,7 @@ Every result adds up over parts of a table, so a table that is spread over machi
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from leibler.arrays import Floats, Ints, Scope, expand, union
 from leibler.inference.evidence import flat_index
-from leibler.learning.logistic import newton_sums
+from leibler.learning.logistic import Block, Regression, newton_sums
 from leibler.learning.moments import Scatter, Spread, rows_by_cell, spread_by_cell
 from leibler.memory import Budget
 from leibler.tables.table import Table
@@ -30,6 +30,7 @@ class Statistics:
         self.continuous = tuple(column for column, size in enumerate(self.sizes) if not size)
         self.starts = np.cumsum([0, *self.sizes])
         """Where each discrete column's states begin on the last axis of `cross_counts`."""
+        self._design: tuple[Regression, list[Block]] | None = None
 
     def __getstate__(self) -> tuple[Table, Budget]:
         return self.table, self.budget  # What is cached is cheaper to remake than to move or spill.
@@ -164,14 +165,20 @@ class Statistics:
         squares = np.maximum(np.einsum("cii->ci", products), 0)
         return Scatter(raw[:, 0, 0], shift + centres.repeat(width, 0), products, squares)
 
-    def newton_sums(
-        self, node: int, scope: Scope, continuous: Scope, factor: int | None, coefficients: Floats
-    ) -> list[Floats]:
-        """Those of a logistic regression on continuous columns, with an intercept for each state of `factor`."""
-        levels = () if factor is None else (factor,)
-        intercepts = self._cells(levels) == np.arange(math.prod(self.shape(levels)))[:, None]
-        design = np.vstack([intercepts, self._standard[list(continuous)]])
-        return newton_sums(self._cells(scope), design, self.table.columns[node], coefficients)
+    def newton_sums(self, model: Regression, coefficients: Floats) -> list[Floats]:
+        if (held := self._design) is None or held[0] != model:
+            held = self._design = model, list(self._blocks(model, *coefficients.shape))
+        return newton_sums(held[1], coefficients)
+
+    def _blocks(self, model: Regression, cells: int, states: int, width: int) -> Iterator[Block]:
+        """The design, in pieces whose products stay in the cache."""
+        intercepts = self._cells(model.levels) == np.arange(width - len(model.continuous))[:, None]
+        design = np.vstack([intercepts, *(self._standard[column] for column in model.continuous)])
+        step = max(2**15 // (states * width), 256)
+        for cell, members in rows_by_cell(self._cells(model.scope), cells):
+            for rows in (members[start : start + step] for start in range(0, len(members), step)):
+                part, seen = design.take(rows, 1), self.table.columns[model.node][rows] == np.arange(states)[:, None]
+                yield Block(cell, part, seen.astype(float) @ part.T)
 
     @cached_property
     def _places(self) -> Ints:
