@@ -210,3 +210,27 @@ def test_rows_as_pandas_users_pass_them():
         lb.predict(net, row.set_index("rain"), "flow")
     with pytest.raises(lb.InputError, match="close to 'rain'"):
         lb.predict(net, row.rename(columns={"rain": "rian"}), "flow")
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_absorbed_evidence_gives_the_moments_of_enumeration(monkeypatch, seed):
+    monkeypatch.setattr("leibler.queries.downstream._CHEAP_CONFIGURATIONS", 0)
+    monkeypatch.setattr("leibler.queries.downstream._BYTES_EACH", 1e9)
+    network = random_pair("mixed", seed, zeros=seed % 2)[0]
+    evidence = random_evidence(network, seed)
+    worlds, posterior = oracles.posterior(network, evidence)[0], lb.marginals(network, evidence)
+    for name in network:
+        assert summary(posterior[name]) == approx(oracles.marginal(network, worlds, name), abs=1e-8)
+
+
+def test_a_long_switching_chain_takes_evidence_on_any_switch_and_on_its_start():
+    chain = switching_chain(200, sticky=0.8)
+    evidence = {"s100": "yes", "s200": "no", "x2": 1.5}
+    exact = lb.marginals(chain, evidence, memory_limit=1e8)
+    guess = lb.estimate_marginals(chain, evidence, samples=100_000, seed=0)
+    for name in ("x1", "x3", "x99", "x101", "x200"):
+        assert abs(exact[name].mean - guess[name].mean) < 4 * guess[name].stderr
+    together = lb.joint(chain, ["x199", "x200"], evidence, memory_limit=1e8)
+    assert together.covariance.loc["x200", "x200"] == approx(exact["x200"].sd ** 2)
+    with pytest.raises(lb.ImpossibleEvidenceError):
+        lb.marginals(switching_chain(200, sticky=1.0), evidence)

@@ -10,15 +10,13 @@ import numpy as np
 from leibler.arguments import Names
 from leibler.arrays import Floats, Scope
 from leibler.errors import InputError, listing
-from leibler.graph.walks import reachable
-from leibler.inference.discrete import require_defined
 from leibler.inference.evidence import Evidence
-from leibler.inference.moments import identity_probe, measure, mixture
+from leibler.inference.moments import mixture
 from leibler.inference.query import Answer, Query, Question
 from leibler.inference.regression import norms
 from leibler.memory import Budget
 from leibler.network import Labelled, Network
-from leibler.queries.causal import clamp
+from leibler.queries.downstream import downstream_moments
 from leibler.queries.labels import Observed, as_dict, encode_evidence, impossible, target_indices
 from leibler.queries.results import Configuration, JointMoments, MeanAndSd, Posterior, Probabilities
 
@@ -41,8 +39,8 @@ def marginals(
     coded, budget = encode_evidence(net, evidence), Budget(memory_limit)
     nodes = target_indices(net, targets)
     hidden = coded.free(nodes)
-    moments = _downstream_moments(net, coded, [node for node in hidden if not net.sizes[node]], budget)
-    asked = [node for node in hidden if node not in moments]
+    moments = downstream_moments(net, coded, [(node,) for node in hidden if not net.sizes[node]], budget)
+    asked = [node for node in hidden if (node,) not in moments]
     questions = [Question.about(net, node) for node in asked]
     posterior = Posterior()
     posterior.log_evidence, answers = ask(net, coded, questions, budget, evidence)
@@ -55,7 +53,7 @@ def marginals(
         elif value is not None:
             posterior[member.name] = MeanAndSd(float(value[0]), 0.0)
         else:
-            mean, root = moments.get(node) or pooled(found[node])
+            mean, root = moments.get((node,)) or pooled(found[node])
             posterior[member.name] = MeanAndSd(float(mean[0]), float(norms(root)[0]))
     return posterior
 
@@ -126,10 +124,12 @@ def joint_moments(
     net: Network, nodes: Scope, coded: Evidence, budget: Budget, evidence: Observed
 ) -> tuple[float, Floats, Floats]:
     """The log evidence, and the posterior mean and a root of the covariance of continuous nodes."""
-    log_evidence, (answer,) = ask(net, coded, [Question((), nodes)], budget, evidence)
+    free = coded.free(nodes)
+    swept = downstream_moments(net, coded, [free], budget) if free and any(net.sizes) else {}
+    log_evidence, answers = ask(net, coded, [] if swept else [Question((), nodes)], budget, evidence)
     hidden = [position for position, node in enumerate(nodes) if node not in coded.known]
     mean = np.array([coded.known[node][0] if node in coded.known else 0.0 for node in nodes])
-    mean[hidden], loadings = pooled(answer) if hidden else (np.zeros(0), np.zeros((0, 0)))
+    mean[hidden], loadings = (swept.get(free) or pooled(answers[0])) if hidden else (np.zeros(0), np.zeros((0, 0)))
     root = np.zeros((len(nodes), loadings.shape[1]))
     root[hidden] = loadings
     return log_evidence, mean, root
@@ -143,25 +143,3 @@ def pooled(answer: Answer) -> tuple[Floats, Floats]:
     rows = np.broadcast_to(rows, answer.weight.shape + rows.shape[-2:]).reshape(-1, *rows.shape[-2:])
     rows = mixture(answer.weight.ravel(), rows)[1]
     return rows[:, 0], rows[:, 1:]
-
-
-def _downstream_moments(
-    net: Network, coded: Evidence, nodes: list[int], budget: Budget
-) -> dict[int, tuple[Floats, Floats]]:
-    """Moments by the forward sweep, which enumerates no switches, for the nodes that it can answer.
-
-    Those are the ones with no hidden ancestor that the evidence bears on: for them, seeing is the same as doing.
-    """
-    if not nodes:
-        return {}
-    informed = reachable(net.dag.parent_indices, [*coded.known, *coded.soft]) - coded.known.keys()
-    informed.update(coded.free(tuple(family.node for family in net.families if family.predictor)))
-    affected = reachable([coded.free(children) for children in net.dag.child_indices], informed)
-    nodes = [node for node in nodes if node not in affected]
-    if not nodes:
-        return {}
-    clamped = clamp(net, replace(coded, soft={}))
-    relevant = reachable(clamped.dag.parent_indices, nodes)
-    require_defined(clamped, [clamped.families[node] for node in relevant], budget)
-    found = measure(clamped, [identity_probe((), (node,)) for node in nodes], budget)
-    return {node: (moments.mean, moments.root) for node, moments in zip(nodes, found, strict=True)}
