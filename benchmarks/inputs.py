@@ -65,9 +65,10 @@ def with_object_categories(rows):
 
 
 def in_pybnesian(net, rows):
-    """A discrete network's graph, fitted to these rows."""
+    """A network's graph, fitted to these rows."""
     import pybnesian
 
-    model = pybnesian.DiscreteBN(list(net.nodes), list(net.dag.arcs))
+    kind = pybnesian.DiscreteBN if all(net.sizes) else pybnesian.CLGNetwork
+    model = kind(list(net.nodes), list(net.dag.arcs))
     model.fit(rows)
     return model

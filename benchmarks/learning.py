@@ -68,6 +68,20 @@ def other_jobs():
     yield Row("Fit, 100,000 rows", ours, theirs, agree(lb.log_likelihood(fitted, many).sum(), model.slogl(many), 1e-9))
 
 
+def regressions():
+    """Fitting Gaussian and mixed networks, against PyBNesian."""
+    for name, net, count in (
+        ("100 Gaussian nodes", gaussian_net(100, 0), 10_000),
+        ("20 Gaussian nodes", gaussian_net(20, 0), 1_000_000),
+        ("30 mixed nodes", mixed_net(30, 3, 0), 100_000),
+    ):
+        rows = with_object_categories(lb.sample(net, count, seed=0))
+        ours, fitted = timed(partial(lb.fit, net.dag, rows, 0))
+        theirs, model = timed(partial(in_pybnesian, net, rows))
+        note = agree(lb.log_likelihood(fitted, rows).sum(), model.slogl(rows), 1e-9)
+        yield Row(f"{name}, {count:,} rows", ours, theirs, note)
+
+
 def peer_em(net, path):
     learner = pyagrum.BNLearner(str(path), lb.to_pyagrum(net), ["?"])
     learner.useSmoothingPrior(0.01)
@@ -170,4 +184,4 @@ print(time.perf_counter() - start)""")
             yield Row(label, seconds)
 
 
-JOBS = (hill_climbing, other_jobs, mixed_and_incomplete, default_search, large_tables, first_search)
+JOBS = (hill_climbing, other_jobs, regressions, mixed_and_incomplete, default_search, large_tables, first_search)

@@ -105,3 +105,25 @@ def test_a_few_gaps_do_not_collapse_the_sd_of_a_rare_state():
     table.loc[2:4, "group"], table.loc[2, "age"] = None, 74.2
     with_gaps, without = (lb.fit("[group][age|group]", rows)["age"].sd for rows in (table, table.dropna()))
     assert with_gaps == approx(without, rel=0.1)
+
+
+@pytest.mark.parametrize("noise", [1, 3e-2, 1e-3, 1e-7])
+@pytest.mark.parametrize(("offset", "unit"), [(0, 1), (1e6, 1), (0, 1e-160), (0, 1e160)])
+def test_regressions_keep_their_digits_whether_or_not_products_suffice(noise, offset, unit):
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(2, 50_000))
+    values = np.c_[a, b, 2 * a - b + noise * rng.normal(size=len(a))] + offset
+    design = np.c_[np.ones(len(a)), values[:, :2] - offset]
+    expected, (squares,), *_ = np.linalg.lstsq(design, values[:, 2] - offset)
+    found = lb.fit("[a][b][y|a:b]", pd.DataFrame(values * unit, columns=["a", "b", "y"]), 0)["y"]
+    assert found.weights == approx(expected[1:], rel=1e-11)
+    assert found.sd / unit == approx(np.sqrt(squares / (len(a) - 3)), rel=1e-9, abs=0)
+
+
+def test_configurations_of_every_size_are_fitted_to_their_own_rows():
+    rng = np.random.default_rng(0)
+    group = rng.permutation(np.repeat(range(40), [*range(3, 40), 700, 2500, 2500]))
+    table = pd.DataFrame({"g": group, "y": rng.normal(10.0**-group, 10.0**-group)})
+    found, expected = lb.fit("[g][y|g]", table, 0, discrete="g")["y"], table.groupby("g")["y"]
+    assert found.intercept == approx(expected.mean().to_numpy(), rel=1e-12, abs=0)
+    assert found.sd == approx(expected.std().to_numpy(), rel=1e-12, abs=0)

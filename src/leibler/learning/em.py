@@ -4,7 +4,6 @@ import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import repeat
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -106,9 +105,6 @@ def fit_incomplete(
     # EM would shrink the sd towards 0 wherever the complete rows fit exactly, as the others then fit it too.
     tied = list(map(exact_fits, parts.reduce(merged, attrgetter("complete"))))
 
-    def estimates(summaries: list[Summary], prior: float) -> list[Family]:
-        return list(map(estimate, families, summaries, repeat(prior), tied))
-
     hidden = [table.names.index(name) for name, count in table.missing().items() if count == table.count]
 
     def start() -> list[Summary]:
@@ -125,7 +121,7 @@ def fit_incomplete(
         last = _Step(-math.inf, 0.0, summaries)
         for _ in watch.over(range(steps), "EM"):
             # A trace of a prior keeps every row defined and possible along the way.
-            net = Network.from_families(estimates(last.summaries, prior or 1e-9), table.states, dag)
+            net = Network.from_families(estimate(families, last.summaries, prior or 1e-9, tied), table.states, dag)
             before, last = last, parts.reduce(_Step.merged, _Rows.expect, net)
             if max(map(_change, before.summaries, last.summaries)) <= _TOLERANCE * last.weight:
                 return last, True
@@ -139,7 +135,7 @@ def fit_incomplete(
     if not ended:
         message = f"EM was still improving after {_MAX_STEPS} steps; the data may say little about some parameters"
         warnings.warn(message, LeiblerWarning, stacklevel=3)
-    return estimates(last.summaries, prior)
+    return estimate(families, last.summaries, prior, tied)
 
 
 def seeds(table: AnyTable, rng: np.random.Generator) -> Parts:

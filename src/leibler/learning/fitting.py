@@ -81,7 +81,7 @@ def fit(
     else:
         families = [families[node] for node in plain.order]  # Relatives can share a pass over the rows.
         summaries = summarise(families, statistics_of(table, budget))
-        fitted = [estimate(family, summary, prior) for family, summary in zip(families, summaries, strict=True)]
+        fitted = estimate(families, summaries, prior)
     net = Network.from_families(fitted, table.states, plain)
     if not outcomes:
         return net

@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import chain, compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from leibler.arrays import Floats, Ints
+from leibler.arrays import Bools, Floats, Ints, Scope
 from leibler.inference.moments import mixture
 from leibler.inference.regression import triangular
+
+_BATCHED_ROWS, _LEAST_EIGENVALUE = 2000, 1e-4
 
 
 class Spread(NamedTuple):
@@ -64,16 +67,56 @@ def rows_by_cell(cells: Ints, count: int) -> Iterator[tuple[int, Ints]]:
 def spread_by_cell(cells: Ints, shape: tuple[int, ...], values: Floats, weights: Floats | None) -> Spread:
     """Weighted moments of the rows of `values` in each cell, by QR, which keeps a small residual's digits."""
     total, rows = np.zeros(math.prod(shape)), np.zeros((math.prod(shape), len(values), 1 + len(values)))
-    groups: Any = rows_by_cell(cells, len(total)) if shape or not len(cells) else [(0, slice(None))]
-    for cell, members in groups:
-        part = values[:, members]
-        shares = np.ones(part.shape[1]) if weights is None else weights[members]
-        if (weight := shares.sum()) > 0:
-            shares, origin = shares / weight, part[:, shares.argmax(), None]
-            part = part - origin  # Exact for a constant, and for large values that lie close together.
-            shift = np.einsum("ij,j->i", part, shares)[:, None]
-            total[cell], rows[cell] = weight, np.hstack([origin + shift, triangular((part - shift) * np.sqrt(shares))])
+    for batch, members, real in _batches(cells, len(total)):
+        shares = real * (1.0 if weights is None else weights.take(members))
+        total[batch] = weight = shares.sum(1)
+        shares /= np.where(weight > 0, weight, 1.0)[:, None]
+        origin = values.take(members[np.arange(len(batch)), shares.argmax(1)], 1) * (weight > 0)
+        part = values.take(members, 1)
+        part -= origin[..., None]  # Exact for a constant, and for large values that lie close together.
+        shift = np.einsum("icj,cj->ic", part, shares)
+        part -= shift[..., None]
+        part *= np.sqrt(shares)
+        rows[batch, :, 0], rows[batch, :, 1:] = (origin + shift).T, triangular(part.swapaxes(0, 1))
     return Spread(total.reshape(shape), rows.reshape(*shape, *rows.shape[1:]))
+
+
+def _batches(cells: Ints, count: int) -> Iterator[tuple[Ints, Ints, Bools]]:
+    """Cells of about one size, their rows padded to a rectangle, and which of those are not padding."""
+    order, sizes = np.argsort(cells, kind="stable"), np.bincount(cells, minlength=count)
+    starts, ranks = sizes.cumsum() - sizes, np.where(sizes > _BATCHED_ROWS, sizes, np.frexp(sizes)[1])
+    for rank in np.unique(ranks[ranks > 0]):
+        batch = np.flatnonzero(ranks == rank)
+        steps = np.arange(sizes[batch].max())
+        yield batch, order.take(starts[batch, None] + steps, mode="clip"), steps < sizes[batch, None]
+
+
+def spreads_by_products(columns: Sequence[Floats], groups: Sequence[Scope]) -> list[Spread | None]:
+    """The moments of groups of a few columns, in one pass. `None` where sums of products would lose digits."""
+    count, used = len(columns[0]), {column: i for i, column in enumerate(dict.fromkeys(chain(*groups)), 1)}
+    origin = np.array([0.0, *(columns[column][count // 2] for column in used)])
+    step = min(max(2**17 // len(origin), 256), count)
+    sums, block = np.zeros((len(origin), len(origin))), np.ones((len(origin), step))
+    with np.errstate(all="ignore"):
+        for start in range(0, count, step):
+            block = block[:, : count - start]
+            for column, i in used.items():
+                np.subtract(columns[column][start : start + step], origin[i], out=block[i])
+            sums += block @ block.T
+        shift, scale = sums[0] / count, np.sqrt(sums.diagonal() / count)
+        scaled = (sums / count - np.outer(shift, shift)) / np.outer(scale, scale)
+    scaled[~((scale > 1e-100) & (scale < 1e100))] = 0
+    found: list[Spread | None] = [None] * len(groups)
+    for width in set(map(len, groups)):
+        alike = [i for i, group in enumerate(groups) if len(group) == width]
+        places = np.array([[used[column] for column in groups[i]] for i in alike])
+        parts = np.nan_to_num(scaled[places[..., None], places[:, None]])
+        safe = np.linalg.eigvalsh(parts)[:, 0] > _LEAST_EIGENVALUE
+        roots = scale[places[safe], None] * np.linalg.cholesky(parts[safe])
+        rows = np.concatenate([(origin + shift)[places[safe], None], roots], -1)
+        for i, each in zip(compress(alike, safe), rows, strict=True):
+            found[i] = Spread(np.array(float(count)), each)
+    return found
 
 
 def toggled_residuals(scatter: Scatter, ridge: Floats, exact: bool = False) -> tuple[Floats, Floats, Floats]:

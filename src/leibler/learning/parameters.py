@@ -45,17 +45,37 @@ def summarise(families: Sequence[Family], statistics: Statistics) -> list[Summar
     return [next(counts) if family.sd is None else next(spreads) for family in families]
 
 
-def estimate(family: Family, summary: Summary, prior: float, tied: Bools | bool = False) -> Family:
+def estimate(
+    families: Sequence[Family], summaries: Sequence[Summary], prior: float, tied: Sequence[Bools | bool] = ()
+) -> list[Family]:
     """With a `prior` of 0, a configuration that the data says too little about is left undefined.
 
     Otherwise an sd of 0 is raised by the prior, and so is a small one in the `tied` configurations.
     """
-    if isinstance(summary, Spread):
-        table, sd = _regressions(summary, prior, tied)
-        return family._replace(table=table, sd=sd)
-    counts = summary + prior / summary.size
-    with np.errstate(invalid="ignore"):
-        return family._replace(table=counts / counts.sum(-1, keepdims=True))
+    fitted, solved = [], _solved({i: each for i, each in enumerate(summaries) if isinstance(each, Spread)})
+    for i, (family, summary) in enumerate(zip(families, summaries, strict=True)):
+        if isinstance(summary, Spread):
+            table, sd = _mended(summary, *solved[i], prior, bool(tied) and tied[i])
+            fitted.append(family._replace(table=table, sd=sd))
+        else:
+            counts = summary + prior / summary.size
+            with np.errstate(invalid="ignore"):
+                fitted.append(family._replace(table=counts / counts.sum(-1, keepdims=True)))
+    return fitted
+
+
+def _solved(spreads: dict[int, Spread]) -> dict[int, tuple[Floats, Floats, Floats]]:
+    """The least squares of each, with all those of one width in one call."""
+    found = {}
+    for width in {spread.rows.shape[-2] for spread in spreads.values()}:
+        alike = {i: spread for i, spread in spreads.items() if spread.rows.shape[-2] == width}
+        weights = np.concatenate([spread.weight.ravel() for spread in alike.values()])
+        rows = np.concatenate([spread.rows.reshape(-1, width, width + 1) for spread in alike.values()])
+        (table, sd, freedom), end = _least_squares(weights, rows), 0
+        for i, (weight, _) in alike.items():
+            own, shape = slice(end, end := end + weight.size), weight.shape
+            found[i] = table[own].reshape(*shape, -1), sd[own].reshape(shape), freedom[own].reshape(shape)
+    return found
 
 
 def exact_fits(summary: Summary) -> Bools | bool:
@@ -70,9 +90,11 @@ def _least_squares(count: Floats, rows: Floats, spent: Floats | float = 1.0) -> 
     return table, sd * np.sqrt(count / np.where(freedom > 0, freedom, np.inf)), freedom
 
 
-def _regressions(spread: Spread, prior: float, tied: Bools | bool) -> tuple[Floats, Floats]:
+def _mended(
+    spread: Spread, table: Floats, sd: Floats, freedom: Floats, prior: float, tied: Bools | bool
+) -> tuple[Floats, Floats]:
+    """Least squares, with something else in the configurations that have too few rows or no residual."""
     weight, rows = spread
-    table, sd, freedom = _least_squares(weight, rows)
     scarce = freedom < 1 - 1e-9
     if not prior:
         return np.where(scarce[..., None], np.nan, table), np.where(scarce, np.nan, sd)

@@ -13,11 +13,11 @@ import numpy as np
 from leibler.arrays import Floats, Ints, Scope, expand, union
 from leibler.inference.evidence import flat_index
 from leibler.learning.logistic import Block, Regression, newton_sums
-from leibler.learning.moments import Scatter, Spread, rows_by_cell, spread_by_cell
+from leibler.learning.moments import Scatter, Spread, rows_by_cell, spread_by_cell, spreads_by_products
 from leibler.memory import Budget
 from leibler.tables.table import Table
 
-_SHARED_CELLS = 4096
+_SHARED_CELLS, _SHARED_COLUMNS = 4096, 40
 
 
 class Statistics:
@@ -72,8 +72,19 @@ class Statistics:
     def spreads(self, families: Sequence[tuple[Scope, Scope]]) -> list[Spread]:
         """For each pair of discrete and continuous columns, the moments of the second given the first."""
         columns, weights = self.table.columns, self.table.weights
+        packs, used = [list[Scope]()], set[int]()
+        for values in (values for scope, values in families if not scope and weights is None and self.count):
+            if len(used := used.union(values)) > _SHARED_COLUMNS:
+                packs, used = [*packs, []], set(values)
+            packs[-1].append(values)
+        quick = {
+            values: spread
+            for pack in filter(None, packs)
+            for values, spread in zip(pack, spreads_by_products(columns, pack), strict=True)
+        }
         return [
-            spread_by_cell(self._cells(scope), self.shape(scope), np.array([columns[i] for i in values]), weights)
+            (not scope and quick.get(values))
+            or spread_by_cell(self._cells(scope), self.shape(scope), np.array([columns[i] for i in values]), weights)
             for scope, values in families
         ]
 
