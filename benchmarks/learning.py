@@ -35,6 +35,12 @@ def bic_note(ours, theirs, rows):
     return f"BIC {scores[0]:,.0f} against {scores[1]:,.0f}"
 
 
+def adjacency_note(ours, theirs, truth):
+    if not isinstance(theirs, lb.Dag):
+        theirs = lb.Pdag(theirs.nodes(), edges=[*theirs.arcs(), *theirs.edges()])
+    return f"{lb.hamming(ours, truth)} wrong adjacencies against {lb.hamming(theirs, truth)}"
+
+
 def hill_climbing():
     """Hill climbing with BIC, against PyBNesian."""
     for name, count in (("alarm", 20_000), ("hepar2", 20_000), ("andes", 5000), ("100 Gaussian nodes", 5000)):
@@ -57,9 +63,7 @@ def other_jobs():
     peers = {"pc": lambda: pybnesian.PC().estimate(pybnesian.ChiSquare(rows)), "mmhc": partial(peer_mmhc, rows)}
     for method, peer in peers.items():
         (ours, dag), (theirs, other) = timed(partial(lb.learn_structure, rows, method, test="chi2")), timed(peer)
-        other = lb.Pdag(other.nodes(), edges=[*other.arcs(), *other.edges()]) if method == "pc" else other
-        note = f"{lb.hamming(dag, net)} wrong adjacencies against {lb.hamming(other, net)}"
-        yield Row(f"{method.upper()}, 20,000 rows", ours, theirs, note)
+        yield Row(f"{method.upper()}, 20,000 rows", ours, theirs, adjacency_note(dag, other, net))
     ours, _ = timed(partial(lb.arc_strength, rows, 50))
     theirs, _ = timed(lambda: [peer_climb(rows.sample(frac=1, replace=True, ignore_index=True)) for _ in range(50)])
     yield Row("Bootstrap, 20,000 rows", ours, theirs)
@@ -69,17 +73,34 @@ def other_jobs():
 
 
 def regressions():
-    """Fitting Gaussian and mixed networks, against PyBNesian."""
+    """Gaussian and mixed networks, against PyBNesian.
+
+    Its folds are its own, so the cross-validations agree only roughly.
+    """
     for name, net, count in (
         ("100 Gaussian nodes", gaussian_net(100, 0), 10_000),
         ("20 Gaussian nodes", gaussian_net(20, 0), 1_000_000),
         ("30 mixed nodes", mixed_net(30, 3, 0), 100_000),
     ):
-        rows = with_object_categories(lb.sample(net, count, seed=0))
+        rows, name = with_object_categories(lb.sample(net, count, seed=0)), f"{name}, {count:,} rows"
         ours, fitted = timed(partial(lb.fit, net.dag, rows, 0))
         theirs, model = timed(partial(in_pybnesian, net, rows))
-        note = agree(lb.log_likelihood(fitted, rows).sum(), model.slogl(rows), 1e-9)
-        yield Row(f"{name}, {count:,} rows", ours, theirs, note)
+        yield Row(f"Fit, {name}", ours, theirs, agree(lb.log_likelihood(fitted, rows).sum(), model.slogl(rows), 1e-9))
+        (ours, mine), (theirs, other) = (
+            timed(partial(lb.log_likelihood, fitted, rows)),
+            timed(partial(model.logl, rows)),
+        )
+        yield Row("Its log likelihood", ours, theirs, agree(mine.sum(), other.sum(), 1e-9))
+        ours, mine = timed(partial(lb.score, net.dag, rows))
+        theirs, other = timed(lambda rows=rows, model=model: pybnesian.BIC(rows).score(model))
+        yield Row("Its BIC", ours, theirs, agree(mine, other, 1e-4))
+        ours, mine = timed(partial(lb.cross_validate, rows, net.dag))
+        theirs, other = timed(lambda rows=rows, model=model: pybnesian.CVLikelihood(rows).score(model))
+        yield Row("Its cross-validation", ours, theirs, agree(mine.value, other / count, 1e-3))
+    net, rows = drawn("100 Gaussian nodes", 5000)
+    ours, dag = timed(partial(lb.learn_structure, rows, "pc"))
+    theirs, other = timed(lambda: pybnesian.PC().estimate(pybnesian.LinearCorrelation(rows)))
+    yield Row("PC, 100 Gaussian nodes, 5,000 rows", ours, theirs, adjacency_note(dag, other, net))
 
 
 def peer_em(net, path):

@@ -65,12 +65,10 @@ def test_batched_tests_match_single_ones(kind, test):
 def test_pc_with_an_oracle_finds_the_true_class(seed):
     dag = lb.random_dag(9, mean_parents=2, seed=seed)
 
-    def oracle(x, others, given):
-        return (
-            None,
-            None,
-            np.array([1.0 * dag.d_separated(dag.nodes[x], dag.nodes[y], dag.names(given)) for y in others]),
-        )
+    def oracle(x, neighbours, level):
+        for given in itertools.combinations(neighbours, level):
+            others = [y for y in neighbours if y not in given]
+            yield [(y, dag.d_separated(dag.nodes[x], dag.nodes[y], dag.names(given)), given) for y in others]
 
     parents = pc(oracle, constraints_for(dag.nodes, [2] * 9), 0.05, Watch())
     assert (
@@ -301,3 +299,15 @@ def test_classifiers_know_a_label_in_another_case_and_warn_of_a_whole_new_column
 def test_intervals_beside_a_column_of_many_labels_need_little_memory():
     table = confounded(0, 0).assign(code=pd.Categorical(range(1500), range(30_000)))
     assert len(lb.discretize(table, "hartemink", memory_limit=1e7).attrs["cuts"]["z"]) == 2
+
+
+@pytest.mark.parametrize("test", ["cor", "fisher-z"])
+@pytest.mark.parametrize("level", range(4))
+def test_a_batch_of_conditions_finds_the_highest_p_value_of_single_tests(test, level):
+    table = lb.sample(random_pair("gaussian", level)[0], 60, seed=0)
+    names, tester = list(table), Independence(Statistics(typed(table), Budget()), test)
+    (found,) = tester.weakest(0, others := list(range(1, len(names))), level)
+    for y, pvalue, given in found:
+        sets = itertools.combinations([v for v in others if v != y], level)
+        single = {s: lb.independence_test(table, names[0], names[y], [names[v] for v in s], test=test)[2] for s in sets}
+        assert [pvalue, single[given]] == approx([max(single.values())] * 2)

@@ -21,7 +21,7 @@ def regression_mean(family: Family, evidence: Evidence) -> Floats:
     mean = evidence.gather(family.table[..., 0], family.discrete)
     for position, parent in enumerate(family.continuous, 1):
         if parent in evidence.known:
-            mean = mean + evidence.gather(family.table[..., position], family.discrete) * evidence.known[parent]
+            mean = evidence.gather(family.table[..., position], family.discrete) * evidence.known[parent] + mean
     return mean
 
 
@@ -44,8 +44,10 @@ def log_probability(family: Family, evidence: Evidence) -> Floats:
     value, mean = evidence.known[family.node], regression_mean(family, evidence)
     spread = np.where(family.sd > 0, family.sd, 1.0)
     with np.errstate(over="ignore"):
-        logs: Floats = -0.5 * ((value - mean) / evidence.gather(spread, family.discrete)) ** 2
-    logs -= evidence.gather(np.log(spread) + 0.5 * math.log(2 * math.pi), family.discrete)
+        logs: Floats = value - mean
+        logs /= evidence.gather(math.sqrt(2) * spread, family.discrete)
+        np.square(logs, out=logs)
+    np.subtract(evidence.gather(-np.log(spread) - 0.5 * math.log(2 * math.pi), family.discrete), logs, out=logs)
     if family.sd.all():
         return logs
     terms = {node: np.abs(evidence.known[node]) for node in family.continuous}

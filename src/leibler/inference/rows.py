@@ -11,11 +11,12 @@ from leibler.errors import InexactError, TooLargeError
 from leibler.graph.walks import reachable
 from leibler.inference.evidence import Evidence
 from leibler.inference.gaps import Cases, Holes, suits
+from leibler.inference.local import log_probability
 from leibler.inference.query import Answer, Query, Question
 from leibler.memory import Budget
 from leibler.network import Network
 
-_CHUNK_BYTES, _NODE_NS = 2**26, 20_000
+_CHUNK_BYTES, _SUMMED_ROWS, _NODE_NS = 2**26, 2**17, 20_000
 _LISTING_NODE_NS, _LISTING_CELL_NS, _TRIAL_ROWS = 200_000, 100, 200
 
 Chunk = tuple[Ints, Floats, Iterator[Cases]]
@@ -64,6 +65,13 @@ def answer_rows(
     if not evidence.count:
         return
     rows: Ints = np.arange(evidence.count)
+    if not questions and len(evidence.known) == len(net) and suits(net, range(len(net))):
+        for span in (slice(start, start + _SUMMED_ROWS) for start in range(0, len(rows), _SUMMED_ROWS)):
+            total, chunk = np.zeros(len(rows[span])), evidence.select(span)
+            for family in net.families:
+                total += log_probability(family, chunk)
+            yield rows[span], total, iter(())
+        return
     best, room = group(rows), min(_CHUNK_BYTES, budget.limit)
     if not evidence.partial or best.cost < len(net) * (_LISTING_NODE_NS / len(rows) + 2 * _LISTING_CELL_NS):
         yield from best.chunks(room)

@@ -1,6 +1,5 @@
 """Scoring a graph, and testing one independence, on a user's table."""
 
-import math
 from typing import NamedTuple
 
 from leibler.arguments import Names, conditions
@@ -61,9 +60,8 @@ def score(
             f"a score needs complete rows, and {listing(missing)} has missing cells; use impute first, "
             "or compare fitted networks by log_likelihood"
         )
-    blank_families(graph, table.sizes, budget)
-    scorer = Scorer(statistics_of(table, budget), score, prior)
-    return math.fsum(scorer.family(*family) + scorer.units(family[0]) for family in enumerate(graph.parent_indices))
+    families = blank_families(graph, table.sizes, budget)
+    return Scorer(statistics_of(table, budget), score, prior).graph([families[node] for node in graph.order])
 
 
 def independence_test(

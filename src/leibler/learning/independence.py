@@ -1,15 +1,16 @@
 """Tests of conditional independence, of one column against many at once."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache, partial
+from itertools import combinations, islice, repeat
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtrc, ndtr, stdtr
 
 from leibler.arguments import choice
-from leibler.arrays import Floats, Scope
+from leibler.arrays import Floats, Ints, Scope
 from leibler.errors import InputError, listing
 from leibler.learning.logistic import Regression, logistic_fit
 from leibler.learning.scores import MAX_CELLS, Scorer
@@ -17,6 +18,7 @@ from leibler.learning.statistics import Statistics
 
 _COUNTING, _CORRELATING = ("g2", "chi2", "g2-adf", "chi2-adf"), ("cor", "fisher-z")
 _ALIASES = {"mi": "g2", "x2": "chi2", "mi-adf": "g2-adf", "x2-adf": "chi2-adf", "zf": "fisher-z", "mi-cg": "lr"}
+_BATCH_CELLS = 2**14
 
 
 class Outcomes(NamedTuple):
@@ -45,13 +47,28 @@ class Tester:
 
     def __call__(self, x: int, others: Sequence[int], given: Scope) -> Outcomes:
         if self.name in _CORRELATING:
-            return self._correlation(x, others, given)
+            return self._of_correlations(self._correlations(x, others, np.array([given], int))[0], len(given))
         if self.name == "lr":
             statistic, df = np.array([self._likelihood_ratio(x, y, given) for y in others]).T
         else:
             statistic, df = self._contingency(x, others, given)
         statistic = np.maximum(statistic, 0)
         return Outcomes(statistic, df, np.where(df > 0, chdtrc(df, statistic), 1.0))
+
+    def weakest(self, x: int, neighbours: list[int], level: int) -> Iterator[Iterable[tuple[int, float, Scope]]]:
+        """For batches of the sets of `level` neighbours: each other one, its highest p-value, and the set with it."""
+        sets = combinations(neighbours, level)
+        if self.name not in _CORRELATING:
+            for given in sets:
+                others = [y for y in neighbours if y not in given]
+                yield zip(others, self(x, others, given).pvalue.tolist(), repeat(given))
+            return
+        while batch := list(islice(sets, _BATCH_CELLS // len(neighbours) + 1)):
+            sizes = np.abs(self._correlations(x, neighbours, conditions := np.array(batch, int)))
+            sizes[np.arange(len(batch))[:, None], np.searchsorted(neighbours, conditions)] = np.inf
+            best, least = sizes.round(12).argmin(0), sizes.min(0)
+            pvalues = self._of_correlations(np.where(least < 1, least, 0), level).pvalue * (least < 1)
+            yield zip(neighbours, pvalues.tolist(), map(batch.__getitem__, best), strict=True)
 
     def _contingency(self, x: int, others: Sequence[int], given: Scope) -> Floats:
         from leibler.learning.counting import contingency
@@ -69,16 +86,18 @@ class Tester:
         contingency(counts, starts, tested, self.name.startswith("chi2"), self.name.endswith("adf"), found)
         return found
 
-    def _correlation(self, x: int, others: Sequence[int], given: Scope) -> Outcomes:
-        products, size, columns = self.data.products, len(given), [*given, x, *others]
-        rows = products.take(columns[: size + 1], 0).take(columns, 1)
-        floor = 1e-14 * self.data.count
-        slopes = np.linalg.solve(rows[:size, :size] + floor * np.eye(size), rows[:size, size:])
-        left = products.diagonal().take(columns[size:]) - (slopes * rows[:size, size:]).sum(0)
-        shared = rows[size, size + 1 :] - slopes[:, 0] @ rows[:size, size + 1 :]
-        left = np.where(left > 100 * floor, left, np.inf)  # What the conditions determine is independent of all.
-        correlation = np.clip(shared / np.sqrt(left[0] * left[1:]), -1 + 1e-16, 1 - 1e-16)
-        df = np.full(len(others), max(self.data.count - size - (2.0 if self.name == "cor" else 3.0), 0))
+    def _correlations(self, x: int, others: Sequence[int], sets: Ints) -> Floats:
+        """The partial correlations of x with the others, given each row of `sets`."""
+        products, columns, floor = self.data.products, np.array([x, *others]), 1e-14 * self.data.count
+        rows = products[sets[..., None], columns]
+        slopes = np.linalg.solve(products[sets[..., None], sets[:, None]] + floor * np.eye(sets.shape[1]), rows)
+        left = products.diagonal().take(columns) - np.einsum("sgc,sgc->sc", slopes, rows)
+        shared = products[x].take(columns[1:]) - np.einsum("sg,sgc->sc", slopes[..., 0], rows[..., 1:])
+        left[left <= 100 * floor] = np.inf  # What the conditions determine is independent of all.
+        return np.asarray((shared / np.sqrt(left[:, :1] * left[:, 1:])).clip(-1 + 1e-16, 1 - 1e-16))
+
+    def _of_correlations(self, correlation: Floats, size: int) -> Outcomes:
+        df = np.full(len(correlation), max(self.data.count - size - (2.0 if self.name == "cor" else 3.0), 0))
         if self.name == "cor":
             t = np.abs(correlation) * np.sqrt(df / (1 - correlation**2))
             return Outcomes(correlation, df, 2 * stdtr(np.maximum(df, 1), -t))

@@ -18,11 +18,15 @@ Summary = Floats | Spread
 """What the data says of one family: its counts, or its moments by configuration."""
 
 
+def blank_family(node: int, parents: Scope, sizes: Sequence[int]) -> Family:
+    discrete, continuous = (tuple([v for v in parents if bool(sizes[v]) == kind]) for kind in (True, False))
+    return Family(node, discrete, continuous, np.empty(0), None if sizes[node] else np.empty(0))
+
+
 def blank_families(dag: Dag, sizes: Sequence[int], budget: Budget) -> list[Family]:
     """The graph's families with no parameters yet, checked for kind and size."""
-    families, needed = [], 0
-    for node, parents in enumerate(dag.parent_indices):
-        discrete, continuous = (tuple([v for v in parents if bool(sizes[v]) == kind]) for kind in (True, False))
+    families, needed = [blank_family(node, parents, sizes) for node, parents in enumerate(dag.parent_indices)], 0
+    for (node, discrete, continuous, *_), parents in zip(families, dag.parent_indices, strict=True):
         if sizes[node] and continuous:
             raise InputError(
                 f"the discrete node {dag.nodes[node]!r} has the continuous parent {dag.nodes[continuous[0]]!r}; "
@@ -30,7 +34,6 @@ def blank_families(dag: Dag, sizes: Sequence[int], budget: Budget) -> list[Famil
             )
         needed += 40 * math.prod(sizes[v] for v in discrete) * (sizes[node] or (len(continuous) + 2) ** 2)
         budget.require(needed, f"fitting node {dag.nodes[node]!r}, with {len(parents)} parents,", "use fewer parents")
-        families.append(Family(node, discrete, continuous, np.empty(0), None if sizes[node] else np.empty(0)))
     return families
 
 
@@ -52,10 +55,10 @@ def estimate(
 
     Otherwise an sd of 0 is raised by the prior, and so is a small one in the `tied` configurations.
     """
-    fitted, solved = [], _solved({i: each for i, each in enumerate(summaries) if isinstance(each, Spread)})
+    fitted, fits = [], solved(summaries)
     for i, (family, summary) in enumerate(zip(families, summaries, strict=True)):
         if isinstance(summary, Spread):
-            table, sd = _mended(summary, *solved[i], prior, bool(tied) and tied[i])
+            table, sd = _mended(summary, *fits[i], prior, bool(tied) and tied[i])
             fitted.append(family._replace(table=table, sd=sd))
         else:
             counts = summary + prior / summary.size
@@ -64,9 +67,9 @@ def estimate(
     return fitted
 
 
-def _solved(spreads: dict[int, Spread]) -> dict[int, tuple[Floats, Floats, Floats]]:
-    """The least squares of each, with all those of one width in one call."""
-    found = {}
+def solved(summaries: Sequence[Summary]) -> dict[int, tuple[Floats, Floats, Floats]]:
+    """By position, the least squares of each that holds moments. All those of one width take one call."""
+    found, spreads = {}, {i: each for i, each in enumerate(summaries) if isinstance(each, Spread)}
     for width in {spread.rows.shape[-2] for spread in spreads.values()}:
         alike = {i: spread for i, spread in spreads.items() if spread.rows.shape[-2] == width}
         weights = np.concatenate([spread.weight.ravel() for spread in alike.values()])

@@ -132,7 +132,9 @@ def cross_validate(
     if whole_number(folds, "folds", 2) > table.count:
         raise InputError(f"{folds} folds need at least as many rows, and the table has {table.count}")
     parts = np.array_split(rng.permutation(table.count), folds)
-    tasks = [(part, graph, options | {"seed": child}) for part, child in zip(parts, rng.spawn(folds), strict=True)]
+    tasks = [
+        (np.sort(part), graph, options | {"seed": child}) for part, child in zip(parts, rng.spawn(folds), strict=True)
+    ]
     scores = list(Watch(progress).over(in_parallel(_fold, table, tasks, n_jobs), "Cross-validation", folds))
     rows = np.concatenate(scores)
     stderr = float(rows.std(ddof=1)) / math.sqrt(len(rows)) if np.isfinite(rows).all() else math.inf
@@ -147,6 +149,6 @@ def _replicate(table: Table, rng: np.random.Generator, options: dict[str, Any]) 
 
 
 def _fold(table: Table, held: Ints, graph: Dag | None, options: dict[str, Any]) -> Floats:
-    rest = table.rows(np.setdiff1d(np.arange(table.count), held))
+    rest = table.rows(np.delete(np.arange(table.count), held))
     net = learn(rest, progress=False, **options) if graph is None else fit(graph, rest, progress=False, **options)
     return np.asarray(log_likelihood(net, table.rows(held).to_frame()), np.float64)

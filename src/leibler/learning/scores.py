@@ -1,6 +1,7 @@
 """Decomposable scores of a family, and of all families one parent away from it, from one pass over the data."""
 
 import math
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -10,10 +11,11 @@ from scipy.special import gammaln, xlogy
 from leibler.arguments import choice
 from leibler.arrays import Floats, Ints, Scope
 from leibler.errors import InputError, listing
-from leibler.inference.regression import regress
-from leibler.learning.moments import Scatter, toggled_residuals
+from leibler.learning.moments import Scatter, Spread, toggled_residuals
+from leibler.learning.parameters import blank_family, solved, summarise
 from leibler.learning.regret import regret
 from leibler.learning.statistics import Statistics
+from leibler.network import Family
 
 _ANY, _DISCRETE, _GAUSSIAN = ("loglik", "aic", "bic", "ebic"), ("bdeu", "bds", "k2", "qnml"), ("bge",)
 _ALIASES = {"bde": "bdeu", "log-likelihood": "loglik"}
@@ -60,18 +62,35 @@ class Scorer:
         """The score of one family. If `exact`, regressions use QR, which is slower than sums of products."""
         return self._alone(node, parents, exact) - self._arc_cost * len(parents)
 
+    def graph(self, families: Sequence[Family]) -> float:
+        """The score of all these families, in the columns' own units. They share their passes over the rows."""
+        arcs = sum(len(family.discrete + family.continuous) for family in families)
+        if self.name == "bge":
+            scores = [self._alone(family.node, family.continuous) for family in families]
+        else:
+            scores = self._summarised(families)
+        return math.fsum([*scores, *(self.units(family.node) for family in families), -self._arc_cost * arcs])
+
     def _alone(self, node: int, parents: Scope, exact: bool = True) -> float:
         discrete, continuous = self.split(parents)
-        if self.data.sizes[node]:
-            (counts,) = self.data.counts([(*discrete, node)])
-            table = counts.reshape(-1, counts.shape[-1], 1).astype(np.intp)
-            return float(self._multinomial(table, np.zeros(1, int), np.array([len(table)]))[0])
+        if self.data.sizes[node] or (exact and self.name != "bge"):
+            return self._summarised([blank_family(node, parents, self.data.sizes)])[0]
         few = (*continuous, node)
-        if self.name == "bge" or not exact:
-            return float(self._gaussian(self.scatter(discrete, few, ()), few)[:, 0].sum())
-        ((count, rows),) = self.data.spreads([(discrete, few)])
-        residuals = count * (regress(rows[..., 0], rows[..., 1:])[1] / (self.data.units[1][node] or 1.0)) ** 2
-        return float(self._normal(count.reshape(-1, 1), residuals.reshape(-1, 1), np.array([len(continuous)])).sum())
+        return float(self._gaussian(self.scatter(discrete, few, ()), few)[:, 0].sum())
+
+    def _summarised(self, families: Sequence[Family]) -> list[float]:
+        summaries, scores = summarise(families, self.data), []
+        fits = solved(summaries)
+        for i, (family, summary) in enumerate(zip(families, summaries, strict=True)):
+            if isinstance(summary, Spread):
+                _, sd, freedom = fits[i]
+                residuals = freedom * (sd / (self.data.units[1][family.node] or 1.0)) ** 2
+                each = self._normal(summary.weight, residuals, np.array(len(family.continuous)))
+            else:
+                table = summary.reshape(-1, summary.shape[-1], 1).astype(np.intp)
+                each = self._multinomial(table, np.zeros(1, int), np.array([len(table)]))
+            scores.append(float(each.sum()))
+        return scores
 
     def units(self, node: int) -> float:
         """What a family's score gains when the node is measured in its own units."""

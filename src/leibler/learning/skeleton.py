@@ -1,6 +1,6 @@
 """Structure from independence tests: the stable PC algorithm, and the skeleton that MMHC searches within."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -12,10 +12,12 @@ from leibler.progress import Watch
 
 Test = Callable[[int, Sequence[int], Scope], tuple[Floats, Floats, Floats]]
 """The statistics, degrees of freedom and p-values of one column against others, given some more."""
+Separator = Callable[[int, list[int], int], Iterable[Iterable[tuple[int, float, Scope]]]]
+"""Batches of a column's neighbours, each with a p-value given a set of so many others, and that set."""
 _MAX_CONDITIONS = 3
 
 
-def pc(test: Test, constraints: Constraints, alpha: float, watch: Watch) -> list[Scope]:
+def pc(test: Separator, constraints: Constraints, alpha: float, watch: Watch) -> list[Scope]:
     """Each edge falls to the separating set with the highest p-value at its level, whatever the order of columns."""
     allowed, kept = constraints.allowed, constraints.required | constraints.required.T
     adjacent, count = allowed | allowed.T, len(allowed)
@@ -25,14 +27,10 @@ def pc(test: Test, constraints: Constraints, alpha: float, watch: Watch) -> list
         if max(map(len, neighbours)) <= level:
             break
         work = (
-            (x, given)
-            for x in range(count)
-            if len(neighbours[x]) > level
-            for given in combinations(neighbours[x], level)
+            (x, found) for x, around in enumerate(neighbours) if len(around) > level for found in test(x, around, level)
         )
-        for x, given in watch.over(work, f"Testing given {level}"):
-            others = [y for y in neighbours[x] if y not in given]
-            for y, pvalue in zip(others, test(x, others, given)[2].tolist(), strict=True):
+        for x, found in watch.over(work, f"Testing given {level}"):
+            for y, pvalue, given in (each for each in found if each[1] > alpha):
                 pair = (x, y) if x < y else (y, x)
                 if pvalue > separations.get(pair, (alpha,))[0] + 1e-12 and not kept[pair]:
                     separations[pair] = pvalue, given

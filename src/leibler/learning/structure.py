@@ -106,7 +106,7 @@ def learn_structure(
         if method in ("pc", "mmhc"):
             tester = Tester(statistics, test)
             if method == "pc":
-                return labelled(pc(tester, within, alpha, watch), table.names, names, constraints)
+                return labelled(pc(tester.weakest, within, alpha, watch), table.names, names, constraints)
             within = within.within(max_min_skeleton(tester, within, alpha, watch))
         usual = "loglik" if method == "chow-liu" else "ebic" if len(names) > _MOST_BIC_COLUMNS else "bic"
         scorer = Scorer(statistics, score or usual, prior)
