@@ -57,7 +57,7 @@ CALLS = {
     "`score`": lambda c: lb.score(c.p.dag, c.rows),
     "`learn_structure`": lambda c: lb.learn_structure(c.rows),
     "`learn_structure`, hill climbing": lambda c: lb.learn_structure(c.rows, "hc"),
-    "`learn_structure`, PC": lambda c: lb.learn_structure(c.rows, "pc"),
+    "`learn_structure`, PC": lambda c: lb.learn_structure(c.rows, "pc", time_limit=100),
     "`cross_validate`": lambda c: lb.cross_validate(c.rows, c.p.dag),
     "`discretize`, Hartemink": lambda c: lb.discretize(c.rows, "hartemink"),
     "`NetworkClassifier.fit`": lambda c: lb.NetworkClassifier().fit(c.rows.drop(columns="v0"), c.rows["v0"]),
@@ -81,7 +81,8 @@ def ten_times():
     )
     for name, call in CALLS.items():
         seconds = [timed(partial(call, each), patience=1.0, repeats=3)[0] for each in cases]
-        lines.append(f"| {name} | {' | '.join(f'{each:.2g}' for each in seconds)} |")
+        cells = [f"{each:.2g}" if each < 100 else "over 100" for each in seconds]
+        lines.append(f"| {name} | {' | '.join(cells)} |")
     yield "\n".join(lines)
 
 

@@ -311,3 +311,13 @@ def test_a_batch_of_conditions_finds_the_highest_p_value_of_single_tests(test, l
         sets = itertools.combinations([v for v in others if v != y], level)
         single = {s: lb.independence_test(table, names[0], names[y], [names[v] for v in s], test=test)[2] for s in sets}
         assert [pvalue, single[given]] == approx([max(single.values())] * 2)
+
+
+def test_a_mixed_test_with_far_more_configurations_than_rows_allocates_nothing():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({name: pd.Categorical(rng.integers(50, size=300)) for name in "abcdefgh"})
+    table = table.assign(x=rng.normal(size=300), y=rng.normal(size=300))
+    assert Independence(Statistics(typed(table), Budget()), "lr")(8, [0, 9], tuple(range(1, 8))).pvalue == approx(1)
+    for other in "ay":
+        with pytest.raises(lb.TooLargeError, match="a test given 7 columns"):
+            lb.independence_test(table, "x", other, list("bcdefgh"))

@@ -74,11 +74,11 @@ class NetworkClassifier(Classifier):
         named = isinstance(self.structure, str) and not self.structure.startswith("[")
         dag = self._graph(table) if named else as_dag(self.structure)
         net = fit(dag, table, self.prior, seed=self.random_state)
-        spreads = {name: np.nanstd(column) for name, column in zip(table.names, table.columns, strict=True)}
+        columns = dict(zip(table.names, table.columns, strict=True))
         # An sd of 0 would make a slightly different new row impossible.
         self.network_ = Network(
             [
-                Gaussian(n.name, n.parents, n.intercept, n.weights, np.maximum(n.sd, 1e-6 * spreads[n.name]))
+                Gaussian(n.name, n.parents, n.intercept, n.weights, np.maximum(n.sd, 1e-6 * np.nanstd(columns[n.name])))
                 if isinstance(n, Gaussian)
                 else n
                 for n in net.members

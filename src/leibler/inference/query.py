@@ -1,6 +1,7 @@
 """Posteriors in any network: continuous evidence becomes tables for the discrete engine."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from leibler.arrays import Floats, Scope, expand, first_index
 from leibler.errors import listing
 from leibler.graph.walks import components, reachable
-from leibler.inference.blocks import Block, tied_groups
+from leibler.inference.blocks import Block, Solution, tied_groups
 from leibler.inference.contract import MAXIMUM, best_assignment
 from leibler.inference.cover import REMEDY, cover
 from leibler.inference.discrete import Group, Marginals, undefined_error
@@ -60,7 +61,10 @@ class Query:
             for i, question in enumerate(questions)
         ]
         self._doubtful = self._doubts(whole)
-        likelihoods = [block.switches for block in self._blocks] + [(node,) for node in evidence.soft]
+        self._by_switches: dict[Scope, list[Block]] = {}  # Blocks with the same switches make one table.
+        for block in self._blocks:
+            self._by_switches.setdefault(block.switches, []).append(block)
+        likelihoods = [*self._by_switches, *((node,) for node in evidence.soft)]
         scopes = self._scopes + [net.families[node].discrete for node in self._doubtful]
         self._marginals = Marginals(net, scopes, budget, evidence, likelihoods)
 
@@ -112,7 +116,7 @@ class Query:
     def run(self, evidence: Evidence) -> tuple[Floats, list[Answer]]:
         """The log probability of each row's evidence, and the answers."""
         solved = {block: block.solve(evidence) for block in {*self._blocks, *self._sources.values()}}
-        likelihoods = [solved[block].log_likelihood for block in self._blocks] + _soft(evidence)
+        likelihoods = self._likelihoods(solved, evidence)
         log_evidence, tables = self._marginals.run(evidence, likelihoods, logs=bool(self._doubtful))
         if self._doubtful:
             self._require_defined(evidence, tables[len(self._scopes) :], log_evidence)
@@ -130,6 +134,10 @@ class Query:
             answers.append(answer)
         return log_evidence, answers
 
+    def _likelihoods(self, solved: dict[Block, Solution], evidence: Evidence) -> list[Floats]:
+        sums = [reduce(np.add, (solved[b].log_likelihood for b in blocks)) for blocks in self._by_switches.values()]
+        return sums + [np.repeat(logs[:, None], evidence.count, axis=1) for logs in evidence.soft.values()]
+
     def _require_defined(self, evidence: Evidence, posteriors: list[Floats], log_evidence: Floats) -> None:
         for node, logs in zip(self._doubtful, posteriors, strict=True):
             family = self.net.families[node]
@@ -146,14 +154,10 @@ class Query:
 
         Every free discrete node must have soft evidence, if only a flat one, so that none is pruned.
         """
-        solved = [block.solve(self.evidence).log_likelihood for block in self._blocks]
-        offset, likelihoods = self._marginals.constants(self.evidence, solved + _soft(self.evidence))
+        solved = {block: block.solve(self.evidence) for block in self._blocks}
+        offset, likelihoods = self._marginals.constants(self.evidence, self._likelihoods(solved, self.evidence))
         group = Group(self._marginals, [()], maximise=True)
         self._budget.require(group.memory, "the most probable configuration", "ask for marginals instead")
         slots = group.run(self.evidence, likelihoods, MAXIMUM)
         best = slots[group.program.results[0]]
         return best_assignment(group.program, slots), float(offset[0] + best.sum())
-
-
-def _soft(evidence: Evidence) -> list[Floats]:
-    return [np.repeat(logs[:, None], evidence.count, axis=1) for logs in evidence.soft.values()]

@@ -110,11 +110,14 @@ class Tester:
         discrete, continuous = self._scorer.split(given)
         cells = math.prod(self.data.shape(discrete))
         x, y = (y, x) if sizes[x] and not sizes[y] else (x, y)
-        if not sizes[x]:
-            return self._gain(x, y, given), cells * ((sizes[y] - 1) * (len(continuous) + 2) if sizes[y] else 1)
-        df = cells * (sizes[x] - 1) * (sizes[y] - 1)
-        if not continuous:
-            return self._gain(x, y, discrete), df
+        df = cells * ((sizes[y] - 1) * (sizes[x] - 1 if sizes[x] else len(continuous) + 2) if sizes[y] else 1)
+        logistic = bool(sizes[x] and continuous)
+        if self._searching and (df if logistic else cells) > self.data.count:
+            return 0.0, min(df, 1e300)  # With too few rows there is no evidence.
+        need = 64 * cells * (sizes[y] or 1) * (sizes[x] or (len(continuous) + 3) ** 2)
+        self.data.budget.require(need, f"a test given {len(given)} columns")
+        if not logistic:
+            return self._gain(x, y, given), df
         node, other = sorted((x, y), key=lambda column: (sizes[column], self.data.names[column]))
         without, within = (self._logistic(Regression(node, discrete, continuous, each))[0] for each in ((), (other,)))
         return 2 * (within - without), df

@@ -24,7 +24,7 @@ def pc(test: Separator, constraints: Constraints, alpha: float, watch: Watch) ->
     separations: dict[tuple[int, int], tuple[float, Scope]] = {}
     for level in range(count - 1):
         neighbours = [np.flatnonzero(row).tolist() for row in adjacent]
-        if max(map(len, neighbours)) <= level:
+        if max(map(len, neighbours)) <= level or watch.expired:
             break
         work = (
             (x, found) for x, around in enumerate(neighbours) if len(around) > level for found in test(x, around, level)

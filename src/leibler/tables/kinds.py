@@ -17,7 +17,7 @@ _FEW_VALUES, _ROWS_A_VALUE, MOST_STATES = 20, 5, 1000
 
 
 def infer(source: Source, column: str, discrete: bool) -> tuple[Levels, NDArray[Any]]:
-    dtype = source.frame[column].dtype
+    dtype = source.series(column).dtype
     declared = isinstance(dtype, pd.CategoricalDtype) and column not in source.undeclared
     if dtype.kind in "iuf" and not discrete and not _looks_discrete(numbers := source.numbers(column)):
         return None, _checked_numbers(column, numbers)

@@ -29,6 +29,13 @@ class Source:
     undeclared: set[str] = field(default_factory=set)
     """Columns that are categoricals only to save memory."""
     path: str = ""
+    _taken: dict[str, "pd.Series[Any]"] = field(default_factory=dict, init=False, repr=False)
+
+    def series(self, column: str) -> "pd.Series[Any]":
+        """A column, kept: on a short table, pandas takes longer to hand it over than we take to use it."""
+        if column not in self._taken:
+            self._taken[column] = self.frame[column]
+        return self._taken[column]
 
     def row(self, position: int) -> str:
         """Word a row: by its label in a frame, and counted from 1 below the header in a file."""
@@ -78,7 +85,7 @@ class Source:
 
     def labels(self, column: str) -> tuple[Ints, list[Any]]:
         """Each cell's position among the column's own values, or -1 if it is missing; and those values."""
-        series = self.frame[column]
+        series = self.series(column)
         if isinstance(series.dtype, pd.CategoricalDtype):
             return series.array.codes, series.dtype.categories.tolist()
         try:
@@ -108,7 +115,7 @@ class Source:
         return np.array([*positions, -1], code_type(len(states))).take(codes)
 
     def numbers(self, column: str) -> Floats:
-        series = self.frame[column]
+        series = self.series(column)
         if series.dtype.kind in "biuf":
             numbers = series.to_numpy(np.float64, na_value=np.nan)
             faults = np.isinf(numbers)
