@@ -60,12 +60,21 @@ def logistic_fit(data: "Statistics", model: Regression, start: Floats | None = N
     shape = (math.prod(data.shape(model.scope)), data.sizes[model.node] - 1, levels + len(model.continuous))
     if not (size := shape[1] * shape[2]):
         return 0.0, np.zeros(shape)
-    need = 32 * shape[0] * size**2 + 16 * shape[2] * data.count
+    width = 1 + len(model.continuous)
+    need = 32 * shape[0] * (size**2 + levels * (shape[1] * width) ** 2) + 16 * width * data.count
     data.budget.require(need, f"a logistic test of {data.names[model.node]!r}")
     best = np.zeros(shape) if start is None else start.repeat([levels] + [1] * len(model.continuous), -1)
+    # Each level is summed as a configuration of its own, which has one of the intercepts and all the slopes.
+    columns = np.array([[level, *range(levels, shape[2])] for level in range(levels)])
+    places = np.arange(size).reshape(shape[1:])[:, columns].swapaxes(0, 1).reshape(levels, -1)
     step, highest = np.zeros(shape), np.full(shape[0], -np.inf)
     for _ in range(_MAX_STEPS):
-        value, gradient, hessian = data.newton_sums(model, best + step)
+        parts = data.newton_sums(model, (best + step).reshape(-1, size)[:, places].reshape(-1, shape[1], width))
+        value, gradient = parts[0].reshape(-1, levels).sum(1), np.zeros((shape[0], size, 1))
+        hessian = np.zeros((shape[0], size, size))
+        for level, own in enumerate(places):
+            gradient[:, own] += parts[1][level::levels]
+            hessian[:, own[:, None], own] += parts[2][level::levels]
         # The ridge keeps empty levels, and levels that the columns separate perfectly, solvable.
         newton = np.linalg.solve(hessian + 1e-9 * np.eye(size), gradient)
         gained = value >= highest

@@ -183,10 +183,9 @@ class Statistics:
 
     def _blocks(self, model: Regression, cells: int, states: int, width: int) -> Iterator[Block]:
         """The design, in pieces whose products stay in the cache."""
-        intercepts = self._cells(model.levels) == np.arange(width - len(model.continuous))[:, None]
-        design = np.vstack([intercepts, *(self._standard[column] for column in model.continuous)])
+        design = np.vstack([np.ones(self.count), *(self._standard[column] for column in model.continuous)])
         step = max(2**15 // (states * width), 256)
-        for cell, members in rows_by_cell(self._cells(model.scope), cells):
+        for cell, members in rows_by_cell(self._cells(model.scope + model.levels), cells):
             for rows in (members[start : start + step] for start in range(0, len(members), step)):
                 part, seen = design.take(rows, 1), self.table.columns[model.node][rows] == np.arange(states)[:, None]
                 yield Block(cell, part, seen.astype(float) @ part.T)
