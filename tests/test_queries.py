@@ -1,3 +1,4 @@
+import itertools
 import math
 
 import numpy as np
@@ -234,3 +235,24 @@ def test_a_long_switching_chain_takes_evidence_on_any_switch_and_on_its_start():
     assert together.covariance.loc["x200", "x200"] == approx(exact["x200"].sd ** 2)
     with pytest.raises(lb.ImpossibleEvidenceError):
         lb.marginals(switching_chain(200, sticky=1.0), evidence)
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(4))))
+def test_evidence_on_a_node_of_one_state_changes_nothing(order):
+    last = lb.Discrete("c", range(3), [[0.2, 0.3, 0.5], [0.6, 0.3, 0.1]], ["b"])
+    nodes = [coin("a", 0.7), copy_of("a", "b", 0.9), last, lb.Discrete("k", [0], [[1]] * 3, ["c"])]
+    found = lb.marginals(net(*(nodes[i] for i in order)), {"k": 0}, "b")
+    assert (found["b"]["yes"], found.log_evidence) == approx((0.66, 0))
+
+
+def test_impossible_evidence_is_named_before_the_undefined_row_that_it_selects():
+    network = net(coin("d", 0), lb.Gaussian("x", ["d"], [0, np.nan], sd=[1, np.nan]))
+    with pytest.raises(lb.ImpossibleEvidenceError):
+        lb.joint(network, "x", {"d": "yes"})
+    with pytest.raises(lb.ImpossibleEvidenceError):
+        lb.marginals(network, {"d": "yes"})
+
+
+def test_a_density_too_small_to_hold_is_quietly_zero():
+    network = net(normal("a"), normal("b", a=2))
+    assert lb.log_likelihood(network, pd.DataFrame({"a": [1e308], "b": [0.0]}))[0] == -np.inf

@@ -96,7 +96,10 @@ class Elimination:
         turn = {variable: turn for turn, variable in enumerate(self._order.cliques)}.__getitem__
         buckets: list[list[tuple[int, int]]] = [[] for _ in range(len(self._order.cliques) + 1)]
         holders = Counter(chain.from_iterable(self._leaves))
-        edges = [frozenset(scope) for scope in self._leaves]
+        # A variable is summed out where two holders meet, so one that has a single holder gets an empty leaf too.
+        lonely = [(variable,) for variable, count in holders.items() if count == 1]
+        holders.update(chain.from_iterable(lonely))
+        edges = [frozenset(scope) for scope in self._leaves + lonely]
         joins: list[tuple[int, int]] = []
         entries = 0
         for vertex, edge in enumerate(edges):
@@ -152,12 +155,12 @@ class Elimination:
             kept = (left.variables | right.variables) & edge
             return _Message(emit(left.slot, right.slot, tuple(sorted(kept))), kept, heads)
 
-        inner = list(enumerate(joins, len(self._leaves)))
-        questions = [0] * len(self._factors) + [1] * len(self._wanted)
+        inner = list(enumerate(joins, leaves := len(edges) - len(joins)))
+        questions = [0] * len(self._factors) + [1] * len(self._wanted) + [0] * (leaves - len(self._leaves))
         for left, right in joins:
             questions.append(questions[left] + questions[right])
         up = [_Message(slot, frozenset(f.scope), frozenset([f.head])) for slot, f in enumerate(self._factors, 1)]
-        up += [_UNIT] * len(self._wanted)
+        up += [_UNIT] * (leaves - len(self._factors))
         for vertex, (left, right) in inner:
             heard = questions[vertex] < len(self._wanted)  # Some question lies outside this branch.
             up.append(combine(up[left], up[right], edges[vertex]) if heard else _UNIT)

@@ -68,8 +68,9 @@ def answer_rows(
     if not questions and len(evidence.known) == len(net) and suits(net, range(len(net))):
         for span in (slice(start, start + _SUMMED_ROWS) for start in range(0, len(rows), _SUMMED_ROWS)):
             total, chunk = np.zeros(len(rows[span])), evidence.select(span)
-            for family in net.families:
-                total += log_probability(family, chunk)
+            with np.errstate(over="ignore"):
+                for family in net.families:
+                    total += log_probability(family, chunk)
             yield rows[span], total, iter(())
         return
     best, room = group(rows), min(_CHUNK_BYTES, budget.limit)

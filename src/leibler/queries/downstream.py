@@ -6,12 +6,13 @@ from dataclasses import replace
 from itertools import islice
 
 from leibler.arrays import Floats, Scope
-from leibler.errors import TooLargeError
+from leibler.errors import TooLargeError, UndefinedError
 from leibler.graph.walks import reachable
 from leibler.inference.absorb import absorbed
 from leibler.inference.discrete import require_defined
 from leibler.inference.evidence import Evidence
 from leibler.inference.moments import identity_probe, measure
+from leibler.inference.query import Query
 from leibler.memory import Budget
 from leibler.network import Network
 from leibler.queries.causal import clamp
@@ -55,6 +56,11 @@ def _swept(net: Network, coded: Evidence, groups: list[Scope], budget: Budget) -
         return {}
     clamped = clamp(net, replace(coded, soft={}))
     relevant = reachable(clamped.dag.parent_indices, [node for group in groups for node in group])
-    require_defined(clamped, [clamped.families[node] for node in relevant], budget)
+    try:
+        require_defined(clamped, [clamped.families[node] for node in relevant], budget)
+    except UndefinedError:
+        if Query(net, coded, [], budget).run(coded)[0][0] > -math.inf:
+            raise
+        return {}  # The evidence is impossible, which the caller goes on to report.
     found = measure(clamped, [identity_probe((), group) for group in groups], budget)
     return {group: (moments.mean, moments.root) for group, moments in zip(groups, found, strict=True)}
