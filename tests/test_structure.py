@@ -321,3 +321,19 @@ def test_a_mixed_test_with_far_more_configurations_than_rows_allocates_nothing()
     for other in "ay":
         with pytest.raises(lb.TooLargeError, match="a test given 7 columns"):
             lb.independence_test(table, "x", other, list("bcdefgh"))
+
+
+@pytest.mark.parametrize("outlier", [1e3, 1e5, 999_999, 1e7])
+def test_an_outlier_that_is_predicted_right_leaves_a_logistic_test_as_it_was(outlier):
+    table = confounded(0, 0, 200)
+    table.loc[0] = True, True, outlier
+    found, expected = (lb.independence_test(rows, "x", "y", "z").statistic for rows in (table, table[1:]))
+    assert found == approx(expected, abs=0.01)
+
+
+def test_mmhc_stops_testing_in_time_to_climb(monkeypatch):
+    rng, clock = np.random.default_rng(0), itertools.count()
+    table = pd.DataFrame(rng.normal(size=(20_000, 1)) + rng.normal(size=(20_000, 30)))
+    monkeypatch.setattr("leibler.progress.time.monotonic", clock.__next__)
+    assert lb.learn_structure(table, "mmhc", time_limit=400).arcs
+    assert next(clock) < 420

@@ -37,6 +37,10 @@ class Watch:
         """The seconds that remain, if there is a limit."""
         return None if self._deadline == math.inf else max(self._deadline - time.monotonic(), 0.0)
 
+    def share(self, part: float) -> "Watch":
+        """For a first stage, which must leave some of the time to the next."""
+        return Watch(self._shown, None if (left := self.left) is None else part * left)
+
     def unlimited(self) -> "Watch":
         """For work that has no useful result until it ends."""
         return Watch(self._shown)

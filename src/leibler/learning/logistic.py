@@ -11,7 +11,7 @@ from leibler.arrays import Floats, Scope
 if TYPE_CHECKING:
     from leibler.learning.statistics import Statistics
 
-_MAX_STEPS, _LEAST_GAIN = 100, 1e-3
+_MAX_STEPS, _SMALL_GAIN, _NO_GAIN = 100, 1e-3, 1e-8
 
 
 class Regression(NamedTuple):
@@ -67,7 +67,7 @@ def logistic_fit(data: "Statistics", model: Regression, start: Floats | None = N
     # Each level is summed as a configuration of its own, which has one of the intercepts and all the slopes.
     columns = np.array([[level, *range(levels, shape[2])] for level in range(levels)])
     places = np.arange(size).reshape(shape[1:])[:, columns].swapaxes(0, 1).reshape(levels, -1)
-    step, highest = np.zeros(shape), np.full(shape[0], -np.inf)
+    step, highest, foreseen = np.zeros(shape), np.full(shape[0], -np.inf), np.zeros(shape[0])
     for _ in range(_MAX_STEPS):
         parts = data.newton_sums(model, (best + step).reshape(-1, size)[:, places].reshape(-1, shape[1], width))
         value, gradient = parts[0].reshape(-1, levels).sum(1), np.zeros((shape[0], size, 1))
@@ -76,12 +76,14 @@ def logistic_fit(data: "Statistics", model: Regression, start: Floats | None = N
             gradient[:, own] += parts[1][level::levels]
             hessian[:, own[:, None], own] += parts[2][level::levels]
         # The ridge keeps empty levels, and levels that the columns separate perfectly, solvable.
-        newton = np.linalg.solve(hessian + 1e-9 * np.eye(size), gradient)
+        newton = np.linalg.solve(hessian + 1e-11 * np.eye(size), gradient)
         gained = value >= highest
         best[gained], highest[gained] = (best + step)[gained], value[gained]
         step = np.where(gained[:, None, None], newton.reshape(shape), step / 4)
+        # Gains that shrink only steadily, as an outlier's do, can grow again. Near the top they fall far faster.
+        enough = (foreseen / 50).clip(_NO_GAIN, _SMALL_GAIN)
         foreseen = gained * (newton * gradient).sum((1, 2)) / 2
-        if np.where(gained, foreseen, np.abs(step).max((1, 2))).max() < _LEAST_GAIN:
+        if (np.where(gained, foreseen, np.abs((step.reshape(gradient.shape) * gradient).sum((1, 2)))) < enough).all():
             highest += foreseen  # So near the top, the last step's gain is known without taking it.
             break
     return float(highest.sum()), best

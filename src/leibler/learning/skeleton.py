@@ -73,20 +73,22 @@ def max_min_skeleton(test: Test, constraints: Constraints, alpha: float, watch: 
     """The pairs in which each is among the other's parents and children (Tsamardinos and others, 2006)."""
     possible = constraints.allowed | constraints.allowed.T
     for x in watch.over(range(len(possible)), "Finding neighbours", len(possible)):
-        found = _parents_and_children(test, x, np.flatnonzero(possible[x]).tolist(), alpha)
+        found = _parents_and_children(test, x, np.flatnonzero(possible[x]).tolist(), alpha, watch)
         possible[x] = False
         possible[x, found] = True
         possible[:, x] &= possible[x]
     return possible
 
 
-def _parents_and_children(test: Test, x: int, candidates: list[int], alpha: float) -> list[int]:
+def _parents_and_children(test: Test, x: int, candidates: list[int], alpha: float, watch: Watch) -> list[int]:
     """Admit the candidate whose weakest association is strongest, and retest everyone given the newcomer."""
     weakest = dict.fromkeys(candidates, (-1.0, 0.0))
     members: list[int] = []
     conditions: list[Scope] = [()]
     for _ in range(len(candidates) + 1):
         for given in conditions:
+            if watch.expired:
+                return list(weakest)
             others = [y for y in weakest if y not in given]
             if others and all(member in weakest for member in given):
                 statistic, df, pvalues = test(x, others, given)

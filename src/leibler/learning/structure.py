@@ -107,7 +107,7 @@ def learn_structure(
             tester = Tester(statistics, test)
             if method == "pc":
                 return labelled(pc(tester.weakest, within, alpha, watch), table.names, names, constraints)
-            within = within.within(max_min_skeleton(tester, within, alpha, watch))
+            within = within.within(max_min_skeleton(tester, within, alpha, watch.share(0.75)))
         usual = "loglik" if method == "chow-liu" else "ebic" if len(names) > _MOST_BIC_COLUMNS else "bic"
         scorer = Scorer(statistics, score or usual, prior)
         if outcomes and final:
