@@ -21,7 +21,8 @@ def from_native(data: Any) -> tuple[pd.DataFrame, set[str]]:
         lazy = hasattr(data, "collect") or hasattr(data, "compute")
         hint = "this function needs it in memory" if lazy else "pandas.DataFrame(data) may make one"
         raise InputError(
-            f"data must be a pandas, polars or Arrow frame, or a path, not a {type(data).__name__}; {hint}"
+            f"data must be a pandas, polars (1.3 or newer) or Arrow frame, or a path, "
+            f"not a {type(data).__name__}; {hint}"
         )
     polars = type(data).__module__.startswith("polars")
     table = pa.table(data.to_arrow() if polars else data)
