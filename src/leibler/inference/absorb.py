@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy as np
 
 from leibler.graph.walks import reachable
-from leibler.inference.blocks import tied_groups
+from leibler.inference.blocks import Block, tied_groups
 from leibler.inference.evidence import Evidence
 from leibler.inference.query import Query, Question
 from leibler.inference.regression import regress
@@ -24,7 +24,7 @@ def absorbed(net: Network, evidence: Evidence, budget: Budget) -> Network:
     ties = [evidence.free(net.families[node].scope) for node in ancestry if net.sizes[node]]
     questions = []
     for group in tied_groups(net, ancestry, evidence):
-        ties.append(evidence.free(tuple({parent for node in group for parent in net.families[node].discrete})))
+        ties.append(Block(net, group, evidence).switches)
         if border := [v for v in evidence.free(tuple(group)) if not ancestry.issuperset(net.dag.child_indices[v])]:
             questions.append(Question(ties[-1], tuple(border)))
     # Eliminating the last node first keeps each new parent before its child, which is the way that a sweep goes.

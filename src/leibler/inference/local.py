@@ -21,7 +21,7 @@ def regression_mean(family: Family, evidence: Evidence) -> Floats:
     mean = evidence.gather(family.table[..., 0], family.discrete)
     for position, parent in enumerate(family.continuous, 1):
         if parent in evidence.known:
-            mean = evidence.gather(family.table[..., position], family.discrete) * evidence.known[parent] + mean
+            mean = mean + evidence.gather(family.table[..., position], family.discrete) * evidence.known[parent]
     return mean
 
 

@@ -13,6 +13,7 @@ from leibler.arguments import choice
 from leibler.arrays import Floats, Ints, Scope
 from leibler.errors import InputError, listing
 from leibler.learning.logistic import Regression, logistic_fit
+from leibler.learning.parameters import by_kind
 from leibler.learning.scores import MAX_CELLS, Scorer
 from leibler.learning.statistics import Statistics
 
@@ -107,7 +108,7 @@ class Tester:
     def _likelihood_ratio(self, x: int, y: int, given: Scope) -> tuple[float, float]:
         """Twice the gain from letting x and y depend on each other in a linear or a logistic regression."""
         sizes = self.data.sizes
-        discrete, continuous = self._scorer.split(given)
+        discrete, continuous = by_kind(given, sizes)
         cells = math.prod(self.data.shape(discrete))
         x, y = (y, x) if sizes[x] and not sizes[y] else (x, y)
         df = cells * ((sizes[y] - 1) * (sizes[x] - 1 if sizes[x] else len(continuous) + 2) if sizes[y] else 1)

@@ -18,9 +18,13 @@ Summary = Floats | Spread
 """What the data says of one family: its counts, or its moments by configuration."""
 
 
+def by_kind(columns: Scope, sizes: Sequence[int]) -> tuple[Scope, Scope]:
+    """The discrete columns, and the continuous ones."""
+    return tuple([v for v in columns if sizes[v]]), tuple([v for v in columns if not sizes[v]])
+
+
 def blank_family(node: int, parents: Scope, sizes: Sequence[int]) -> Family:
-    discrete, continuous = (tuple([v for v in parents if bool(sizes[v]) == kind]) for kind in (True, False))
-    return Family(node, discrete, continuous, np.empty(0), None if sizes[node] else np.empty(0))
+    return Family(node, *by_kind(parents, sizes), np.empty(0), None if sizes[node] else np.empty(0))
 
 
 def blank_families(dag: Dag, sizes: Sequence[int], budget: Budget) -> list[Family]:

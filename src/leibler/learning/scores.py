@@ -12,7 +12,7 @@ from leibler.arguments import choice
 from leibler.arrays import Floats, Ints, Scope
 from leibler.errors import InputError, listing
 from leibler.learning.moments import Scatter, Spread, toggled_residuals
-from leibler.learning.parameters import blank_family, solved, summarise
+from leibler.learning.parameters import blank_family, by_kind, solved, summarise
 from leibler.learning.regret import regret
 from leibler.learning.statistics import Statistics
 from leibler.network import Family
@@ -59,7 +59,7 @@ class Scorer:
         self._known: dict[tuple[int, Scope], Neighbourhood] = {}
 
     def family(self, node: int, parents: Scope, exact: bool = True) -> float:
-        """The score of one family. If `exact`, regressions use QR, which is slower than sums of products."""
+        """The score of one family. If `exact`, regressions are solved as in fitting, which keeps more digits."""
         return self._alone(node, parents, exact) - self._arc_cost * len(parents)
 
     def graph(self, families: Sequence[Family]) -> float:
@@ -72,9 +72,9 @@ class Scorer:
         return math.fsum([*scores, *(self.units(family.node) for family in families), -self._arc_cost * arcs])
 
     def _alone(self, node: int, parents: Scope, exact: bool = True) -> float:
-        discrete, continuous = self.split(parents)
         if self.data.sizes[node] or (exact and self.name != "bge"):
             return self._summarised([blank_family(node, parents, self.data.sizes)])[0]
+        discrete, continuous = by_kind(parents, self.data.sizes)
         few = (*continuous, node)
         return float(self._gaussian(self.scatter(discrete, few, ()), few)[:, 0].sum())
 
@@ -106,10 +106,6 @@ class Scorer:
             gains[list(parents)] += 2 * self._arc_cost
             known = self._known[node, parents] = Neighbourhood(score - self._arc_cost * len(parents), gains)
         return known
-
-    def split(self, columns: Scope) -> tuple[Scope, Scope]:
-        sizes = self.data.sizes
-        return tuple([v for v in columns if sizes[v]]), tuple([v for v in columns if not sizes[v]])
 
     def _discrete_toggles(self, node: int, parents: Scope, scores: Floats) -> float:
         shape = self.data.shape((*parents, node))
@@ -177,7 +173,7 @@ class Scorer:
         return Scatter(np.array([float(self.data.count)]), np.zeros_like(squares), products[None], squares)
 
     def _gaussian_toggles(self, node: int, parents: Scope, scores: Floats) -> float:
-        (discrete, continuous), data = self.split(parents), self.data
+        (discrete, continuous), data = by_kind(parents, self.data.sizes), self.data
         few = (*continuous, node)
         scatter = self.scatter(discrete, few, data.continuous)
         found = self._gaussian(scatter, few + data.continuous).sum(0)

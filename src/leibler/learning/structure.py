@@ -30,6 +30,8 @@ from leibler.tables.typed import States, column_names
 METHODS = ("order", "hc", "tabu", "pc", "mmhc", "chow-liu")
 _FIT_OPTIONS = ("gp_nodes", "prior", "seed", "progress", "memory_limit")
 _EM_ROUNDS, _TABU_PATIENCE = 5, 40
+_FIRST_STAGE = 0.75
+"""The share of a time limit that goes to the first of two stages."""
 _MOST_BIC_COLUMNS = 250
 """The arcs that BIC admits by chance grow with the square of the columns. Beyond this they rival the real ones."""
 
@@ -107,7 +109,7 @@ def learn_structure(
             tester = Tester(statistics, test)
             if method == "pc":
                 return labelled(pc(tester.weakest, within, alpha, watch), table.names, names, constraints)
-            within = within.within(max_min_skeleton(tester, within, alpha, watch.share(0.75)))
+            within = within.within(max_min_skeleton(tester, within, alpha, watch.share(_FIRST_STAGE)))
         usual = "loglik" if method == "chow-liu" else "ebic" if len(names) > _MOST_BIC_COLUMNS else "bic"
         scorer = Scorer(statistics, score or usual, prior)
         if outcomes and final:
@@ -150,8 +152,9 @@ def learn(data: Data, method: str | None = "order", score: str | None = None, **
     require_options(options, learn_structure)
     table = typed_anywhere(data, **typing_options(options))
     shared = {name: options[name] for name in _FIT_OPTIONS if name in options}
-    if (watch := Watch(time_limit=options.get("time_limit"))).left is not None and table.missing():
-        options["time_limit"] *= 0.75  # The rest is for EM.
+    watch = Watch(time_limit=options.get("time_limit"))
+    if watch.left is not None and table.missing():
+        options["time_limit"] = watch.share(_FIRST_STAGE).left  # The rest is for EM.
     return fit(learn_structure(table, method, score, **options), table, time_limit=watch.left, **shared)
 
 

@@ -126,8 +126,10 @@ def _text(content: bytes) -> tuple[list[Any], str]:
 def _separator(lines: list[str]) -> str:
     sample = "".join(line[:2000].rstrip("\r\n") + "\n" for line in lines[:30] if line.strip())
     if not re.search("[;\t|]", sample):  # The sniffer is slow to load, and would split labels at their blanks.
+        if "," in sample:
+            return ","
         blanks = {len(row) for row in csv.reader(sample.splitlines()[1:], delimiter=" ")}  # As R's write.table has.
-        return " " if "," not in sample and len(blanks) == 1 and min(blanks) > 2 else ","
+        return " " if len(blanks) == 1 and min(blanks) > 2 else ","
     from clevercsv import Detector
 
     dialect = Detector().detect(sample, list(",;\t|"))

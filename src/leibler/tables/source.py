@@ -98,11 +98,12 @@ class Source:
         """A column's codes. Unless `strict`, a value that is no state counts as missing."""
         codes, values = self.labels(column)
         positions = match_states(values, states)
-        if not strict:  # Another letter case, or booleans that come back as 0 and 1, must not pass for new labels.
+        if not strict and -1 in positions:
+            # Another letter case, or booleans that come back as 0 and 1, must not pass for new labels.
             alike = match_states([str(v).casefold() for v in values], [str(state).casefold() for state in states])
             found = zip(values, positions, alike, strict=True)
             positions = [p if p >= 0 else states.index(v) if v in states else folded for v, p, folded in found]
-            if len(codes) >= _TELLING_ROWS and values and max(positions) < 0:
+            if len(codes) >= _TELLING_ROWS and max(positions) < 0:
                 message = f"the column {column!r} has {listing(values)}, and none of its labels in training"
                 warnings.warn(f"{message}, {listing(states)}", LeiblerWarning, stacklevel=2)
         strange = [i for i, position in enumerate(positions) if position < 0 and values[i] != ""]
