@@ -13,7 +13,8 @@ from leibler.errors import InputError
 from leibler.parts import Parts, is_dask
 from leibler.states import Levels
 from leibler.tables.kinds import MOST_STATES, infer
-from leibler.tables.source import Source, load
+from leibler.tables.opening import load
+from leibler.tables.source import Source
 from leibler.tables.table import Heading, Table
 from leibler.tables.typed import States, column_kinds, column_places, declared_states, encoded, typed
 

@@ -14,8 +14,8 @@ from leibler.errors import InputError, listing, shorten
 from leibler.files import FilePath, naming, read_bytes, suffix
 from leibler.states import Levels
 from leibler.tables.cells import type_cells
-from leibler.tables.frames import from_native
 from leibler.tables.grid import header_row, named_columns
+from leibler.tables.parquet import read_parquet
 
 MAX_TABLE_BYTES = 4 * 2**30
 _HEAD_ROWS, _HEAD_BYTES = 60, 2**20
@@ -27,20 +27,13 @@ def read_file(path: FilePath, states: Mapping[str, Levels], verbatim: bool) -> t
         content, ending = read_bytes(path, MAX_TABLE_BYTES), suffix(path)
         try:
             if ending in (".parquet", ".pq"):
-                return _parquet(content)
+                return read_parquet(content)
             grid, separator = (_sheet(content), "") if ending in (".xlsx", ".xlsm", ".xls", ".ods") else _text(content)
         except (pa.ArrowException, csv.Error) as error:
             raise InputError(f"cannot read this as a table: {shorten(str(error), 200)}") from None
         columns = type_cells(named_columns(grid), separator, states, verbatim)
     frame = pd.DataFrame(columns, copy=False)
     return frame, {name for name, column in columns.items() if isinstance(column, pd.Categorical)}
-
-
-def _parquet(content: bytes) -> tuple[pd.DataFrame, set[str]]:
-    from pyarrow.parquet import ParquetFile
-
-    table = ParquetFile(pa.BufferReader(content)).read()
-    return from_native(table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")]))
 
 
 def _sheet(content: bytes) -> list[Any]:

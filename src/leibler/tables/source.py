@@ -1,6 +1,5 @@
 """A table as the user gave it, and its columns matched to a network's nodes."""
 
-import os
 import warnings
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -14,7 +13,6 @@ from numpy.typing import NDArray
 from leibler.arrays import Floats, Ints, code_type
 from leibler.errors import InputError, LeiblerWarning, listing, shorten, unknown
 from leibler.states import Levels, State, match_states
-from leibler.tables.frames import from_native
 
 Data = Any
 """A pandas, polars or Arrow frame, or a path."""
@@ -29,6 +27,8 @@ class Source:
     undeclared: set[str] = field(default_factory=set)
     """Columns that are categoricals only to save memory."""
     path: str = ""
+    notes: tuple[Any, ...] = ()
+    """What reading a file dropped, merged or reinterpreted."""
     _taken: dict[str, "pd.Series[Any]"] = field(default_factory=dict, init=False, repr=False)
 
     def series(self, column: str) -> "pd.Series[Any]":
@@ -145,27 +145,3 @@ def parse_numbers(values: list[Any]) -> Floats:
             return np.nan
 
     return np.array(list(map(parse, values)), dtype=np.float64)
-
-
-def load(data: Data, states: Mapping[str, Levels] | None = None, verbatim: bool = False) -> Source:
-    """Open any kind of table. In a file, the `states` of known nodes decide what their cells mean.
-
-    With `verbatim`, a file's other columns stay as they were typed, to be written out again.
-    """
-    if isinstance(data, Source):
-        return data
-    if isinstance(data, str | os.PathLike):
-        from leibler.tables.reader import read_file
-
-        frame, undeclared = read_file(data, states or {}, verbatim)
-        path = os.fspath(data)
-    else:
-        frame, undeclared = (data, set()) if isinstance(data, pd.DataFrame) else from_native(data)
-        path = ""
-    if not all(isinstance(name, str) for name in frame.columns):
-        frame = frame.set_axis(list(map(str, frame.columns)), axis=1)
-    if frame.columns.has_duplicates:
-        raise InputError(
-            f"{path or 'the table'} has two columns named {frame.columns[frame.columns.duplicated()][0]!r}"
-        )
-    return Source(frame, undeclared, path)

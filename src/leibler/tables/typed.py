@@ -12,7 +12,8 @@ from leibler.errors import InputError, unknown
 from leibler.files import FilePath
 from leibler.states import Levels, checked_states
 from leibler.tables.kinds import infer
-from leibler.tables.source import Data, Source, load
+from leibler.tables.opening import load
+from leibler.tables.source import Data, Source
 from leibler.tables.table import Table
 
 States = Any

@@ -9,7 +9,9 @@ import pyarrow as pa
 from leibler.errors import InputError
 from leibler.files import FilePath, naming, suffix, write_bytes
 from leibler.tables.cells import FORMULA
-from leibler.tables.source import Data, load
+from leibler.tables.opening import load
+from leibler.tables.parquet import parquet_bytes
+from leibler.tables.source import Data
 
 _ENDINGS = (".csv", ".tsv", ".txt", ".parquet")
 
@@ -24,13 +26,7 @@ def write_table(data: Data, path: FilePath) -> None:
     frame = load(data).frame
     with naming(path):
         parquet = suffix(path) == ".parquet"
-        write_bytes(path, _parquet(frame) if parquet else delimited(frame, "\t" if suffix(path) == ".tsv" else ","))
-
-
-def _parquet(frame: pd.DataFrame) -> bytes:
-    sink = pa.BufferOutputStream()
-    frame.to_parquet(sink, index=False)
-    return bytes(sink.getvalue())
+        write_bytes(path, parquet_bytes(frame) if parquet else delimited(frame, "\t" if suffix(path) == ".tsv" else ","))
 
 
 def delimited(frame: pd.DataFrame, separator: str = ",") -> bytes:
