@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import Counter
 
 import numpy as np
 from scipy.stats import norm
@@ -101,6 +102,18 @@ def marginal(net, found, name):
     i = continuous_names(net).index(name)
     centre = sum(weight * mean[i] for _, weight, mean, _ in found)
     return [centre, sum(weight * (cov[i, i] + (mean[i] - centre) ** 2) for _, weight, mean, cov in found)]
+
+
+def filling(net, row):
+    """A row whose discrete gaps have their jointly most probable states, and the others their means."""
+    evidence = row.dropna().to_dict()
+    gaps = [name for name in row.index if name not in evidence and net.states[name]]
+    weights = Counter()
+    for world, weight, *_ in posterior(net, evidence)[0]:
+        weights[tuple(world[name] for name in gaps)] += weight
+    evidence |= zip(gaps, max(weights, key=weights.get), strict=True)
+    found = posterior(net, evidence)[0]
+    return {name: evidence[name] if name in evidence else marginal(net, found, name)[0] for name in row.index}
 
 
 def sid(truth, estimate):

@@ -13,7 +13,7 @@ from leibler.learning.parameters import variables
 from leibler.memory import Budget
 from leibler.queries.rows import encode_rows
 from tests import oracles
-from tests.generators import KINDS, net, normal, random_pair
+from tests.generators import KINDS, coin, net, normal, random_pair
 
 
 def holed(network, count, share, seed=0):
@@ -32,7 +32,8 @@ def expectations(cases, count):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("share", [0, 0.15, 0.6])
-def test_listed_gaps_match_elimination_and_enumeration(kind, share):
+def test_listed_gaps_match_elimination_and_enumeration(kind, share, monkeypatch):
+    monkeypatch.setattr(rows, "suits", lambda *_: False)  # So that answer_rows eliminates.
     for seed in range(6):
         network = random_pair(kind, seed, zeros=True)[0]
         table = holed(network, 12, share, seed).iloc[:, 1 if seed % 2 else 0 :]
@@ -58,8 +59,51 @@ def test_a_long_table_gives_what_its_rows_give_alone(states, memory_limit):
     for position in range(0, 900, 45):
         alone = lb.marginals(network, table.iloc[position].dropna())
         assert logs[position] == approx(alone.log_evidence)
-        for name, each in alone.items():
-            assert filled[name][position] == (max(each, key=each.get) if network.states[name] else approx(each.mean))
+        assert filled.iloc[position].to_dict() == approx(lb.most_probable(network, table.iloc[position].dropna()))
+
+
+@pytest.fixture(params=["listing", "elimination"])
+def _route(request, monkeypatch):
+    if request.param == "listing":
+        monkeypatch.setattr(rows._Group, "cost", 1e12)
+    else:
+        monkeypatch.setattr(rows, "suits", lambda *_: False)
+
+
+@pytest.mark.usefixtures("_route")
+def test_an_imputed_row_is_possible():
+    fruit = lb.Discrete("fruit", ["apple", "leek", "kale"], [0.4, 0.3, 0.3])
+    aisle = lb.Discrete("aisle", ["sweet", "greens"], [[1, 0], [0, 1], [0, 1]], ["fruit"])
+    shop = net(fruit, aisle, lb.Gaussian("price", ["fruit"], [1, 5, 9]))
+    table = pd.DataFrame({"fruit": [None, "kale"], "aisle": None, "price": np.nan})
+    assert lb.impute(shop, table).to_numpy().tolist() == [["apple", "sweet", 1], ["kale", "greens", 9]]
+    assert lb.impute(shop, table[["aisle"]])["aisle"].tolist() == ["greens"] * 2
+
+
+@pytest.mark.usefixtures("_route")
+@pytest.mark.parametrize("kind", ["discrete", "mixed"])
+def test_imputed_rows_match_enumeration(kind):
+    for seed in range(12):
+        network = random_pair(kind, seed, zeros=seed % 2)[0]
+        table = holed(network, 6, 0.6, seed).iloc[:, seed % 4 :]
+        filled = lb.impute(network, table)
+        for position, row in table.iterrows():
+            assert filled.loc[position].to_dict() == approx(oracles.filling(network, row))
+
+
+@pytest.mark.usefixtures("_route")
+def test_tied_fillings_are_not_mixed():
+    opposite = net(coin("a"), lb.Discrete("b", ["no", "yes"], [[0, 1], [1, 0]], ["a"]))
+    filled = lb.impute(opposite, pd.DataFrame({"a": [None, "no"], "b": None}))
+    assert (filled["a"] != filled["b"]).all()
+
+
+def test_imputed_rows_are_possible_where_a_node_has_no_column():
+    exact = net(coin("d", 0.6), lb.Gaussian("x", ["d"], [0, 1], sd=0))
+    assert lb.impute(exact, pd.DataFrame({"x": [np.nan, 0]}))["x"].tolist() == [1, 0]
+    copies = [lb.Discrete(f"c{i}", [0, 1], np.eye(2), ["d"]) for i in range(60)]
+    table = pd.DataFrame(np.nan, range(2), [each.name for each in copies]).assign(c0=[np.nan, 0])
+    assert lb.impute(net(coin("d", 0.6), *copies), table).to_numpy().tolist() == [[1] * 60, [0] * 60]
 
 
 def chain(mean, sd):

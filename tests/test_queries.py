@@ -71,11 +71,8 @@ def test_rows_match_enumeration(kind, holes):
         predicted = (lb.predict_proba if discrete else lb.predict)(network, rows, target)
         for i, row in rows.iterrows():
             evidence = row.dropna().to_dict()
-            worlds, log_evidence = oracles.posterior(network, evidence)
-            assert likelihoods[i] == approx(log_evidence, abs=1e-9)
-            for name in rows:
-                values, states = oracles.marginal(network, worlds, name), network.states[name]
-                assert filled[name][i] == (states[np.argmax(values)] if states else approx(values[0]))
+            assert likelihoods[i] == approx(oracles.posterior(network, evidence)[1], abs=1e-9)
+            assert filled.loc[i].to_dict() == approx(oracles.filling(network, row))
             evidence.pop(target, None)
             values = oracles.marginal(network, oracles.posterior(network, evidence)[0], target)
             assert (list(predicted.loc[i]) if discrete else predicted[i]) == approx(values if discrete else values[0])

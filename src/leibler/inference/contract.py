@@ -1,12 +1,12 @@
 """Running a planned program, on probabilities or on their logarithms."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from leibler.arrays import Floats, expand, first_index
+from leibler.arrays import Floats, Ints, Scope, expand
 from leibler.inference.plan import ROWS, Program
 
 # Below this many entries, arranging a matrix product costs more than it saves.
@@ -19,10 +19,10 @@ class Arithmetic(NamedTuple):
 
 
 def run(program: Program, tables: Sequence[Floats], arithmetic: Arithmetic) -> list[Floats]:
-    """The value of each slot. Unless they are to be traced back, all but the results are dropped after use."""
+    """The value of each slot. All but the results are dropped after use."""
     one, contract = arithmetic
     slots = [np.array(one), *tables]
-    last_use = {slot: step for step in program.steps for slot in step[:2]} if arithmetic is not MAXIMUM else {}
+    last_use = {slot: step for step in program.steps for slot in step[:2]}
     last_use |= dict.fromkeys([0, *program.results], (0, 0, ""))
     for step in program.steps:
         left, right, subscripts = step
@@ -77,22 +77,44 @@ def _log_sum_product(subscripts: str, left: Floats, right: Floats) -> Floats:
 
 def _log_max_product(subscripts: str, left: Floats, right: Floats) -> Floats:
     product, removed = _log_product(subscripts, left, right)
-    return np.asarray(product.max(removed))
+    return np.asarray(product.max(removed)) if removed else product
 
 
-def best_assignment(program: Program, slots: Sequence[Floats]) -> dict[int, int]:
-    """Trace a run with `MAXIMUM` on one row back to states that attain it."""
-    chosen = {ROWS: 0}
-    for left, right, _ in reversed(program.steps):
-        free = tuple({v: None for slot in (left, right) for v in program.scopes[slot] if v not in chosen})
-        total = np.zeros(())
-        for slot in (left, right):
-            scope = program.scopes[slot]
-            part = np.asarray(slots[slot][tuple(chosen.get(v, slice(None)) for v in scope)])
-            total = total + expand(part, tuple(v for v in scope if v in free), free)
-        chosen.update(zip(free, first_index(total == total.max()), strict=True))
-    del chosen[ROWS]
-    return chosen
+def maximise(
+    program: Program, tables: Sequence[Floats], chosen: Collection[int], rows: int
+) -> tuple[Floats, dict[int, Ints]]:
+    """Each row's largest log weight over the `chosen` variables, and their states there.
+
+    This is max-product elimination with a traceback (Koller and Friedman 2009, chapter 13). The
+    program must sum the other variables out first.
+    """
+    slots = [np.zeros(()), *tables]
+    decisions = []
+    for left, right, subscripts in program.steps:
+        kept = program.scopes[len(slots)]
+        variables = dict.fromkeys(program.scopes[left] + program.scopes[right])
+        decided = tuple(variable for variable in variables if variable in chosen and variable not in kept)
+        contract = _log_max_product if decided else _log_sum_product
+        slots.append(contract(subscripts, slots[left], slots[right]))
+        if decided:
+            decisions.append((left, right, decided))
+    states: dict[int, Ints] = {ROWS: np.arange(rows)}
+    for left, right, decided in reversed(decisions):
+        first = _given(slots[left], program.scopes[left], states, decided)
+        second = _given(slots[right], program.scopes[right], states, decided)
+        logs = first + second
+        best = logs.reshape(len(logs), -1).argmax(1)
+        for variable, codes in zip(decided, np.unravel_index(best, logs.shape[1:]), strict=True):
+            states[variable] = np.broadcast_to(codes, rows)
+    del states[ROWS]
+    return slots[program.results[0]], states
+
+
+def _given(table: Floats, scope: Scope, states: dict[int, Ints], free: Scope) -> Floats:
+    """A table looked up at each row's states. The axes are the rows, then `free`."""
+    fixed = tuple(variable for variable in scope if variable not in free)
+    table = expand(table, scope, fixed + free)
+    return table[tuple(states[variable] for variable in fixed)] if fixed else table[None]
 
 
 def log_sum(logs: Floats, axes: tuple[int, ...]) -> Floats:
@@ -110,4 +132,3 @@ def log(table: Floats) -> Floats:
 
 LINEAR = Arithmetic(1.0, _sum_product)
 LOGARITHMIC = Arithmetic(0.0, _log_sum_product)
-MAXIMUM = Arithmetic(0.0, _log_max_product)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -21,12 +22,16 @@ _SAFE_TOTAL = 1e-200
 
 
 class Group(Elimination):
-    """A plan for some scopes, on their ancestors and those of the evidence alone."""
+    """A plan for some scopes, on their ancestors and those of the evidence alone.
 
-    def __init__(self, problem: "Marginals", wanted: list[Scope], maximise: bool = False) -> None:
+    With `chosen`, it is a plan for the jointly most probable states of those nodes.
+    """
+
+    def __init__(self, problem: "Marginals", wanted: list[Scope], chosen: Scope = ()) -> None:
         net, evidence = problem.net, problem.evidence
         self.problem, self.wanted = problem, wanted
-        needed = problem.observed_ancestry | reachable(net.dag.parent_indices, (v for scope in wanted for v in scope))
+        self.chosen = frozenset(problem.varying(chosen))
+        needed = problem.observed_ancestry | reachable(net.dag.parent_indices, chain(chosen, *wanted))
         require_exact(net, needed, evidence)
         self.nodes, factors = [], []
         for node in needed:
@@ -35,16 +40,18 @@ class Group(Elimination):
                 sliced = len(free) < len(scope) and len(evidence.free(scope)) < len(scope)
                 sliced = sliced or net.families[node].predictor is not None
                 factors.append(
-                    Factor((*free, ROWS) if sliced else free, ROWS if maximise or node in evidence.known else node)
+                    Factor((*free, ROWS) if sliced else free, ROWS if chosen or node in evidence.known else node)
                 )
         self._indicated = [node for node in evidence.partial if net.sizes[node] > 1]
         factors += [Factor((node, ROWS)) for node in self._indicated]
         factors += [Factor((*problem.varying(scope), ROWS)) for scope in problem.likelihoods]
         self._with_rows = [ROWS in factor.scope for factor in factors]
-        super().__init__(factors, wanted, net.sizes, problem.budget, evidence.count)
+        some_summed = not self.chosen.issuperset(problem.varying(tuple(needed)))
+        last = self.chosen if some_summed else ()
+        super().__init__(factors, wanted, net.sizes, problem.budget, evidence.count, last)
 
-    def run(self, evidence: Evidence, likelihoods: Sequence[Floats], arithmetic: Arithmetic) -> list[Floats]:
-        """The value of every slot of the program. `likelihoods` are logarithms."""
+    def tables(self, evidence: Evidence, likelihoods: Sequence[Floats], arithmetic: Arithmetic) -> list[Floats]:
+        """The factors that the program starts from. `likelihoods` are logarithms."""
         tables = []
         for node, sliced in zip(self.nodes, self._with_rows, strict=False):
             family = self.problem.net.families[node]
@@ -57,7 +64,7 @@ class Group(Elimination):
             fits = (np.arange(self.problem.net.sizes[node], dtype=codes.dtype)[:, None] == codes) | (codes < 0)
             tables.append(fits.astype(float) if arithmetic is LINEAR else np.where(fits, 0.0, -np.inf))
         tables += [_squeezed(np.exp(table) if arithmetic is LINEAR else table) for table in likelihoods]
-        return run(self.program, tables, arithmetic)
+        return tables
 
 
 def _squeezed(table: Floats) -> Floats:
@@ -128,7 +135,7 @@ class Marginals:
         arithmetic = LOGARITHMIC if logs else LINEAR
         found: dict[Scope, Floats] = {(): np.array([arithmetic.one])}
         for group in self.groups:
-            slots = group.run(evidence, scaled, arithmetic)
+            slots = run(group.program, group.tables(evidence, scaled, arithmetic), arithmetic)
             for key, slot in zip(group.wanted, group.program.results, strict=True):
                 found[key] = expand(slots[slot], group.program.scopes[slot], (*key, ROWS))
             del slots

@@ -103,9 +103,10 @@ class Holes:
         each += _MEMBER_NS * max((len(question.continuous) ** 2 for question in questions), default=0)
         return np.bincount(self._row, self._fillings * each, self._count).astype(float)
 
-    def answer(self, questions: Sequence[Question]) -> tuple[Floats, Iterator[Cases]] | None:
+    def answer(self, questions: Sequence[Question], choose: bool = False) -> tuple[Floats, Iterator[Cases]] | None:
         """Each row's log probability, and the cases of each question, whose nodes must share a family.
 
+        With `choose`, only the jointly most probable states of the questions' nodes keep any weight.
         `None` if continuous nodes are tied too tightly for this method to keep its digits.
         """
         fillings = self._fillings
@@ -131,6 +132,8 @@ class Holes:
         weights = np.exp(logs - peaks.repeat(fillings))
         sums = np.add.reduceat(weights, first)
         weights /= np.maximum(sums, 1).repeat(fillings)
+        if choose:
+            weights = self._only_best(first, weights, {node for question in questions for node in question.discrete})
 
         def cases(discrete: Scope, continuous: Scope) -> Cases:
             view = self._view(first, discrete, continuous, *self._touched(discrete + continuous))
@@ -139,6 +142,22 @@ class Holes:
             return Cases(view.row, weights[view.filling], cell, *normal.moments(view))
 
         return total + np.bincount(self._row, peaks + log(sums), self._count), (cases(*each) for each in questions)
+
+    def _only_best(self, first: Ints, weights: Floats, chosen: set[int]) -> Floats:
+        """A weight of 1 for one filling of each hole: that with the best states of the chosen nodes."""
+        places = np.arange(len(weights))
+        pooled_at = places.copy()  # The like filling whose other cells are all in their first state.
+        for node in self._cells.keys() - chosen:
+            if self._net.sizes[node]:
+                rows, cells = self._touched((node,))
+                view = self._view(first, (node,), (), rows, cells)
+                strides = self._strides[cells].repeat(self._fillings[self._hole[cells]])
+                pooled_at[view.filling] -= view.known[node] * strides
+        pooled = np.bincount(pooled_at, weights, len(weights))
+        is_best = pooled == np.maximum.reduceat(pooled, first).repeat(self._fillings)
+        kept = np.zeros(len(weights))
+        kept[np.minimum.reduceat(np.where(is_best, places, len(places)), first)] = 1
+        return kept
 
     def _view(self, first: Ints, discrete: Scope, continuous: Scope, rows: Ints, lead: Ints) -> _View:
         counts = self._fillings[holes := self._hole[lead]]

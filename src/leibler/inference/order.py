@@ -1,7 +1,7 @@
 """Choosing an elimination order by weighted minimum fill."""
 
 import heapq
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from leibler.arrays import Scope
@@ -18,11 +18,14 @@ class Order(NamedTuple):
     """The size of the largest. If it passes the budget, the order was abandoned there."""
 
 
-def min_fill(scopes: Iterable[Scope], sizes: Sequence[int], weights: Sequence[int], budget: Budget) -> Order:
+def min_fill(
+    scopes: Iterable[Scope], sizes: Sequence[int], weights: Sequence[int], budget: Budget, last: Collection[int] = ()
+) -> Order:
     """Repeatedly eliminate the variable whose neighbours need the lightest new edges.
 
     An edge weighs the product of its ends' `weights`. Each variable's fill is kept up to date edge by
-    edge, so that a hub with thousands of neighbours is never rescanned.
+    edge, so that a hub with thousands of neighbours is never rescanned. The variables in `last` wait
+    for all the others.
     """
     scopes = list(scopes)
     adjacent: dict[int, set[int]] = {variable: set() for scope in scopes for variable in scope}
@@ -49,12 +52,12 @@ def min_fill(scopes: Iterable[Scope], sizes: Sequence[int], weights: Sequence[in
                 if b not in adjacent[a]:
                     link(a, b)
 
-    queue = [(fill[variable], around[variable], variable) for variable in adjacent]
+    queue = [(variable in last, fill[variable], around[variable], variable) for variable in adjacent]
     heapq.heapify(queue)
     cliques: dict[int, set[int]] = {}
     entries = largest = 1
     while adjacent:
-        missing, _, variable = heapq.heappop(queue)
+        _, missing, _, variable = heapq.heappop(queue)
         if variable in cliques or missing != fill[variable]:
             continue
         changed = neighbours = adjacent[variable]
@@ -79,5 +82,5 @@ def min_fill(scopes: Iterable[Scope], sizes: Sequence[int], weights: Sequence[in
             adjacent[other].remove(variable)
         cliques[variable] = adjacent.pop(variable)
         for other in changed:
-            heapq.heappush(queue, (fill[other], around[other], other))
+            heapq.heappush(queue, (other in last, fill[other], around[other], other))
     return Order(cliques, entries, largest)

@@ -8,7 +8,7 @@ back down, and the one that arrives at a wanted leaf is its marginal. Nothing is
 import heapq
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from itertools import chain
 from string import ascii_letters
@@ -61,18 +61,28 @@ class _Tree(NamedTuple):
 
 
 class Elimination:
-    """A plan for the marginals on `wanted` of the product of `factors`, with its cost known up front."""
+    """A plan for the marginals on `wanted` of the product of `factors`, with its cost known up front.
+
+    The variables in `last` are eliminated after all the others, as a maximum of sums needs.
+    """
 
     def __init__(
-        self, factors: Sequence[Factor], wanted: Sequence[Scope], sizes: Sequence[int], budget: Budget, rows: int = 1
+        self,
+        factors: Sequence[Factor],
+        wanted: Sequence[Scope],
+        sizes: Sequence[int],
+        budget: Budget,
+        rows: int = 1,
+        last: Collection[int] = (),
     ) -> None:
         self._factors, self._wanted, self._sizes, self._budget = factors, wanted, sizes, budget
         self._leaves = [f.scope[:-1] if ROWS in f.scope else f.scope for f in factors] + list(wanted)
         self._rows = rows
+        self._last = last
         self.overhead = _LEAF_NS * len(self._leaves)
-        self._order = min_fill(self._leaves, sizes, sizes, budget)
+        self._order = min_fill(self._leaves, sizes, sizes, budget, last)
         if 4 * self.overhead < self.work and (len(wanted) == 1 or self.work < 400 * self.overhead):
-            unweighted = min_fill(self._leaves, sizes, [1] * len(sizes), budget)
+            unweighted = min_fill(self._leaves, sizes, [1] * len(sizes), budget, last)
             self._order = min(self._order, unweighted, key=lambda order: order.entries)
 
     @property
@@ -96,8 +106,9 @@ class Elimination:
         turn = {variable: turn for turn, variable in enumerate(self._order.cliques)}.__getitem__
         buckets: list[list[tuple[int, int]]] = [[] for _ in range(len(self._order.cliques) + 1)]
         holders = Counter(chain.from_iterable(self._leaves))
-        # A variable is summed out where two holders meet, so one that has a single holder gets an empty leaf too.
-        lonely = [(variable,) for variable, count in holders.items() if count == 1]
+        # A variable is eliminated where its last two holders meet. So it gets an empty leaf if it has a
+        # single holder, or if it must wait for its turn.
+        lonely = [(variable,) for variable, count in holders.items() if count == 1 or variable in self._last]
         holders.update(chain.from_iterable(lonely))
         edges = [frozenset(scope) for scope in self._leaves + lonely]
         joins: list[tuple[int, int]] = []

@@ -1,16 +1,16 @@
 """Posteriors in any network: continuous evidence becomes tables for the discrete engine."""
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from leibler.arrays import Floats, Scope, expand, first_index
+from leibler.arrays import Floats, Ints, Scope, expand, first_index
 from leibler.errors import listing
 from leibler.graph.walks import components, reachable
 from leibler.inference.blocks import Block, Solution, tied_groups
-from leibler.inference.contract import MAXIMUM, best_assignment
+from leibler.inference.contract import LOGARITHMIC, maximise
 from leibler.inference.cover import REMEDY, cover
 from leibler.inference.discrete import Group, Marginals, undefined_error
 from leibler.inference.evidence import Evidence
@@ -149,15 +149,33 @@ class Query:
                 states |= zip(evidence.free(family.discrete), position, strict=True)
                 raise undefined_error(self.net, family, [states[parent] for parent in family.discrete])
 
-    def most_probable(self) -> tuple[dict[int, int], float]:
-        """For one row: the best joint states of the free discrete nodes, and their log probability with the evidence.
 
-        Every free discrete node must have soft evidence, if only a flat one, so that none is pruned.
-        """
-        solved = {block: block.solve(self.evidence) for block in self._blocks}
-        offset, likelihoods = self._marginals.constants(self.evidence, self._likelihoods(solved, self.evidence))
-        group = Group(self._marginals, [()], maximise=True)
+class Choice(Query):
+    """A plan for the jointly most probable states of the questions' discrete nodes.
+
+    Every other unobserved node is summed or integrated out.
+    """
+
+    @cached_property
+    def _group(self) -> Group:
+        chosen = tuple(node for question in self.questions for node in question.discrete)
+        group = Group(self._marginals, [()], chosen)
         self._budget.require(group.memory, "the most probable configuration", "ask for marginals instead")
-        slots = group.run(self.evidence, likelihoods, MAXIMUM)
-        best = slots[group.program.results[0]]
-        return best_assignment(group.program, slots), float(offset[0] + best.sum())
+        return group
+
+    @property
+    def parts(self) -> list[Block | Group]:
+        return [self._group, *(super().parts if self._doubtful else self._blocks)]
+
+    def choose(self, evidence: Evidence) -> tuple[Floats, dict[int, Ints]]:
+        """The log probability of each row's evidence with its best states, and those states.
+
+        Nodes that are known, or have a single state, are left out.
+        """
+        if self._doubtful:
+            self.run(evidence)  # Refuses an answer that rests on an undefined configuration.
+        solved = {block: block.solve(evidence) for block in self._blocks}
+        offset, likelihoods = self._marginals.constants(evidence, self._likelihoods(solved, evidence))
+        tables = self._group.tables(evidence, likelihoods, LOGARITHMIC)
+        best, states = maximise(self._group.program, tables, self._group.chosen, evidence.count)
+        return offset + best, states

@@ -12,7 +12,7 @@ from leibler.graph.walks import reachable
 from leibler.inference.evidence import Evidence
 from leibler.inference.gaps import Cases, Holes, suits
 from leibler.inference.local import log_probability
-from leibler.inference.query import Answer, Query, Question
+from leibler.inference.query import Answer, Choice, Query, Question
 from leibler.memory import Budget
 from leibler.network import Network
 
@@ -37,7 +37,7 @@ class _Group:
             if not self.evidence.partial:
                 raise
             return
-        passes = 3 if len(self.query.questions) > 1 else 1  # Many questions need the messages both ways.
+        passes = 3 if len(self.query.questions) > 1 else 1  # Many questions need a way back too.
         self.work = passes * sum(part.work for part in parts) / len(rows)
         self.overhead = (_NODE_NS * len(self.query.net) + sum(part.overhead for part in parts)) / len(rows)
         self.bytes = 64 + sum(part.memory for part in parts)
@@ -49,18 +49,34 @@ class _Group:
     def chunks(self, room: float) -> Iterator[Chunk]:
         step = int(min(max(room // self.bytes, 1), 2**16))
         for span in (slice(start, start + step) for start in range(0, len(self.rows), step)):
-            log_evidence, answers = self.query.run(chunk := self.evidence.select(span))
-            pairs = zip(self.query.questions, answers, strict=True)
-            yield self.rows[span], log_evidence, (_cases(self.query.net, chunk, *pair) for pair in pairs)
+            yield self.rows[span], *self._answer(self.evidence.select(span))
+
+    def _answer(self, chunk: Evidence) -> tuple[Floats, Iterator[Cases]]:
+        if isinstance(self.query, Choice):
+            logs, states = self.query.choose(chunk)
+            return logs, (_certain(states.get(question.discrete[0])) for question in self.query.questions)
+        logs, answers = self.query.run(chunk)
+        pairs = zip(self.query.questions, answers, strict=True)
+        return logs, (_cases(self.query.net, chunk, *pair) for pair in pairs)
 
 
 def answer_rows(
-    net: Network, evidence: Evidence, questions: Sequence[Question], budget: Budget, whole: bool = True
+    net: Network,
+    evidence: Evidence,
+    questions: Sequence[Question],
+    budget: Budget,
+    whole: bool = True,
+    choose: bool = False,
 ) -> Iterator[Chunk]:
-    """Answer for many rows, a chunk at a time. The nodes of each question must share a family."""
+    """Answer for many rows, a chunk at a time. The nodes of each question must share a family.
+
+    With `choose`, each question is one discrete node, and all the weight goes to their jointly most
+    probable states. A row's log probability then tells only whether it is possible.
+    """
+    plan = Choice if choose else Query
 
     def group(rows: Ints) -> _Group:
-        return _Group(lambda some: Query(net, some, questions, budget, whole), evidence, rows)
+        return _Group(lambda some: plan(net, some, questions, budget, whole), evidence, rows)
 
     if not evidence.count:
         return
@@ -87,14 +103,21 @@ def answer_rows(
     nodes = sorted(reachable(net.dag.parent_indices, [*evidence.columns, *asked]), key=net.dag.ranks.__getitem__)
     if len(rows) and suits(net, nodes):
         limit = min(_best_group(group, rows, best).cost - _LISTING_CELL_NS * len(nodes), room)
-        rows = yield from _listed(net, tuple(nodes), evidence, rows, questions, limit, room)
+        rows = yield from _listed(net, tuple(nodes), evidence, rows, questions, choose, limit, room)
     if len(rows):
         for part in _groups(group, rows[np.argsort(pattern[rows], kind="stable")], best):
             yield from part.chunks(room)
 
 
 def _listed(
-    net: Network, nodes: Scope, evidence: Evidence, rows: Ints, questions: Sequence[Question], limit: float, room: float
+    net: Network,
+    nodes: Scope,
+    evidence: Evidence,
+    rows: Ints,
+    questions: Sequence[Question],
+    choose: bool,
+    limit: float,
+    room: float,
 ) -> Generator[Chunk, None, Ints]:
     """Answer the rows whose gaps cost less than `limit` to list, and return the others."""
     trial = evidence.select(rows[:: len(rows) // _TRIAL_ROWS + 1])
@@ -107,9 +130,8 @@ def _listed(
         left.append(slab[~cheap])
         for part in np.split(slab[cheap], np.flatnonzero(np.diff(costs[cheap].cumsum() // room)) + 1):
             if len(part):
-                found = (holes if len(part) == len(slab) else Holes(net, nodes, evidence.select(part))).answer(
-                    questions
-                )
+                own = holes if len(part) == len(slab) else Holes(net, nodes, evidence.select(part))
+                found = own.answer(questions, choose)
                 if found is None:
                     left.append(part)
                 else:
@@ -140,6 +162,13 @@ def _groups(group: Callable[[Ints], _Group], rows: Ints, everything: _Group) -> 
             pending += np.array_split(part, 2)[::-1]
         else:
             yield planned
+
+
+def _certain(states: Ints | None) -> Cases:
+    """One case for each row; none for a node that there was no need to choose."""
+    cell = np.empty(0, int) if states is None else states
+    count = len(cell)
+    return Cases(np.arange(count), np.ones(count), cell, np.empty((count, 0)), np.empty((count, 0, 0)))
 
 
 def _cases(net: Network, evidence: Evidence, question: Question, answer: Answer) -> Cases:

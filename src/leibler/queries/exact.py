@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +11,7 @@ from leibler.arrays import Floats, Scope
 from leibler.errors import InputError, listing
 from leibler.inference.evidence import Evidence
 from leibler.inference.moments import mixture
-from leibler.inference.query import Answer, Query, Question
+from leibler.inference.query import Answer, Choice, Query, Question
 from leibler.inference.regression import norms
 from leibler.memory import Budget
 from leibler.network import Labelled, Network
@@ -96,13 +95,12 @@ def most_probable(net: Network, evidence: Observed = None, *, memory_limit: floa
     """
     coded, budget = encode_evidence(net, evidence), Budget(memory_limit)
     best = Configuration()
-    flat = {node: np.zeros(size) for node, size in enumerate(net.sizes) if size and node not in coded.known}
-    coded = replace(coded, soft={**flat, **coded.soft})
+    questions = [Question((node,)) for node, size in enumerate(net.sizes) if size and node not in coded.known]
     best.log_evidence = ask(net, coded, [], budget, evidence)[0]
-    states, log_weight = Query(net, coded, [], budget).most_probable()
-    best.log_probability = min(log_weight - best.log_evidence, 0.0)
+    log_weight, codes = Choice(net, coded, questions, budget).choose(coded)
+    best.log_probability = min(float(log_weight[0]) - best.log_evidence, 0.0)
     best.probability = math.exp(best.log_probability)
-    states |= {node: int(value[0]) for node, value in coded.known.items() if net.sizes[node]}
+    states = {node: int(value[0]) for node, value in {**coded.known, **codes}.items() if net.sizes[node]}
     chosen = {m.name: m.states[states.get(i, 0)] for i, m in enumerate(net.members) if isinstance(m, Labelled)}
     rest = [name for name in net if name not in chosen]
     means = marginals(net, as_dict(evidence) | chosen, rest, memory_limit=memory_limit) if rest else {}

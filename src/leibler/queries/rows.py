@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from leibler.arrays import Ints, distinct_rows, is_missing
+from leibler.arrays import Floats, Ints, distinct_rows, is_missing
 from leibler.errors import ImpossibleEvidenceError, InputError
 from leibler.inference.evidence import Evidence
+from leibler.inference.filling import fill_states, nodes_to_fill
 from leibler.inference.query import Question
 from leibler.inference.rows import answer_rows
 from leibler.memory import Budget
@@ -71,16 +72,24 @@ def predict(net: Network, data: Data, target: str, *, memory_limit: float | None
 
 @_by_partition
 def impute(net: Network, data: Data, *, memory_limit: float | None = None) -> pd.DataFrame:
-    """The table with each missing cell of a node filled in, as `predict` would from the rest of its row.
+    """The table with each missing cell of a node filled in, so that every row is a possible one.
 
-    Labels become categoricals. A column of numbers or booleans stays one, if its node's states are whole numbers.
+    A row's discrete gaps take their jointly most probable states, and its continuous gaps their
+    means given those. Labels become categoricals. A column of numbers or booleans stays one, if its
+    node's states are whole numbers. The arguments are those of `predict_proba`.
     """
     source, evidence = encode_rows(net, data)
+    budget = Budget(memory_limit)
     columns = {net.dag.index(name): column for name, column in source.encode(net.states).items()}
     gappy = [node for node in columns if node not in evidence.known]
-    filled, copies = _posteriors(net, source, evidence, gappy, Budget(memory_limit), True)
-    for node, values in zip(gappy, filled, strict=True):
-        columns[node] = np.where(is_missing(columns[node]), values[copies], columns[node])
+    filled = _best_states(net, source, evidence, gappy, budget)
+    columns |= {node: filled[node] for node in gappy if node in filled}
+    continuous = [node for node in gappy if not net.sizes[node]]
+    if continuous or not filled:  # With nothing to fill, this still refuses an impossible row.
+        evidence = Evidence.of(evidence.count, evidence.columns | filled)
+        means, copies = _posteriors(net, source, evidence, continuous, budget, True)
+        for node, values in zip(continuous, means, strict=True):
+            columns[node] = np.where(is_missing(columns[node]), values[copies], columns[node])
     frame, places = source.frame.copy(), source.match(net.nodes)
     for node, values in columns.items():
         column, states = places[net.nodes[node]], net.states[net.nodes[node]]
@@ -115,6 +124,27 @@ def _distinct(evidence: Evidence) -> tuple[Evidence, Ints]:
     return evidence.select(examples), copies
 
 
+def _best_states(net: Network, source: Source, evidence: Evidence, gappy: list[int], budget: Budget) -> dict[int, Ints]:
+    """Complete columns of codes, with each row's gaps in their jointly most probable states."""
+    chosen, summed = nodes_to_fill(net, evidence, gappy)
+    if not chosen:
+        return {}
+    distinct, copies = _distinct(evidence)
+    logs, columns = fill_states(net, distinct, chosen, summed, budget)
+    _require_possible(source, logs, np.arange(distinct.count), copies)
+    return {node: codes[copies] for node, codes in columns.items()}
+
+
+def _require_possible(source: Source, logs: Floats, rows: Ints, copies: Ints) -> None:
+    """Refuse if one of these distinct rows has probability zero, and name its first copy."""
+    if (logs == -np.inf).any():
+        first = int(np.argmax(np.isin(copies, rows[logs == -np.inf])))
+        raise ImpossibleEvidenceError(
+            f"{source.row(first)} has probability zero in this network, so it has no posterior; "
+            "log_likelihood gives -inf for every such row"
+        )
+
+
 def _posteriors(
     net: Network, source: Source, evidence: Evidence, nodes: list[int], budget: Budget, decide: bool
 ) -> tuple[list[NDArray[Any]], Ints]:
@@ -124,12 +154,7 @@ def _posteriors(
     sizes, count = net.shape(nodes), distinct.count
     results = [np.zeros(count, np.int32 if size else float) if decide else np.zeros((count, size)) for size in sizes]
     for rows, log_evidence, answers in answer_rows(net, distinct, questions, budget, whole=False):
-        if (log_evidence == -np.inf).any():
-            first = int(np.argmax(np.isin(copies, rows[log_evidence == -np.inf])))
-            raise ImpossibleEvidenceError(
-                f"{source.row(first)} has probability zero in this network, so it has no posterior; "
-                "log_likelihood gives -inf for every such row"
-            )
+        _require_possible(source, log_evidence, rows, copies)
         for result, size, (row, weight, cell, mean, _) in zip(results, sizes, answers, strict=True):
             if size:
                 lacking = np.bincount(row, minlength=len(rows)) > 0
