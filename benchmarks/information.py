@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,15 +13,23 @@ from tests.conformance import reference
 from tests.generators import switching_chain
 
 
-def agrum_kl(p, q):
+TOO_WIDE = ("munin1", "link")  # For one engine over the whole network.
+
+
+def agrum_kl(p, q, shared):
+    """KL from joint posteriors. If `shared`, one engine serves each family that lies within one of P's."""
+    families = [set(p.cpt(name).names) for name in p.names()]
+    tables = [(sign, net.cpt(name)) for sign, net in ((1, p), (-1, q)) for name in net.names()]
+    common = pyagrum.LazyPropagation(p) if shared else None
     total = 0.0
-    for sign, net in ((1, p), (-1, q)):
-        for name in net.names():
-            table = net.cpt(name)
+    for sign, table in tables:
+        family = set(table.names)
+        engine = common
+        if not (shared and any(family <= each for each in families)):
             engine = pyagrum.LazyPropagation(p)
-            engine.addJointTarget(set(table.names))
-            joint = engine.jointPosterior(set(table.names)).reorganize(list(table.names)).toarray()
-            total += sign * (joint * np.log(np.where(joint > 0, table.toarray(), 1))).sum()
+            engine.addJointTarget(family)
+        joint = engine.jointPosterior(family).reorganize(list(table.names)).toarray()
+        total += sign * (joint * np.log(np.where(joint > 0, table.toarray(), 1))).sum()
     return total
 
 
@@ -28,13 +37,20 @@ def discrete_kl():
     """Discrete KL, against pyAgrum.
 
     KL from each public network to one learned from its rows. The peer takes a `LazyPropagation` joint
-    posterior for each family. It reads probabilities in single precision, hence the agreement.
+    posterior for each family, in the faster of two ways: with a fresh engine for each family, or with one shared
+    engine for all the families that lie within one of P's, which is too large on munin1 and link. It reads
+    probabilities in single precision, hence the agreement.
     """
     for name in reference.NETWORKS:
         paths = unpacked(name), unpacked(name, "learned")
         ours, value = timed(lb.kl_divergence, renewed(*map(lb.read_network, paths)))
-        theirs, expected = timed(agrum_kl, lambda paths=paths: list(map(pyagrum.loadBN, paths)))
-        yield Row(name, ours, theirs, agree(value, expected, 1e-4))
+        runs = {
+            way: timed(partial(agrum_kl, shared=way == "shared"), lambda paths=paths: list(map(pyagrum.loadBN, paths)))
+            for way in (["fresh"] if name in TOO_WIDE else ["fresh", "shared"])
+        }
+        best = min(runs, key=runs.get)
+        theirs, expected = runs[best]
+        yield Row(name, ours, theirs, f"{best}; {agree(value, expected, 1e-4)}")
 
 
 def gaussian_kl():

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import Any
@@ -22,13 +23,26 @@ def plain(value: object) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
+def as_state(value: object) -> State:
+    """The state that a cell's value stands for. A whole number is one, however it is stored."""
+    value = plain(value)
+    if isinstance(value, float | Decimal) and math.isfinite(value):
+        return int(value) if value == int(value) else float(value)
+    return value if isinstance(value, State) else str(value)
+
+
+def tidy(text: str) -> str:
+    """Text without what cannot be seen: blanks around it, and how its accents are encoded."""
+    return unicodedata.normalize("NFC", text.strip())
+
+
 def _exact_key(value: object) -> tuple[bool, object]:
     """A key that tells `True` from `1`, which Python does not."""
     return isinstance(value, bool), value
 
 
 def _loose_key(value: object) -> object:
-    text = str(value).strip()
+    text = tidy(str(value))
     if text.lower() in ("true", "false"):
         return text.lower()
     return Decimal(text) if _NUMBER.fullmatch(text) else text
@@ -38,7 +52,7 @@ def match_states(values: Iterable[object], states: Sequence[State]) -> list[int]
     """The position of each value among `states`, or -1.
 
     An exact match comes first. Failing that, `1`, `1.0` and `"1"` are alike, as are `True`, `"true"` and
-    `"TRUE"`, and blanks around text do not count. A value that is like several states matches none.
+    `"TRUE"`, and text is compared once it is `tidy`. A value that is like several states matches none.
     """
     exact = {_exact_key(state): position for position, state in enumerate(states)}
     loose: dict[object, int] = {}

@@ -2,6 +2,8 @@
 
 import re
 import warnings
+from collections import Counter
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -10,40 +12,44 @@ from numpy.typing import NDArray
 
 from leibler.arrays import Floats, Ints, code_type
 from leibler.errors import InputError, LeiblerWarning, listing
-from leibler.states import Levels, State, checked_states, plain
+from leibler.states import Levels, State, as_state, checked_states, tidy
+from leibler.tables.identifiers import identifier_sign
 from leibler.tables.source import Source, parse_numbers
 
 _FEW_VALUES, _ROWS_A_VALUE, MOST_STATES = 20, 5, 1000
 
 
 def infer(source: Source, column: str, discrete: bool) -> tuple[Levels, NDArray[Any]]:
+    """A column's states and codes; or `None` and its numbers, if it is continuous."""
     dtype = source.series(column).dtype
     declared = isinstance(dtype, pd.CategoricalDtype) and column not in source.undeclared
     if dtype.kind in "iuf" and not discrete and not _looks_discrete(numbers := source.numbers(column)):
         return None, _checked_numbers(column, numbers)
     codes, values = source.labels(column)
     if declared and values:
-        return checked_states(column, map(_as_state, values)), codes
+        return checked_states(column, map(as_state, values)), codes
+    labels = list(map(as_state, values))
     if not discrete and dtype.kind not in "biuf":
-        if dtype.kind in "mM" or not all(isinstance(value, State | np.generic) for value in values):
+        if dtype.kind in "mM" or not all(isinstance(value, State | np.generic | Decimal) for value in values):
             raise InputError(f"the column {column!r} holds dates or other objects; drop it, or turn it into numbers")
-        if not any(isinstance(value, str) for value in values) and not _looks_discrete(source.numbers(column)):
-            return None, source.numbers(column)
-        _check_labels(source, column, codes, values)
-    labels = list(map(_as_state, values))
-    order = sorted((i for i, label in enumerate(labels) if label != ""), key=lambda i: _sort_key(labels[i]))
-    if not order:
+        if any(isinstance(value, str) for value in values):
+            labels = _one_spelling_each(labels)
+            _check_labels(source, column, codes, labels)
+        elif not _looks_discrete(numbers := source.numbers(column)):
+            return None, _checked_numbers(column, numbers)
+    states = sorted(set(labels) - {""}, key=_sort_key)
+    if not states:
         raise InputError(f"the column {column!r} has no values; drop it, or give its states to make it a hidden node")
-    recode = np.full(len(labels) + 1, -1, code_type(len(order)))
-    recode[order] = range(len(order))
-    return checked_states(column, [labels[i] for i in order]), recode.take(codes)
+    positions = {state: position for position, state in enumerate(states)}
+    recode = np.array([*(positions.get(label, -1) for label in labels), -1], code_type(len(states)))
+    return checked_states(column, states), recode.take(codes)
 
 
-def _as_state(value: Any) -> State:
-    value = plain(value)
-    if isinstance(value, float) and value.is_integer():
-        return int(value)
-    return value if isinstance(value, State) else str(value)
+def _one_spelling_each(labels: list[State]) -> list[State]:
+    """Merge labels that look the same on a screen. One that has no twin stays as it is."""
+    tidied = [tidy(label) if isinstance(label, str) else label for label in labels]
+    spellings = Counter(tidied)
+    return [clean if spellings[clean] > 1 else label for label, clean in zip(labels, tidied, strict=True)]
 
 
 def _sort_key(label: State) -> tuple[bool, Any]:
@@ -60,13 +66,8 @@ def _looks_discrete(numbers: Floats) -> bool:
 
 
 def _checked_numbers(column: str, numbers: Floats) -> Floats:
-    if (
-        len(numbers) > _FEW_VALUES
-        and numbers[0] % 1 == 0
-        and numbers[1] - numbers[0] == 1
-        and (np.diff(numbers) == 1).all()
-    ):
-        message = f"the column {column!r} counts the rows, like an identifier; drop it, or list it under continuous"
+    if sign := identifier_sign(column, numbers):  # It may yet be an age or a year, so it stays.
+        message = f"the column {column!r} {sign}, like an identifier; drop it, or list it under continuous"
         warnings.warn(message, LeiblerWarning, stacklevel=2)
     return numbers
 
@@ -98,11 +99,11 @@ def _check_labels(source: Source, column: str, codes: Ints, values: list[Any]) -
             "an identifier or a date; drop it, or list it under discrete"
         )
     spellings: dict[str, list[Any]] = {}
-    for value in values:
+    for value in dict.fromkeys(values):
         spellings.setdefault(str(value).strip().casefold(), []).append(value)
     if alike := next((group for group in spellings.values() if len(group) > 1), None):
         warnings.warn(
-            f"the column {column!r} has the labels {listing(alike)}, which differ only in case or blanks and are "
+            f"the column {column!r} has the labels {listing(alike)}, which differ only in case and are "
             "kept apart; spell them alike, or list the column under discrete",
             LeiblerWarning,
             stacklevel=2,

@@ -4,6 +4,7 @@ import operator
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import pandas as pd
@@ -14,6 +15,7 @@ from leibler.parts import Parts, is_dask
 from leibler.states import Levels
 from leibler.tables.kinds import MOST_STATES, infer
 from leibler.tables.opening import load
+from leibler.tables.parquet import saved_states
 from leibler.tables.source import Source
 from leibler.tables.table import Heading, Table
 from leibler.tables.typed import States, column_kinds, column_places, declared_states, encoded, typed
@@ -83,10 +85,13 @@ def typed_anywhere(
 
 
 def _value_counts(frame: pd.DataFrame, columns: list[str]) -> Counts:
-    """Enough of each column's values to type it."""
+    """Enough of each column's values to type it. A categorical counts its list of categories once."""
     source, counts = load(frame), {}
     for column in columns:
         series = source.frame[column]
+        if isinstance(series.dtype, pd.CategoricalDtype):
+            counts[column] = Counter([tuple(series.dtype.categories.tolist())])
+            continue
         many = series.dtype.kind == "f" and series[: 4 * MOST_STATES].nunique() > MOST_STATES
         found = series[: 4 * MOST_STATES if many else None].value_counts()
         counts[column] = Counter(found[found > 0].iloc[: MOST_STATES + 1].to_dict())
@@ -94,20 +99,35 @@ def _value_counts(frame: pd.DataFrame, columns: list[str]) -> Counts:
 
 
 def _merged(first: Counts, second: Counts) -> Counts:
-    return {
-        column: Counter(dict((each + second[column]).most_common(MOST_STATES + 1))) for column, each in first.items()
-    }
+    merged = {}
+    for column, counts in first.items():
+        both = counts + second[column]
+        of_categories = isinstance(next(iter(both), None), tuple)
+        merged[column] = both if of_categories else Counter(dict(both.most_common(MOST_STATES + 1)))
+    return merged
 
 
 def _levels(outline: Source, column: str, counts: Counter[Any], discrete: bool) -> Levels:
     """Type a column by the usual rules, on a stand-in whose values recur as often as those rules can tell."""
     dtype = outline.frame[column].dtype
-    if isinstance(dtype, pd.CategoricalDtype) and "__UNKNOWN_CATEGORIES__" not in dtype.categories:
+    if isinstance(dtype, pd.CategoricalDtype):
+        if "__UNKNOWN_CATEGORIES__" in dtype.categories:
+            return _categories(outline, column, [each for each in counts if each])
         return infer(outline, column, discrete)[0]
     if discrete and len(counts) > MOST_STATES:
         raise InputError(f"the column {column!r} has more than {MOST_STATES:,} values; give its states")
     values = pd.Series(list(counts)).repeat([min(count, 2 * MOST_STATES) for count in counts.values()])
     return infer(Source(values.sample(frac=1, random_state=0, ignore_index=True).to_frame(column)), column, discrete)[0]
+
+
+def _categories(outline: Source, column: str, lists: list[tuple[Any, ...]]) -> Levels:
+    """The states of a categorical column, from the different lists of categories in its partitions."""
+    values = list(dict.fromkeys(chain.from_iterable(lists)))
+    if states := saved_states(outline.frame.attrs, column, values):
+        return states
+    # Only partitions that agree have declared an order.
+    stand_in = pd.Series(values, dtype=pd.CategoricalDtype(values) if len(lists) == 1 else object)
+    return infer(Source(stand_in.to_frame(column)), column, discrete=True)[0]
 
 
 def _encoded(frame: pd.DataFrame, places: dict[str, str], levels: dict[str, Levels]) -> Table:

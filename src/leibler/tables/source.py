@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -13,9 +12,10 @@ from numpy.typing import NDArray
 from leibler.arrays import Floats, Ints, code_type
 from leibler.errors import InputError, LeiblerWarning, listing, shorten, unknown
 from leibler.states import Levels, State, match_states
+from leibler.tables.headings import match_headings, refuse_near_misses
 
 Data = Any
-"""A pandas, polars or Arrow frame, or a path."""
+"""A pandas, polars or Arrow frame, a NumPy array, or a path."""
 _TELLING_ROWS = 10
 
 
@@ -44,20 +44,12 @@ class Source:
     def match(self, nodes: Iterable[str], optional: Collection[str | None] = ()) -> dict[str, str]:
         """The column of each node that has one. Letter case and blanks around a name do not count."""
         names = list(nodes)
-        found = {name: name for name in names if name in self.frame.columns}
-        unused = {column.strip().casefold(): column for column in self.frame.columns if column not in found}
-        absent = [name for name in names if name not in found]
-        for name in absent:
-            if (column := unused.pop(name.strip().casefold(), None)) is not None:
-                found[name] = column
-        for name in (name for name in absent if name not in found and name not in optional):
-            if name in self.frame.index.names:
-                raise InputError(f"{name!r} is the frame's index, not a column; call reset_index() first")
-            if near := get_close_matches(name.casefold(), unused, 1, 0.75):  # One slip in four letters.
-                raise InputError(
-                    f"the column {unused[near[0]]!r} matches no node, but is close to {name!r}, which has no "
-                    "column; rename it or drop it"
-                )
+        found = match_headings(self.frame.columns, names)
+        if absent := [name for name in names if name not in found and name not in optional]:
+            if hidden := [name for name in absent if name in self.frame.index.names]:
+                raise InputError(f"{hidden[0]!r} is the frame's index, not a column; call reset_index() first")
+            used = set(found.values())
+            refuse_near_misses([column for column in self.frame.columns if column not in used], absent)
         if not found:
             raise InputError(f"none of the columns [{listing(self.frame.columns)}] is among the nodes {listing(names)}")
         return found
@@ -75,10 +67,12 @@ class Source:
         kinds = dict.fromkeys(columns, "category")
         return Source(self.frame.astype(kinds), self.undeclared - kinds.keys(), self.path)
 
-    def encode(self, states: Mapping[str, Levels], skip: str | None = None) -> dict[str, NDArray[Any]]:
-        """The columns of these nodes, as codes for their states or as numbers."""
+    def encode(
+        self, states: Mapping[str, Levels], skip: str | None = None, strict: bool = True
+    ) -> dict[str, NDArray[Any]]:
+        """The columns of these nodes, as codes for their states or as numbers. See `codes` for `strict`."""
         return {
-            name: self.numbers(column) if (levels := states[name]) is None else self.codes(column, levels)
+            name: self.numbers(column) if (levels := states[name]) is None else self.codes(column, levels, strict)
             for name, column in self.match(states, [skip]).items()
             if name != skip
         }

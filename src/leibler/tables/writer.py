@@ -23,10 +23,13 @@ def write_table(data: Data, path: FilePath) -> None:
     """
     if suffix(path) not in _ENDINGS:
         raise InputError(f"{path}: a table is written as one of {', '.join(_ENDINGS)}")
-    frame = load(data).frame
+    source = load(data)
     with naming(path):
-        parquet = suffix(path) == ".parquet"
-        write_bytes(path, parquet_bytes(frame) if parquet else delimited(frame, "\t" if suffix(path) == ".tsv" else ","))
+        if suffix(path) == ".parquet":
+            content = parquet_bytes(source.frame, source.undeclared)
+        else:
+            content = delimited(source.frame, "\t" if suffix(path) == ".tsv" else ",")
+        write_bytes(path, content)
 
 
 def delimited(frame: pd.DataFrame, separator: str = ",") -> bytes:
