@@ -12,7 +12,6 @@ from benchmarks.inputs import gaussian_net, in_r, renewed, unpacked
 from tests.conformance import reference
 from tests.generators import switching_chain
 
-
 TOO_WIDE = ("munin1", "link")  # For one engine over the whole network.
 
 

@@ -166,3 +166,28 @@ def test_other_columns_are_ignored():
 def test_two_columns_for_one_node_are_refused():
     with pytest.raises(lb.InputError, match="'Flow', 'FLOW' could each be 'flow'"):
         lb.predict_proba(RIVER, pd.DataFrame({"Flow": [9.0], "FLOW": [1.0]}), "rain")
+
+
+def test_whole_numbers_name_the_columns_that_had_them():
+    rows = lb.sample(RIVER, 300, seed=0)[["rain", "alert", "flow"]].set_axis([0, 1, 2], axis=1)
+    net = lb.learn(rows, tiers=[0, [1, 2]], required=[(0, 1)], forbidden=[(1, 2)])
+    assert lb.predict_proba(net, rows, 1).equals(lb.predict_proba(net, rows.to_numpy(), "1"))
+    assert lb.predict(net, rows, np.int64(2)).equals(lb.predict(net, rows, "2"))
+    assert lb.marginals(net, {0: "yes"}, 1) == lb.marginals(net, {"0": "yes"}, "1")
+    assert lb.joint(net, [0, 1]).equals(lb.joint(net, ["0", "1"]))
+    assert lb.most_probable(net, {0: "yes"}) == lb.most_probable(net, {"0": "yes"})
+    assert lb.intervene(net, {0: "yes"}) == lb.intervene(net, {"0": "yes"})
+    assert lb.mutual_information(net, 0, 1) == lb.mutual_information(net, "0", "1")
+    assert lb.information_ranking(net, 0).equals(lb.information_ranking(net, "0"))
+    assert lb.independence_test(rows, 0, 1, 2) == lb.independence_test(rows, "0", "1", "2")
+    assert lb.fit(net, rows, states={0: ["yes", "no"]})[0].states == ("yes", "no")
+
+
+def test_unknown_labels_can_count_as_missing():
+    rows = lb.sample(RIVER, 30, seed=0).astype({"season": object})
+    gappy = rows.assign(season=rows["season"].mask(rows.index == 3))
+    rows.loc[3, "season"] = "monsoon"
+    with pytest.raises(lb.InputError, match=r"row 3, column 'season': 'monsoon'"):
+        lb.predict(RIVER, rows, "rain")
+    for answer, *target in [(lb.predict, "rain"), (lb.predict_proba, "rain"), (lb.impute,), (lb.log_likelihood,)]:
+        assert answer(RIVER, rows, *target, unknown="missing").equals(answer(RIVER, gappy, *target))

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from inspect import signature
-from numbers import Real
+from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,11 @@ from leibler.errors import InputError, shorten, unknown
 Seed = int | np.random.Generator | None
 Names = str | Iterable[str]
 """One name or several."""
+
+
+def as_name(name: Any) -> Any:
+    """A frame's column 0 becomes the node "0", so a whole number stands for that name."""
+    return str(name) if isinstance(name, Integral) and not isinstance(name, bool) else name
 
 
 def listed(names: Names) -> list[str]:

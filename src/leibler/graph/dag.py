@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
-from leibler.arguments import Names, listed
+from leibler.arguments import Names, as_name, listed
 from leibler.arrays import Scope
 from leibler.errors import InputError, LeiblerError, listing, shorten, unknown
 from leibler.graph.orient import Orientation
@@ -136,7 +136,7 @@ class Dag:
     def index(self, node: str) -> int:
         """The position of a name in `nodes`."""
         try:
-            return self._index[node]
+            return self._index[node if type(node) is str else as_name(node)]
         except (KeyError, TypeError):
             raise unknown(f"there is no node {node!r}", node, self._nodes) from None
 
@@ -144,7 +144,7 @@ class Dag:
         """The positions of an arc's two ends."""
         if isinstance(arc, str) or not hasattr(arc, "__len__") or len(arc) != 2:
             raise InputError(f"an arc must be a (parent, child) pair, not {arc!r}")
-        parent, child = arc
+        parent, child = map(as_name, arc)
         if not isinstance(parent, str) or parent not in self._index:
             raise unknown(f"node {child!r} has the unknown parent {parent!r}", parent, self._nodes)
         return self._index[parent], self.index(child)

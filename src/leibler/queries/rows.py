@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from leibler.arguments import choice
 from leibler.arrays import Floats, Ints, distinct_rows, is_missing
 from leibler.errors import ImpossibleEvidenceError, InputError
 from leibler.inference.evidence import Evidence
@@ -44,7 +45,9 @@ def _on_partition(function: Callable[..., Any], options: dict[str, Any], frame: 
 
 
 @_by_partition
-def predict_proba(net: Network, data: Data, target: str, *, memory_limit: float | None = None) -> pd.DataFrame:
+def predict_proba(
+    net: Network, data: Data, target: str, *, unknown: str = "error", memory_limit: float | None = None
+) -> pd.DataFrame:
     """The posterior of a discrete node in each row, with a column for each state.
 
     Args:
@@ -53,9 +56,11 @@ def predict_proba(net: Network, data: Data, target: str, *, memory_limit: float 
             Missing cells and absent columns are summed out. A row of probability zero
             raises `ImpossibleEvidenceError`.
         target: The node. Its own column, if there is one, is not used.
+        unknown: What a label that is not among its node's states does. `"error"` refuses the table,
+            and `"missing"` takes that cell as missing.
         memory_limit: Bytes; by default half of what is available.
     """
-    source, evidence = encode_rows(net, data, skip=target)
+    source, evidence = encode_rows(net, data, unknown, skip=target)
     if not isinstance(node := net[target], Labelled):
         raise InputError(f"node {target!r} is continuous, so it has no probabilities; predict gives its mean")
     (values,), copies = _posteriors(net, source, evidence, [net.dag.index(target)], Budget(memory_limit), False)
@@ -63,24 +68,27 @@ def predict_proba(net: Network, data: Data, target: str, *, memory_limit: float 
 
 
 @_by_partition
-def predict(net: Network, data: Data, target: str, *, memory_limit: float | None = None) -> "pd.Series[Any]":
+def predict(
+    net: Network, data: Data, target: str, *, unknown: str = "error", memory_limit: float | None = None
+) -> "pd.Series[Any]":
     """The most probable state of a node in each row, or its posterior mean. See `predict_proba`."""
-    source, evidence = encode_rows(net, data, skip=target)
+    source, evidence = encode_rows(net, data, unknown, skip=target)
     (values,), copies = _posteriors(net, source, evidence, [net.dag.index(target)], Budget(memory_limit), True)
-    return pd.Series(typed_column(values[copies], net.states[target]), source.frame.index, name=target)
+    name = net[target].name
+    return pd.Series(typed_column(values[copies], net.states[name]), source.frame.index, name=name)
 
 
 @_by_partition
-def impute(net: Network, data: Data, *, memory_limit: float | None = None) -> pd.DataFrame:
+def impute(net: Network, data: Data, *, unknown: str = "error", memory_limit: float | None = None) -> pd.DataFrame:
     """The table with each missing cell of a node filled in, so that every row is a possible one.
 
     A row's discrete gaps take their jointly most probable states, and its continuous gaps their
     means given those. Labels become categoricals. A column of numbers or booleans stays one, if its
     node's states are whole numbers. The arguments are those of `predict_proba`.
     """
-    source, evidence = encode_rows(net, data)
+    source, evidence = encode_rows(net, data, unknown)
     budget = Budget(memory_limit)
-    columns = {net.dag.index(name): column for name, column in source.encode(net.states).items()}
+    columns = _coded(net, source, unknown)
     gappy = [node for node in columns if node not in evidence.known]
     filled = _best_states(net, source, evidence, gappy, budget)
     columns |= {node: filled[node] for node in gappy if node in filled}
@@ -99,9 +107,11 @@ def impute(net: Network, data: Data, *, memory_limit: float | None = None) -> pd
 
 
 @_by_partition
-def log_likelihood(net: Network, data: Data, *, memory_limit: float | None = None) -> "pd.Series[float]":
+def log_likelihood(
+    net: Network, data: Data, *, unknown: str = "error", memory_limit: float | None = None
+) -> "pd.Series[float]":
     """The log probability, or log density, of what each row observes. An impossible row gets `-inf`."""
-    source, evidence = encode_rows(net, data)
+    source, evidence = encode_rows(net, data, unknown)
     distinct, copies = _distinct(evidence) if len(evidence.known) < len(net) else (evidence, slice(None))
     values = np.empty(distinct.count)
     for rows, log_evidence, _ in answer_rows(net, distinct, [], Budget(memory_limit)):
@@ -109,14 +119,18 @@ def log_likelihood(net: Network, data: Data, *, memory_limit: float | None = Non
     return pd.Series(values[copies], source.frame.index, name="log_likelihood")
 
 
-def encode_rows(net: Network, data: Data, skip: str | None = None) -> tuple[Source, Evidence]:
+def encode_rows(net: Network, data: Data, unknown: str = "error", skip: str | None = None) -> tuple[Source, Evidence]:
     """A table, and what it says of the network's nodes, leaving out the node `skip`."""
     require_network(net)
     if skip is not None:
-        net.dag.index(skip)
+        skip = net[skip].name
     source = load(data, net.states)
-    columns = source.encode(net.states, skip)
-    return source, Evidence.of(len(source.frame), {net.dag.index(name): each for name, each in columns.items()})
+    return source, Evidence.of(len(source.frame), _coded(net, source, unknown, skip))
+
+
+def _coded(net: Network, source: Source, unknown: str, skip: str | None = None) -> dict[int, NDArray[Any]]:
+    strict = choice(unknown, "unknown", ("error", "missing")) == "error"
+    return {net.dag.index(name): column for name, column in source.encode(net.states, skip, strict).items()}
 
 
 def _distinct(evidence: Evidence) -> tuple[Evidence, Ints]:

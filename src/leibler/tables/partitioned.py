@@ -86,7 +86,8 @@ def typed_anywhere(
 
 def _value_counts(frame: pd.DataFrame, columns: list[str]) -> Counts:
     """Enough of each column's values to type it. A categorical counts its list of categories once."""
-    source, counts = load(frame), {}
+    source = load(frame)
+    counts: Counts = {}
     for column in columns:
         series = source.frame[column]
         if isinstance(series.dtype, pd.CategoricalDtype):

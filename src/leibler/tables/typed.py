@@ -97,7 +97,9 @@ def declared_states(states: States) -> dict[str, Levels]:
     if not isinstance(given, Mapping):
         raise InputError(f"states must be a network, or a dict from columns to their states, not {states!r}")
     return {
-        name: levels if levels is None else checked_states(name, range(levels) if isinstance(levels, int) else levels)
+        str(name): levels
+        if levels is None
+        else checked_states(name, range(levels) if isinstance(levels, int) else levels)
         for name, levels in given.items()
     }
 
