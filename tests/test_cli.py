@@ -1,4 +1,5 @@
 import json
+import os
 import shlex
 import subprocess
 import sys
@@ -75,6 +76,41 @@ def test_predictions_keep_the_other_columns_as_typed(run, tmp_path):
     ]
 
 
+def test_predictions_have_a_row_for_each_row_and_keep_its_name(run, tmp_path):
+    (tmp_path / "new.csv").write_text(",smoke\n007,YES\n,\nr3,no\n")
+    found = run("predict truth.bif new.csv --target lung --json")
+    assert [(row[""], row["p_yes"]) for row in found["rows"]] == [
+        ("007", approx(0.9)),
+        (None, approx(0.5)),
+        ("r3", approx(0.1)),
+    ]
+    assert found["nodes_without_column"] == ["=2+2"]
+    assert "no column, and are summed out: '=2+2'" in run.err
+    (tmp_path / "new.csv").write_text("smoke\nyes\n\nno\n\n")
+    assert len(run("predict truth.bif new.csv --target lung --json")["rows"]) == 3
+
+
+def test_an_unknown_label_is_missing_only_on_request(run, tmp_path):
+    (tmp_path / "new.csv").write_text("smoke\nyes\npipe\n")
+    run("predict truth.bif new.csv --target lung", 1)
+    found = run("predict truth.bif new.csv --target lung --unknown missing --json")
+    assert [row["p_yes"] for row in found["rows"]] == approx([0.9, 0.5])
+    assert found["notes"] == ["In 'smoke', read the unknown labels 'pipe' as missing."]
+
+
+@pytest.mark.parametrize("command", ["learn", "fit [city][rent]", "gp fit --target city"])
+def test_flags_settle_a_table_and_its_notes_are_shown(run, tmp_path, command):
+    (tmp_path / "rents.csv").write_text(
+        "city;rent\n" + "A;950\nB;1.200\nA;875\nB;2.450\n" * 3 + "A;-999\n" * ("gp" not in command)
+    )
+    run(f"{command} rents.csv -o out.json", 1)
+    assert "--decimal '.' or --decimal ','" in run.err
+    notes = run(f"{command} rents.csv -o out.json --decimal , --missing -999 --json")["notes"]
+    assert notes[-1] == "In 'rent', read the point as a mark of thousands."
+    assert notes[:-1] == ["In 'rent', read '-999' as missing."] * ("gp" not in command)
+    assert all(note in run.err for note in notes)
+
+
 def test_gp_fit_and_predict(run, tmp_path):
     x = np.random.default_rng(0).normal(size=120)
     rows = pd.DataFrame(
@@ -89,6 +125,9 @@ def test_gp_fit_and_predict(run, tmp_path):
     scored = pd.read_csv(tmp_path / "scored.csv")
     assert list(scored) == ["site", "id", "x", "predicted_label", "p_ill", "p_well"]
     assert scored["predicted_label"].equals(rows["label"][:20])
+    (tmp_path / "new.csv").write_text(",x,site\nr1,1.5,a\n,,\nr3,-1.5,b\n")
+    scored = run("gp predict model.gp new.csv --json")["rows"]
+    assert [(row[""], row["predicted_label"]) for row in scored] == [("r1", "ill"), (None, None), ("r3", "well")]
 
 
 @pytest.mark.parametrize(
@@ -130,3 +169,14 @@ def test_help_has_an_example(run, command):
 def test_as_a_process():
     done = subprocess.run([sys.executable, "-m", "leibler", "entropy", "absent.bif"], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (1, "", "leibler: absent.bif: No such file or directory\n")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
+@pytest.mark.parametrize(("line", "unbuffered"), [("sample truth.bif", "1"), ("info truth.bif", "")])
+def test_output_that_is_cut_short_is_a_failure(run, tmp_path, line, unbuffered):
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (50, 50))"
+    command = [sys.executable, "-B", "-c", f"{limit}; from leibler.cli import main; main()", *line.split()]
+    with open(tmp_path / "out.txt", "wb") as out:
+        environment = os.environ | {"PYTHONUNBUFFERED": unbuffered}
+        done = subprocess.run(command, stdout=out, stderr=subprocess.PIPE, text=True, env=environment)
+    assert (done.returncode, done.stderr) == (1, "leibler: the output is incomplete: File too large\n")

@@ -1,6 +1,8 @@
+import datetime
 import gzip
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -41,6 +43,13 @@ SAVED = {
     "letter case": CLEAN.replace("TRUE", "true", 1).replace("FALSE", "False"),
     "write.csv": NUMBERED,
     "write.table": NUMBERED[3:],
+    "Unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
+    "totals": CLEAN + "Total,3.625,,1324\n",
+    "totals in another column": CLEAN + ",3.625,Total:,1324\n",
+    "a mean and more, set off": CLEAN + ",,,\nMean,1.21,,331\nSD,1.2,,580\n",
+    "a remark": CLEAN + "\nSource: the trial's office\n",
+    "a padded remark": CLEAN + ",,,\nSource: the trial's office,,,\n",
+    "grouped headings": "Patient,,Outcome,\n" + CLEAN,
     "a repeated header": CLEAN.replace("\nMild", "\npain,dose,ill,size\nMild"),
 }
 
@@ -64,14 +73,25 @@ def test_parquet_and_excel(tmp_path):
     [
         ("", "is empty"),
         ("a,b\n", "no rows"),
-        (CLEAN + "Total,3.625,,1324\n", "looks like a summary"),
+        (CLEAN + "Total,9.5,,1324\n", "looks like a summary.*skip_footer"),
+        ("city;rent\nA;950\nB;1.200\nA;875\nB;2.450\n", r"'1.200', whose point.*read_table\(..., decimal=','\)"),
+        ("rent\n950\n1.200\n", "'1.200', whose point"),
+        ('x,picks\n1.175,"1,2"\n1.212,"2,3"\n', "'1.175', whose point"),
+        ("price\n$5\n6 €\n", "mixes the units '[$]', '€'"),
+        ("share\n37%\n0.4\n", "mixes the units 'none', '%'"),
+        ("region\nNA\nEU\nAS\n", r"'NA' beside 'EU', 'AS'.*missing=\[\]"),
+        ("a,,,d\n1,2,3,4\n5,6,7,8\n", "column 2 has values but no heading"),
+        ("a,,,\nx,2,3,4\ny,6,7,8\n", "column 2 has values but no heading"),
+        ("a,,,d\nw,x,y,z\ns,t,u,v\n", "lacks some headings.*skip_rows"),
+        ("full legal name\nAnn May Lee\nBo Van Dam\n", "one column or 3.*separator"),
+        ("город\nМосква\nКиев\n".encode("cp1251"), "encoding="),  # noqa: RUF001
+        (b"$FL2@(#) IBM SPSS STATISTICS\xff", "an SPSS file.*pandas.read_spss"),
         ("a,a\n1,2\n", "two columns are named 'a'"),
         (CLEAN + "Mild,1\n", "'Mild,1' has 2 cells, and the header has 4"),
         ('a,b\n"1,234",x\n"2,500",y\n', "'1,234', whose comma could mark decimals or thousands"),
         ("1.5,2\n2.5,3\n", "add a header"),
-        ("a\n" + "".join(f"{i}.5\n" for i in range(9)) + "n/a\n", "'a' holds numbers, but also 'n/a'.*data row 10"),
+        ("a\n" + "".join(f"{i}.5\n" for i in range(9)) + "lost\n", "'a' holds numbers, but also 'lost'.*data row 10"),
         ("id\n" + "".join(f"P{i}\n" for i in range(30)), "'id' has 30 different labels"),
-        ("a\ncafé\n".encode("latin-1"), "not UTF-8"),
     ],
 )
 def test_ambiguous_files_name_the_cause(tmp_path, text, message):
@@ -93,8 +113,8 @@ def test_a_network_decides_what_cells_mean(tmp_path):
 
 
 def test_doubtful_columns_bring_a_warning(tmp_path):
-    with pytest.warns(lb.LeiblerWarning, match="'yes', 'Yes'"):
-        read(tmp_path, "a\nyes\nYes\nno\n")
+    with pytest.warns(lb.LeiblerWarning, match="'AA', 'Aa', 'aa'"):
+        assert read(tmp_path, "a\nAA\nAa\naa\n")["a"].tolist() == ["AA", "Aa", "aa"]
     with pytest.warns(lb.LeiblerWarning, match="'id' counts the rows"):
         read(tmp_path, "id\n" + "\n".join(map(str, range(30))))
 
@@ -139,3 +159,156 @@ def test_blanks_separate_cells_as_r_writes_them(tmp_path):
     assert lb.read_table(path).to_dict("list") == {"dose": [0.5, 1.5], "arm": ["new drug", "placebo"]}
     path.write_text("home city\nNew York\nSan Jose\n")
     assert lb.read_table(path).to_dict("list") == {"home city": ["New York", "San Jose"]}
+
+
+def cells(frame, name="x"):
+    return [None if pd.isna(value) else value for value in frame[name]]
+
+
+def column(tmp_path, texts, **options):
+    """A file with this column, quoted only where it must be."""
+    rows = pd.DataFrame({"x": texts, "y": np.arange(len(texts)) + 0.5})
+    return read(tmp_path, rows.to_csv(index=False), **options)
+
+
+@pytest.mark.parametrize(
+    ("texts", "expected", "note"),
+    [
+        (["37%", "12.3 %", "0"], [0.37, 0.123, 0], "percentages as fractions"),
+        (["$1,000", "-$5", "($2,500)"], [1000, -5, -2500], "the unit '$'"),
+        (["12 €", "3,50 €"], [12, 3.5], "the unit '€'"),
+        (["CHF 1'200.50", "CHF 3"], [1200.5, 3], "the unit 'CHF'"),
+        (["₹1,00,000", "₹50"], [100000, 50], "mark of thousands"),
+        (["(1.5)", "2.5"], [-1.5, 2.5], "brackets as negative"),
+        (["71.5 kg", "80kg"], [71.5, 80], "the unit 'kg'"),
+        (["1 year", "2 years"], [1, 2], "the unit 'year'"),
+        (["1.5", "N/A", "?", ".", "null", "#DIV/0!"], [1.5, *[None] * 5], "'#DIV/0!' as missing"),
+        (["low", "?", ".", "null", "#DIV/0!"], ["low", *[None] * 4], "'?' as missing"),
+        (["low", "N/A"], ["low", "N/A"], "kept 'N/A' as a label"),
+        (["1", "2", "NA"], [1, 2, None], "'NA' as missing"),
+        (["YES", "NO", "NA"], ["YES", "NO", None], "'NA' as missing"),
+        (["TRUE", "false", "N/A"], [True, False, None], "'N/A' as missing"),
+        (["01", "1", "001", "02134"], ["01", "1", "001", "02134"], "leading zeros"),
+        (["good", "GOOD", "Good ", "bad"], ["good", "good", "good", "bad"], "'GOOD' as 'good'"),
+        (["Yes", "yes", "yes", "no", "NO"], ["yes", "yes", "yes", "no", "no"], "'NO' as 'no'"),
+        (["caf\u00e9", "cafe\u0301"], ["caf\u00e9"] * 2, "as 'caf\u00e9'"),
+    ],
+)
+def test_reinterpreted_cells_are_noted(tmp_path, texts, expected, note):
+    frame = column(tmp_path, texts)
+    assert cells(frame) == expected
+    assert any(note in each and "'x'" in each for each in frame.attrs["notes"])
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["5 mg", "10 mg"] * 5,
+        ["(1)", "(2)"],
+        ["1st", "2nd"],
+        ["18-25", "26-35"],
+        ["Ann", "Bo", "Cy", "Max"],
+        ["1", "4+"],
+    ],
+)
+def test_labels_that_only_resemble_numbers_or_summaries_stay(tmp_path, texts):
+    frame = column(tmp_path, texts)
+    assert (cells(frame), frame.attrs["notes"]) == (texts, [])
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "expected"),
+    [
+        ("c;x\nA;950\nB;1.200\n", {"decimal": ","}, [950, 1200]),
+        ("c;x\nA;950\nB;1.200\n", {"decimal": "."}, [950, 1.2]),
+        ("x\n1,5\n2,25\n", {}, [1.5, 2.25]),
+        ("x\nNew York City\nSalt Lake City\n", {}, ["New York City", "Salt Lake City"]),
+        ("x:y\n1.5:a\n", {"separator": ":"}, [1.5]),
+        ("x\n1.5\n-999\n-999.0\nNA\n", {"missing": -999}, [1.5, None, None, None]),
+        ("x\na\n?\nN/A\n", {"missing": "N/A"}, ["a", "?", None]),
+        ("x,y\nNA,NA\nEU,1.5\n", {"missing": []}, ["NA", "EU"]),
+        ('"x"\n"CA"\nNA\n"NY"\n', {}, ["CA", None, "NY"]),
+        ("x\n01\n02\n", {"continuous": "x"}, [1, 2]),
+        ("x\n10%\n20%\n", {"discrete": "x"}, ["10%", "20%"]),
+        ("x\n$5\n$10\n", {"states": {"x": [5, 10]}}, [5, 10]),
+        ("x\ngood\nGOOD\nBAD\n?\n", {"states": {"x": ["good", "GOOD", "bad", "?"]}}, ["good", "GOOD", "bad", "?"]),
+        ("x,y\n1.5,$1\n2.5,2 €\n", {"drop": "y"}, [1.5, 2.5]),
+        ("x\nZürich\n5 €\n".encode("cp1252"), {}, ["Zürich", "5 €"]),
+        ("x\nŁódź\n".encode("cp1250"), {"encoding": "cp1250"}, ["Łódź"]),
+        ("a,b\n\nx,y\n1.5,2\nend\n\n", {"skip_rows": 2, "skip_footer": 1}, [1.5]),
+        ("x,y\na,1.5\nb,2.5\nTotal,4\n", {"skip_footer": 0}, ["a", "b", "Total"]),
+    ],
+)
+def test_what_settles_a_reading(tmp_path, text, options, expected):
+    assert cells(read(tmp_path, text, **options)) == expected
+
+
+def test_notes_come_with_the_frame_or_else_as_a_warning(tmp_path):
+    frame = read(tmp_path, "Trial data\n\nx,y\n1.5,a\n?,b\n2.5,a\n3,b\n")
+    notes = ["Left out 'Trial data', above the header.", "In 'x', read '?' as missing."]
+    assert frame.copy().attrs["notes"] == notes
+    with pytest.warns(lb.LeiblerWarning, match=r"csv: In 'x', read '\?' as missing. For all"):
+        lb.fit("[x][y]", tmp_path / "rows.csv")
+    assert read(tmp_path, "x,y\n1.5,a\n").attrs["notes"] == []
+
+
+def workbook(tmp_path, rows, change=None):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    if change:
+        change(book)
+    book.save(tmp_path / "rows.xlsx")
+    return tmp_path / "rows.xlsx"
+
+
+def test_a_workbooks_cells_keep_their_types(tmp_path):
+    day = datetime.date(2026, 3, 1)
+    rows = [["x", "picks", "mixed", "zip", "ill", "day", "ratio"]]
+    rows += [[1.175, "1,2", 1.175, "02134", True, day, 0.5], [1.212, "2,3", "2,5", 10001, False, day, "#DIV/0!"]]
+    frame = lb.read_table(workbook(tmp_path, rows), discrete="day")
+    assert cells(frame) == [1.175, 1.212]
+    assert cells(frame, "mixed") == [1.175, 2.5]
+    assert cells(frame, "zip") == ["02134", "10001"]
+    assert cells(frame, "ill") == [True, False]
+    assert cells(frame, "day") == ["2026-03-01"] * 2
+    assert cells(frame, "ratio") == [0.5, None]
+
+
+def test_merged_cells_fill_their_rows_but_a_title_is_no_header(tmp_path):
+    def merge(book):
+        book.active.merge_cells("A1:B1")
+        book.active.merge_cells("A3:A7")
+
+    rows = [["Trial"], ["x", "y"], ["north", 0.5], *([None, i + 1.5] for i in range(4)), ["south", 9]]
+    assert cells(lb.read_table(workbook(tmp_path, rows, merge))) == ["north"] * 5 + ["south"]
+
+
+def test_choosing_a_sheet(tmp_path):
+    path = workbook(tmp_path, [["x"], [1.5]], lambda book: book.create_sheet("Read me", 0).append(["Hello"]))
+    with pytest.raises(lb.InputError, match="sheet='Sheet'"):
+        lb.read_table(path)
+    assert cells(lb.read_table(path, sheet="Sheet")) == cells(lb.read_table(path, sheet=1)) == [1.5]
+    with pytest.raises(lb.InputError, match="did you mean 'Sheet'"):
+        lb.read_table(path, sheet="Shet")
+    with pytest.raises(lb.InputError, match="does not apply to a text file"):
+        read(tmp_path, CLEAN, sheet="Sheet")
+
+
+def test_a_far_cell_is_refused_before_its_rectangle_is_made(tmp_path):
+    path = workbook(tmp_path, [["x"], [1.5]], lambda book: book.active.cell(1048576, 26, " "))
+    with pytest.raises(lb.TooLargeError, match="Z1048576"):
+        lb.read_table(path)
+    path = workbook(tmp_path, [["x"], [1.5]], lambda book: setattr(book.active["Z1048576"], "number_format", "0%"))
+    assert cells(lb.read_table(path)) == [1.5]
+
+
+def test_stata_and_codes_in_typed_files(tmp_path):
+    rows = pd.DataFrame({"x": pd.Categorical(["low", "high", "low"], ["low", "high"]), "age": [31, 99, 45]})
+    rows.to_stata(tmp_path / "rows.dta", write_index=False, value_labels={"age": {99: "refused"}})
+    rows.to_parquet(tmp_path / "rows.parquet")
+    assert "99: refused" in lb.read_table(tmp_path / "rows.dta").attrs["notes"][0]
+    for name in ("rows.dta", "rows.parquet"):
+        frame = lb.read_table(tmp_path / name, missing=99)
+        assert frame["x"].cat.categories.tolist() == ["low", "high"]
+        assert cells(frame, "age") == [31, None, 45]

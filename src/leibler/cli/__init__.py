@@ -8,7 +8,8 @@ import typer
 
 import leibler as lb
 from leibler.cli import classify, learning, measures, networks
-from leibler.cli.output import note
+from leibler.cli.output import note, whole_output
+from leibler.cli.tables import keywords_as_flags
 
 
 def _group(help: str | None) -> typer.Typer:
@@ -49,17 +50,21 @@ def _in_flags(message: str) -> str:
         "estimate with --samples N",
         message,
     )
-    return re.sub(r"\bgp_nodes=\[(.*?)\]", r"--gp-node \1", message).replace(
-        "Raise memory_limit", "Raise --memory-limit"
-    )
+    message = re.sub(r"\bgp_nodes=\[(.*?)\]", r"--gp-node \1", message)
+    return keywords_as_flags(message).replace("Raise memory_limit", "Raise --memory-limit")
 
 
 def main() -> None:
     """Run the command line. A refusal is one message on stderr and exit status 1."""
-    warnings.showwarning = lambda message, *_, **__: note(f"leibler: warning: {message}")
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    warnings.showwarning = lambda message, *_, **__: note(f"leibler: warning: {_in_flags(str(message))}")
     try:
-        app(prog_name="leibler")
+        with whole_output():
+            app(prog_name="leibler")
     except lb.LeiblerError as error:
         note(f"leibler: {_in_flags(str(error))}")
+        sys.exit(1)
+    except BrokenPipeError:  # As when head has seen enough.
+        sys.exit(1)
+    except OSError as error:
+        note(f"leibler: the output is incomplete: {error.strerror or error}")
         sys.exit(1)

@@ -1,16 +1,23 @@
 """The commands under `leibler gp`."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
+import numpy as np
 from typer import Argument, Option
 
 import leibler as lb
 from leibler.cli import options as o
 from leibler.cli.cluster import Scheduler, opened
 from leibler.cli.output import describe_columns, emit, emit_rows, table, with_predictions
+from leibler.cli.tables import reads_table
+
+if TYPE_CHECKING:
+    from leibler.tables import Source
 
 
+@reads_table
 def fit(
     data: o.DataFile,
     target: Annotated[str, Option(metavar="COLUMN", help="The column of labels.")],
@@ -39,6 +46,7 @@ def fit(
     quality = {"log_evidence": classifier.log_marginal_likelihood_value_, **quality}
     relevance = classifier.feature_relevance_.sort_values(ascending=False)
     record |= quality | {"output": str(output), "n_inducing": classifier.n_inducing_, "relevance": relevance.to_dict()}
+    record["notes"] = data.notes
     scores = table(("measure", "value"), ((name.replace("_", " "), value) for name, value in quality.items()))
     emit(
         as_json, record, scores, table(("feature", "relevance"), relevance.head(10).round(3).items()), f"Wrote {output}"
@@ -53,7 +61,7 @@ def _fit_here(classifier: Any, data: Any, target: str, discrete: list[str], drop
     from leibler.tables import load
     from leibler.tables.typed import column_kinds, typed
 
-    source = load(data)
+    source = load(data, dict.fromkeys([target, *discrete], ()), drop=drop)
     column_kinds(source, [target, *discrete], (), drop)
     labels = typed(source, [target], discrete=target).to_frame()[target]
     features = source.with_columns([name for name in source.frame.columns if name not in (target, *drop)])
@@ -76,6 +84,7 @@ def _fit_on_cluster(classifier: Any, data: Any, target: str, discrete: list[str]
     return describe_columns(states, {}, len(data)), {}
 
 
+@reads_table
 def predict(
     model: Annotated[Path, Argument(help="A file from 'gp fit' or write_classifier.")],
     data: o.DataFile,
@@ -86,21 +95,39 @@ def predict(
 
     Example: leibler gp predict model.gp new.csv -o scored.csv
     """
+    import pandas as pd
+
     from leibler.tables import load
+    from leibler.tables.grid import ROW_NAMES
 
     o.check_output(output, model, data)
     classifier = lb.read_classifier(model)
     if hasattr(classifier, "feature_names_in_"):
-        source = load(data, classifier.feature_states_, verbatim=True)
-        chances = classifier.predict_proba(source.with_columns(list(classifier.feature_states_)))
+        states = classifier.feature_states_
+        source = load(data, states, only=states, every_row=True, verbatim=True)
+        features = source.with_columns(list(states))
     else:  # It was fitted to an array, so the columns count by position.
-        source = load(data)
-        chances = classifier.predict_proba(source.frame.to_numpy())
-    classes = classifier.classes_
-    scored = with_predictions(
-        source.frame, "label", classes[chances.argmax(1)], dict(zip(classes, chances.T, strict=True))
-    )
-    emit_rows(scored, output, as_json)
+        source = load(data, every_row=True, verbatim=True)
+        features = replace(source, frame=source.frame.drop(columns=ROW_NAMES, errors="ignore"))
+    empty = features.frame.isna().all(axis=1).to_numpy()
+    if empty.any():
+        data.take([f"Gave no prediction for the rows that have no features ({empty.sum():,} in all)."])
+    chances = pd.DataFrame(_chances(classifier, features, empty), source.frame.index, classifier.classes_)
+    predicted = pd.Series(classifier.classes_[chances.to_numpy().argmax(1)], source.frame.index)
+    if empty.any():
+        predicted = predicted.convert_dtypes().mask(empty)
+    scored = with_predictions(source.frame, "label", predicted, dict(chances.items()))
+    emit_rows(scored, output, as_json, notes=data.notes)
+
+
+def _chances(classifier: Any, features: "Source", empty: Any) -> Any:
+    """Each class's probability in each row, or NaN in the `empty` rows."""
+    # Another row stands in for those, so that a refusal still counts the rows as the file does.
+    rows = np.where(empty, empty.argmin(), np.arange(len(empty))) if empty.any() else slice(None)
+    features = replace(features, frame=features.frame.iloc[rows])
+    is_named = hasattr(classifier, "feature_names_in_")
+    chances = classifier.predict_proba(features if is_named else features.frame.to_numpy())
+    return np.where(empty[:, None], np.nan, chances)
 
 
 COMMANDS = (fit, predict)

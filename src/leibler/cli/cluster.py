@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from leibler.cli.options import TableFile
 from leibler.errors import InputError
 from leibler.extras import optional
 from leibler.files import naming, suffix
@@ -20,17 +21,18 @@ Scheduler = Annotated[
 
 
 @contextmanager
-def opened(data: Path, scheduler: str | None) -> Iterator[Any]:
+def opened(data: TableFile, scheduler: str | None) -> Iterator[Any]:
     """The path itself; or with a scheduler, a Dask DataFrame of a file, a folder or a pattern."""
     if scheduler is None:
         yield data
         return
+    data.settings.refuse("a file that the workers of a cluster read", *vars(data.settings))
     try:
         client = optional("distributed").Client(scheduler, timeout=10)
     except (OSError, ValueError) as error:
         raise InputError(f"there is no Dask scheduler at {scheduler!r}: {error}") from None
     with client:
-        frames, path = optional("dask.dataframe"), str(data.absolute())
+        frames, path = optional("dask.dataframe"), str(Path(data).absolute())
         with naming(data):
             if suffix(data) in (".csv", ".tsv"):
                 options = {"keep_default_na": False, "na_values": ["", "NA", "NaN"], "assume_missing": True}

@@ -9,6 +9,7 @@ import leibler as lb
 from leibler.cli import options as o
 from leibler.cli.cluster import Scheduler, opened
 from leibler.cli.output import describe_columns, emit, table
+from leibler.cli.tables import reads_table
 from leibler.formats import require_writable
 
 _SCORES = "bic, ebic, aic, loglik, bdeu, bds, k2, qnml or bge"
@@ -20,6 +21,7 @@ GPNodes = Annotated[list[str] | None, Option(metavar="NODE", help="An outcome th
 TimeLimit = Annotated[float | None, Option(help="Seconds, after which the best result so far is kept.")]
 
 
+@reads_table
 def learn(
     data: o.DataFile,
     output: o.Output,
@@ -79,9 +81,10 @@ def learn(
             time_limit=time_limit,
             memory_limit=memory_limit,
         )
-    _save(net, output, record, as_json)
+    _save(net, output, record | {"notes": data.notes}, as_json)
 
 
+@reads_table
 def fit(
     graph: Annotated[str, Argument(help="A network file, or a model string such as '[A][B|A]'.")],
     data: o.DataFile,
@@ -119,7 +122,7 @@ def fit(
             time_limit=time_limit,
             memory_limit=memory_limit,
         )
-    _save(net, output, {}, as_json)
+    _save(net, output, {"notes": data.notes}, as_json)
 
 
 def _arc(text: str) -> tuple[str, str]:

@@ -1,14 +1,19 @@
 """Commands that show, convert or query a network."""
 
+import warnings
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 import leibler as lb
 from leibler.cli import options as o
-from leibler.cli.output import emit, emit_rows, table, with_predictions
+from leibler.cli.output import emit, emit_rows, note, table, with_predictions
+from leibler.cli.tables import reads_table
 from leibler.errors import listing
+
+if TYPE_CHECKING:
+    from leibler.tables import Source
 
 
 def info(network: o.NetworkFile, as_json: o.Json = False) -> None:
@@ -71,11 +76,13 @@ def query(
     emit(as_json, record, body, f"Log probability of the evidence: {found.log_evidence:.6g}" * bool(evidence))
 
 
+@reads_table
 def predict(
     network: o.NetworkFile,
     data: o.DataFile,
     target: Annotated[str, Option(metavar="NODE", help="The node to predict. Its own column is not used.")],
     output: o.TableOutput = None,
+    unknown: Annotated[str, Option(help="For a label that is no state of its node: error or missing.")] = "error",
     memory_limit: o.MemoryLimit = None,
     as_json: o.Json = False,
 ) -> None:
@@ -87,13 +94,36 @@ def predict(
 
     o.check_output(output, network, data)
     net = lb.read_network(network)
-    source, chances = load(data, net.states, verbatim=True), {}
-    if net.sizes[net.dag.index(target)]:
-        frame = lb.predict_proba(net, source, target, memory_limit=memory_limit)
-        predicted, chances = frame.columns[frame.to_numpy().argmax(1)], dict(frame.items())
+    is_discrete = net.sizes[net.dag.index(target)]
+    predictors = [name for name in net if name != target]
+    source = load(data, net.states, only=predictors, every_row=True, verbatim=True)
+    places = source.match(net.nodes, optional=[target])
+    if absent := [name for name in predictors if name not in places]:
+        note(f"leibler: note: These nodes have no column, and are summed out: {listing(absent, len(absent))}.")
+    if unknown.lower() == "missing":
+        data.take(_unknown_labels(net, source, {name: places[name] for name in predictors if name in places}))
+    chances = {}
+    if is_discrete:
+        frame = lb.predict_proba(net, source, target, unknown=unknown, memory_limit=memory_limit)
+        predicted = frame.columns[frame.to_numpy().argmax(1)]
+        chances = dict(frame.items())
     else:
-        predicted = lb.predict(net, source, target, memory_limit=memory_limit)
-    emit_rows(with_predictions(source.frame, target, predicted, chances), output, as_json)
+        predicted = lb.predict(net, source, target, unknown=unknown, memory_limit=memory_limit)
+    scored = with_predictions(source.frame, target, predicted, chances)
+    emit_rows(scored, output, as_json, notes=data.notes, nodes_without_column=absent)
+
+
+def _unknown_labels(net: "lb.Network", source: "Source", places: dict[str, str]) -> list[str]:
+    """A note for each column that has labels which are no states of its node."""
+    notes = []
+    for name, column in places.items():
+        if states := net.states[name]:
+            cells = source.series(column)
+            with warnings.catch_warnings(action="ignore"):  # Predicting gives the same warnings.
+                strange = cells[source.codes(column, states, strict=False) < 0].dropna()
+            if len(strange):
+                notes.append(f"In {column!r}, read the unknown labels {listing(strange.unique().tolist())} as missing.")
+    return notes
 
 
 def sample(

@@ -2,14 +2,20 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from leibler.errors import InputError
+from leibler.files import FilePath
+
+if TYPE_CHECKING:
+    from leibler.tables.request import TableFile as TableFile
+else:
+    TableFile = Path  # What is parsed. `reads_table` makes it a TableFile, which needs pandas.
 
 NetworkFile = Annotated[Path, Argument(metavar="NETWORK", help="A network file, in any format that is read.")]
-DataFile = Annotated[Path, Argument(metavar="DATA", help="A CSV, TSV, Parquet or Excel file.")]
+DataFile = Annotated[TableFile, Argument(metavar="DATA", help="A CSV, TSV, Parquet, Excel or Stata file.")]
 Reference = Annotated[Path, Argument(metavar="P", help="The reference network.")]
 Other = Annotated[Path, Argument(metavar="Q", help="The network compared with it.")]
 Output = Annotated[Path, Option("--output", "-o", help="The file to write. Its ending gives the format.")]
@@ -34,10 +40,10 @@ def assignments(pairs: list[str] | None, nodes: tuple[str, ...]) -> dict[str, st
     return found
 
 
-def check_output(output: Path | None, *inputs: Path | None) -> None:
+def check_output(output: Path | None, *inputs: FilePath | None) -> None:
     """Refuse, before any long work, an output that has no folder or would replace an input."""
     if output is not None:
         if not output.resolve().parent.is_dir() or output.is_dir():
             raise InputError(f"{output}: expected the name of a file in a folder that exists")
-        if output.exists() and any(each and each.exists() and os.path.samefile(output, each) for each in inputs):
+        if output.exists() and any(each and os.path.exists(each) and os.path.samefile(output, each) for each in inputs):
             raise InputError(f"{output} is also an input of this command; choose another name for the output")

@@ -1,10 +1,13 @@
 """Printing: results on stdout, as text or JSON, and everything else on stderr."""
 
+import io
 import json
 import math
+import os
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +16,25 @@ from leibler.states import Levels, plain
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+@contextmanager
+def whole_output() -> Iterator[None]:
+    """Raise `OSError` unless all that is printed inside reaches stdout, as it may not on a full disk."""
+    stream = sys.stdout
+    if isinstance(stream.buffer, io.RawIOBase):  # Unbuffered, a write can fall short without a word.
+        descriptor = io.FileIO(stream.fileno(), "w", closefd=False)
+        stream = io.TextIOWrapper(io.BufferedWriter(descriptor), stream.encoding)
+    stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        with redirect_stdout(stream):
+            yield
+    finally:
+        try:
+            stream.flush()
+        except OSError:  # Python would try again as it exits, and print a traceback.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+            raise
 
 
 def printable(text: str) -> str:
@@ -77,15 +99,15 @@ def describe_columns(states: Mapping[str, Levels], missing: Mapping[str, int], c
     }
 
 
-def emit_rows(frame: "pd.DataFrame", output: Path | None, as_json: bool) -> None:
-    """Write rows to a file, or else print them."""
+def emit_rows(frame: "pd.DataFrame", output: Path | None, as_json: bool, **record: Any) -> None:
+    """Write rows to a file, or else print them. JSON also gets the `record`."""
     from leibler.tables.writer import delimited, write_table
 
     if output is not None:
         write_table(frame, output)
-        emit(as_json, {"output": str(output), "rows": len(frame)}, f"Wrote {len(frame):,} rows to {output}")
+        emit(as_json, {"output": str(output), "rows": len(frame), **record}, f"Wrote {len(frame):,} rows to {output}")
     elif as_json:
-        emit(True, {"rows": frame.astype(object).where(frame.notna(), math.nan).to_dict("records")})
+        emit(True, {"rows": frame.astype(object).where(frame.notna(), math.nan).to_dict("records"), **record})
     elif sys.stdout.isatty():
         print(printable(delimited(frame).decode()), end="")
     else:

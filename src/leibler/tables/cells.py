@@ -1,7 +1,9 @@
-"""What the text in a file's cells means: missing, a number, true or false, or a label."""
+"""Typing each column of a file once: as numbers, as true and false, or as labels."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,121 +11,209 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from leibler.errors import InputError
-from leibler.states import Levels
+from leibler.arrays import Floats
+from leibler.errors import InputError, listing
+from leibler.states import Levels, match_states
+from leibler.tables import gaps
 from leibler.tables.frames import from_arrow
+from leibler.tables.grid import FORMULA as FORMULA
+from leibler.tables.grid import ROW_NAMES, Cells, Grid, unescaped
+from leibler.tables.numerals import HEAD, Numerals, decimal_mark, find_numerals, may_be_number
+from leibler.tables.request import Note, Purpose, Settings, keyword
+from leibler.tables.source import parse_numbers
+from leibler.tables.spellings import declared_spellings, usual_spellings
 
-MISSING = ("", "NA", "NaN", "nan", "#N/A")
-FORMULA = r"(?:[=@\t\r]|[+-](?:[^\d.]|[\d.]+[^\d.eE]|[\d.]+[eE][+-]?\d*[^\d+-]))"
-"""How text starts that a spreadsheet would run; a signed number does not."""
-_HEAD = 50
-_SPACES = " \u00a0\u202f'"
-
-
-def _pattern(point: str, groups: str) -> str:
-    whole = rf"(\d+|[1-9]\d{{0,2}}([{groups}{_SPACES}]\d{{3}})+)"
-    return rf"^[+\-−]?({whole}([{point}]\d*)?|[{point}]\d+)([eE][+-]?\d+)?$"  # noqa: RUF001
+_BOOLEANS = ({"true"}, {"false"}, {"true", "false"})
+_SHOWN = 20
 
 
-_STYLES = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+@dataclass
+class _Column:
+    name: str
+    cells: Cells
+    states: Levels
+    """A node's states; empty if the column is only known to be discrete."""
+    is_continuous: bool
+    """Whether it is known to be."""
+    numerals: Numerals | None = None
+    notes: list[Note] = field(default_factory=list)
 
 
 def type_cells(
-    columns: Mapping[str, Any], separator: str, states: Mapping[str, Levels], verbatim: bool
+    columns: Mapping[str, Cells],
+    grid: Grid,
+    settings: Settings,
+    purpose: Purpose,
+    used: Collection[str],
+    notes: list[Note],
 ) -> dict[str, Any]:
-    """Turn columns of Arrow text into numbers, booleans and categoricals; if `verbatim`, only the nodes' columns.
+    """Each column as an array or a categorical. Here the `purpose` has its states by heading."""
 
-    Empty `states` mark a column as discrete, with states to be found.
-    """
-    declared = {name.strip().casefold(): levels for name, levels in states.items()}
+    def survey(name: str) -> _Column:
+        states = purpose.states.get(name)
+        column = _Column(name, columns[name], states, name in purpose.states and states is None)
+        if name not in purpose.drop and name != ROW_NAMES:
+            column.numerals = _numerals(column, grid, settings)
+        return column
 
-    def survey(name: str) -> tuple[Any, str | None, Any]:
-        """The cells with nulls for the missing; the decimal marks that could make them numbers; those numbers."""
-        levels = states.get(name, declared.get(name.casefold()))
-        if verbatim and name.casefold() not in declared:
-            levels = MISSING[1:]
-        column = columns[name]
-        head = column[:_HEAD]
-        if levels is None and _all(pc.match_substring_regex(head, r"\.\d\d\d\d")) and (plain := _plain(column)):
-            return column, ".", plain  # The commonest case needs one pass.
-        gaps = pc.is_in(column, pa.array([text for text in MISSING if text not in (levels or ())], pa.string()))
-        column = pc.if_else(gaps, None, column) if pc.any(gaps).as_py() else column
-        if levels:
-            return column, None, None
-        style, plain = _number_styles(column)
-        if levels == () and plain is not None and pc.count_distinct(plain) != pc.count_distinct(column):
-            return column, None, None  # Labels such as 1.1 and 1.10.
-        return column, style, plain
-
-    def convert(name: str) -> Any:
-        column, style, plain = surveys[name]
-        if not style:
-            return _labels(column, style is not None)
-        return _numbers(column, _settle(name, column, style, proven, separator), plain)
+    def convert(column: _Column) -> Any:
+        if column.name not in used and (purpose.verbatim or column.name in purpose.drop):
+            return _as_typed(column.cells)
+        try:
+            if column.numerals is None:
+                return _labels(column, grid, settings.missing)
+            mark = settings.decimal or decimal_mark(column.name, column.numerals, proven, grid.separator)
+            return _numbers(column, column.numerals, mark, settings.missing)
+        except InputError:
+            if column.name in used:
+                raise
+            return _as_typed(column.cells)
 
     with ThreadPoolExecutor(pa.cpu_count()) as pool:  # Arrow's functions release the GIL.
-        surveys = dict(zip(columns, pool.map(survey, columns), strict=True))
-        proven = {style for _, style, _ in surveys.values() if style in (".", ",")}
-        return dict(zip(columns, pool.map(convert, columns), strict=True))
+        surveyed = list(pool.map(survey, columns))
+        proven = {column.numerals.marks for column in surveyed if column.numerals} - {".,"}
+        typed = dict(zip(columns, pool.map(convert, surveyed), strict=True))
+    notes += [note for column in surveyed if column.name in used for note in column.notes]
+    return typed
 
 
-def _number_styles(column: Any) -> tuple[str, Any]:
-    """The decimal marks under which every cell is a number, and the numbers if Arrow can read them as they are."""
-    if not _all(pc.match_substring_regex(column[:_HEAD], "^[+\\-\u2212]?[.,]?\\d")):
-        return "", None
-    if (plain := _plain(column)) is not None and not _all(pc.match_substring_regex(column[:_HEAD], _STYLES[","])):
-        return ".", plain
-    distinct = pc.unique(column)
-    return "".join(mark for mark, style in _STYLES.items() if _all(pc.match_substring_regex(distinct, style))), plain
-
-
-def _settle(name: str, column: Any, style: str, proven: set[str], separator: str) -> str:
-    """Choose the decimal mark of a column such as 1,234 that both could explain, by the rest of the file."""
-    if len(style) == 1 or len(proven) == 1:
-        return style if len(style) == 1 else next(iter(proven))
-    commas = pc.match_substring(column, ",")
-    if not pc.any(commas).as_py():
-        return "."
-    if separator == ";" and not proven:
-        return ","
-    raise InputError(
-        f"the column {name!r} has {column.filter(commas)[0].as_py()!r}, whose comma could mark decimals or "
-        "thousands; save the numbers with a decimal point and no thousands separator"
-    )
-
-
-def _plain(column: Any) -> Any:
-    try:
-        return column.cast(pa.float64())
-    except pa.ArrowInvalid:
+def _numerals(column: _Column, grid: Grid, settings: Settings) -> Numerals | None:
+    """The column as numerals, unless it holds labels, if only such as look like numbers."""
+    codes = gaps.codes_among_numbers(settings.missing)
+    head = set(column.cells.text[:HEAD].to_pylist()) - codes
+    if not all(map(may_be_number, head)) or (column.states and not _names_numbers(column, codes)):
         return None
+    is_precise = any(re.search(r"\.\d{4}", text) for text in head)
+    numerals = None
+    if is_precise and settings.missing is None:  # The commonest case has no gaps, and needs one pass.
+        numerals = find_numerals(column.cells)
+    numerals = numerals or find_numerals(gaps.blanked(column.cells, codes))
+    if numerals is None or (settings.decimal or "") not in numerals.marks:
+        return None
+    if column.is_continuous or column.states or (is_precise and column.states is None and not numerals.units):
+        return numerals
+    return None if _are_labels(column, numerals, grid) else numerals
 
 
-def _numbers(column: Any, mark: str, numbers: Any) -> Any:
-    if mark == "," or numbers is None:
-        text = pc.replace_substring_regex(column, f"[{_SPACES}{'.' if mark == ',' else ','}]", "")
-        numbers = pc.replace_substring(pc.replace_substring(text, ",", "."), "\u2212", "-").cast(pa.float64())
-    values = numbers.to_numpy(zero_copy_only=False)
+def _names_numbers(column: _Column, codes: Collection[str]) -> bool:
+    """Whether a node's states are numbers that the cells write in another way, as $5 for 5."""
+    states = column.states or ()
+    if not np.isfinite(parse_numbers(list(map(str, states)))).all():
+        return False
+    cells = [text for text in pc.unique(column.cells.text).to_pylist() if text not in codes]
+    return -1 in match_states(cells, states)
+
+
+def _are_labels(column: _Column, numerals: Numerals, grid: Grid) -> bool:
+    """Whether reading these numerals as numbers would lose what tells them apart."""
+    if numerals.text.null_count == len(numerals.text):
+        return numerals.stored is None or bool(np.isnan(numerals.stored).all())
+    if numerals.units:
+        count = pc.count_distinct(column.cells.text).as_py()
+        is_dose = numerals.is_measure and count <= min(20, len(numerals.text) / 5)
+        return column.states == () or is_dose or grid.is_literal(str(column.cells.text[0]))
+    if numerals.plain is None:
+        return False
+    if column.states == () and pc.count_distinct(numerals.plain) != pc.count_distinct(numerals.text):
+        return True  # Such as 1.1 and 1.10.
+    if not numerals.are_digits:
+        return False
+    if pc.any(pc.and_(pc.starts_with(numerals.text, "0"), pc.not_equal(numerals.text, "0"))).as_py():
+        column.notes.append(Note("kept numbers with leading zeros as labels", column=column.name))
+        return True
+    return bool(pc.max(numerals.plain).as_py() >= 2**53)  # Too long for a float, so names.
+
+
+def _numbers(column: _Column, numerals: Numerals, mark: str, missing: Collection[str] | None) -> Any:
+    if len(numerals.units) > 1:
+        raise InputError(
+            f"the column {column.name!r} mixes the units {listing(unit or 'none' for unit in numerals.units)}; "
+            f"write it in one unit, or keep its cells as labels with {keyword('discrete', [column.name])}"
+        )
+    values = numerals.values(mark)
+    if (absent := np.isnan(values)).any():
+        codes = pc.unique(column.cells.text.filter(absent)).to_pylist()
+        column.notes += gaps.gap_notes(column.name, codes, missing)
+    for code, number in zip(missing or (), parse_numbers(list(missing or ())), strict=True):
+        if (coded := values == number).any():  # -999 also stands for -999.0.
+            values = np.where(coded, np.nan, values)
+            column.notes += gaps.gap_notes(column.name, [code], missing)
+    column.notes += _number_notes(column.name, numerals, mark)
+    return _whole_if_all_are(values)
+
+
+def _number_notes(name: str, numerals: Numerals, mark: str) -> list[Note]:
+    notes = []
+    if numerals.units == ("%",):
+        notes.append(Note("read percentages as fractions, so that 37% is 0.37", True, name))
+    elif numerals.units:
+        notes.append(Note(f"left out the unit {numerals.units[0]!r}", True, name))
+    if numerals.has_brackets:
+        notes.append(Note("read numbers in brackets as negative", True, name))
+    if (numerals.plain is None or mark == ",") and numerals.example(","):
+        notes.append(Note(f"read the comma as a mark of {'decimals' if mark == ',' else 'thousands'}", column=name))
+    if mark == "," and numerals.example("."):
+        notes.append(Note("read the point as a mark of thousands", column=name))
+    return notes
+
+
+def _whole_if_all_are(values: Floats) -> Any:
     with np.errstate(invalid="ignore"):
-        if (values[:_HEAD] % 1 > 0).any():
+        if (values[:HEAD] % 1 > 0).any():
             return values
-    if np.abs(np.nan_to_num(values)).max(initial=0) >= 2**53 and _all(pc.utf8_is_digit(column)):
-        return from_arrow(column)  # Whole numbers too long for a float are names.
-    with np.errstate(invalid="ignore"):
         whole = values.astype(np.int64)
     return whole if (whole == values).all() else values
 
 
-def _labels(column: Any, may_be_boolean: bool) -> Any:
-    labels = from_arrow(column)
-    if any(text.startswith("'") for text in labels.categories):
-        labels = from_arrow(pc.replace_substring_regex(column, f"^'('*{FORMULA})", r"\1"))
-    lowered = [text.lower() for text in labels.categories]
-    if not may_be_boolean or not set(lowered) <= {"true", "false"}:
-        return labels
-    values = np.array([text == "true" for text in lowered]).take(labels.codes)
-    return pd.arrays.BooleanArray(values, labels.codes < 0) if column.null_count else values
+def _as_typed(cells: Cells) -> pd.Categorical:
+    found = from_arrow(cells.text)
+    return _renamed(found, {text: unescaped(text) for text in found.categories.tolist() if text})
 
 
-def _all(mask: Any) -> bool:
-    return bool(pc.all(mask, min_count=0).as_py())
+def _labels(column: _Column, grid: Grid, missing: Collection[str] | None) -> Any:
+    found = from_arrow(column.cells.text)
+    texts: list[str] = found.categories.tolist()
+    number_codes = gaps.codes_among_numbers(missing)
+    are_booleans = {text.lower() for text in texts if text not in number_codes} in _BOOLEANS
+    states = [state for state in column.states or () if isinstance(state, str)]
+    if column.states or column.is_continuous:  # What is no state cannot be a label.
+        codes = {text for text in texts if text in number_codes and (text not in states or text in (missing or ()))}
+    elif are_booleans:
+        codes = set(texts) & number_codes
+    else:
+        codes = gaps.codes_among_labels(column.name, texts, grid, missing)
+    column.notes += gaps.gap_notes(column.name, codes, missing)
+    labels = [text for text in texts if text not in codes]
+    if are_booleans and not column.states:
+        values = np.array([text.lower() == "true" for text in texts]).take(found.codes)
+        absent = np.array([text in codes for text in texts]).take(found.codes)
+        return pd.arrays.BooleanArray(values, absent) if codes else values
+    if column.states:
+        spelled = declared_spellings(map(unescaped, labels), states)
+    else:
+        spelled = _found_spellings(found, labels, grid)
+        if missing is None:
+            column.notes += gaps.suspect_notes(column.name, labels, grid)
+    if changed := [f"{old!r} as {new!r}" for old, new in spelled.items() if old != new]:
+        more = f" and {len(changed) - _SHOWN:,} more spellings likewise" if len(changed) > _SHOWN else ""
+        column.notes.append(Note(f"read {', '.join(changed[:_SHOWN])}{more}", True, column.name))
+    return _renamed(found, {text: spelled[unescaped(text)] for text in labels})
+
+
+def _found_spellings(found: pd.Categorical, labels: list[str], grid: Grid) -> dict[str, str]:
+    """The spelling that each of these labels gets, where no states are declared."""
+    usual = usual_spellings(dict.fromkeys(map(unescaped, labels), 1))
+    changed = next((label for label, spelling in usual.items() if label != spelling), None)
+    if changed is None or grid.is_literal(changed):
+        return {label: label for label in usual}
+    counts = dict(zip(found.categories.tolist(), np.bincount(found.codes).tolist(), strict=True))
+    return usual_spellings({unescaped(label): counts[label] for label in labels})
+
+
+def _renamed(found: pd.Categorical, names: Mapping[str, str]) -> pd.Categorical:
+    """Labels under new names, which several may share. One that gets none becomes a gap."""
+    texts = found.categories.tolist()
+    if all(names.get(text) == text for text in texts):
+        return found
+    recode, labels = pd.factorize(np.array([names.get(text) for text in texts], dtype=object))
+    return pd.Categorical.from_codes(recode.take(found.codes), pd.Index(labels.tolist()))

@@ -1,35 +1,60 @@
 """Opening whatever a user passes as data: a frame of any library, or a path."""
 
 import os
-from collections.abc import Mapping
+import warnings
+from collections.abc import Collection, Mapping
 
 import pandas as pd
 
-from leibler.errors import InputError
+from leibler.errors import InputError, LeiblerWarning
+from leibler.files import FilePath
 from leibler.states import Levels
 from leibler.tables.frames import from_native
+from leibler.tables.request import Note, Purpose, Settings, TableFile, sentences
 from leibler.tables.source import Data, Source
 
+_MOST_WARNED = 5
 
-def load(data: Data, states: Mapping[str, Levels] | None = None, verbatim: bool = False) -> Source:
-    """Open any kind of table. In a file, the `states` of known nodes decide what their cells mean.
 
-    With `verbatim`, a file's other columns stay as they were typed, to be written out again.
-    """
+def load(
+    data: Data,
+    states: Mapping[str, Levels] | None = None,
+    *,
+    only: Collection[str] | None = None,
+    drop: Collection[str] = (),
+    every_row: bool = False,
+    verbatim: bool = False,
+) -> Source:
+    """Open any kind of table. The other arguments, which `Purpose` explains, bear only on a file."""
     if isinstance(data, Source):
         return data
     if isinstance(data, str | os.PathLike):
-        from leibler.tables.reader import read_file
+        return _from_file(data, Purpose(states or {}, only, drop, every_row, verbatim))
+    frame, undeclared = (data, set()) if isinstance(data, pd.DataFrame) else from_native(data)
+    return Source(_with_names(frame, "the table"), undeclared)
 
-        frame, undeclared = read_file(data, states or {}, verbatim)
-        path = os.fspath(data)
-    else:
-        frame, undeclared = (data, set()) if isinstance(data, pd.DataFrame) else from_native(data)
-        path = ""
+
+def _from_file(path: FilePath, purpose: Purpose) -> Source:
+    from leibler.tables.reader import read_file
+
+    notes: list[Note] = []
+    frame, undeclared = read_file(path, path.settings if isinstance(path, TableFile) else Settings(), purpose, notes)
+    if isinstance(path, TableFile):
+        path.take(sentences(notes))
+    elif doubts := sentences(note for note in notes if note.doubtful):
+        warnings.warn(
+            f"{path}: {' '.join(doubts[:_MOST_WARNED])} For all such notes, and no warning, pass "
+            'the result of read_table(path), which lists them in its attrs["notes"].',
+            LeiblerWarning,
+            stacklevel=2,
+        )
+    return Source(_with_names(frame, os.fspath(path)), undeclared, os.fspath(path), tuple(sentences(notes)))
+
+
+def _with_names(frame: pd.DataFrame, table: str) -> pd.DataFrame:
+    """The frame with distinct names, all of them text."""
     if not all(isinstance(name, str) for name in frame.columns):
         frame = frame.set_axis(list(map(str, frame.columns)), axis=1)
     if frame.columns.has_duplicates:
-        raise InputError(
-            f"{path or 'the table'} has two columns named {frame.columns[frame.columns.duplicated()][0]!r}"
-        )
-    return Source(frame, undeclared, path)
+        raise InputError(f"{table} has two columns named {frame.columns[frame.columns.duplicated()][0]!r}")
+    return frame

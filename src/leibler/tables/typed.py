@@ -1,6 +1,7 @@
 """Typing a user's table, by what they declare and else by its values."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,10 @@ from numpy.typing import NDArray
 from leibler.arguments import Names, listed
 from leibler.errors import InputError, unknown
 from leibler.files import FilePath
-from leibler.states import Levels, checked_states
+from leibler.states import Levels, as_state, checked_states
 from leibler.tables.kinds import infer
 from leibler.tables.opening import load
+from leibler.tables.request import Settings, TableFile
 from leibler.tables.source import Data, Source
 from leibler.tables.table import Table
 
@@ -21,9 +23,24 @@ States = Any
 
 
 def read_table(
-    path: FilePath, *, discrete: Names = (), continuous: Names = (), drop: Names = (), states: States = None
+    path: FilePath,
+    *,
+    discrete: Names = (),
+    continuous: Names = (),
+    drop: Names = (),
+    states: States = None,
+    missing: str | float | Iterable[str | float] | None = None,
+    decimal: str | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+    sheet: str | int | None = None,
+    skip_rows: int | None = None,
+    skip_footer: int | None = None,
 ) -> pd.DataFrame:
-    """Read a CSV, TSV, Parquet or Excel file. Discrete columns become categoricals, and the others floats.
+    """Read a CSV, TSV, Parquet, Excel or Stata file, as people save them.
+
+    Where a file can be read in two ways, it is refused, and the message names the argument that
+    settles it.
 
     Args:
         path: The file, gzipped or not.
@@ -31,8 +48,32 @@ def read_table(
         continuous: Columns to take as continuous.
         drop: Columns to leave out, such as identifiers and dates.
         states: A network, or a dict from columns to their states, that decides for those columns.
+        missing: The codes for a missing cell, such as `[-999, "?"]`, in place of the usual ones.
+            An empty cell, a spreadsheet's error, and `NA` or `NaN` among numbers always are missing.
+        decimal: The decimal mark, `"."` or `","`. The other then separates thousands.
+        separator: What stands between the cells of a text file.
+        encoding: That of a text file, if it is not UTF-8, UTF-16 or Windows-1252.
+        sheet: The name of a workbook's sheet, or its position from 0.
+        skip_rows: How many rows stand above the header, empty ones included.
+        skip_footer: How many last rows to leave out, empty ones not counted. 0 keeps every row.
+
+    Returns:
+        A frame in which discrete columns are categoricals, and the others floats. Its
+        `attrs["notes"]` is a list of sentences on whatever was dropped, merged or reinterpreted.
     """
-    return typed(path, discrete=discrete, continuous=continuous, drop=drop, states=states).to_frame()
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"read_table takes the path of a file, not a {type(path).__name__}")
+    settings = Settings(_codes(missing), decimal, separator, encoding, sheet, skip_rows, skip_footer)
+    file = TableFile(path, settings)
+    frame = typed(file, discrete=discrete, continuous=continuous, drop=drop, states=states).to_frame()
+    frame.attrs["notes"] = file.notes
+    return frame
+
+
+def _codes(missing: Any) -> tuple[str, ...] | None:
+    if isinstance(missing, Mapping):
+        raise InputError("missing is one list of codes for the whole file; states= can keep a code in one column")
+    return None if missing is None else tuple(str(as_state(code)).strip() for code in listed(missing))
 
 
 def typed(
@@ -49,7 +90,10 @@ def typed(
         return data if nodes is None else data.select(nodes)
     given = declared_states(states)
     discrete = column_names(discrete)
-    source = load(data, dict.fromkeys(discrete, ()) | given)
+    continuous = column_names(continuous)
+    drop = column_names(drop)
+    known: dict[str, Levels] = {**dict.fromkeys(discrete, ()), **dict.fromkeys(continuous), **given}
+    source = load(data, known, only=nodes, drop=drop)
     kinds = column_kinds(source, discrete, continuous, drop)
     places = column_places(source, nodes, given, kinds)
     if not len(source.frame):
