@@ -17,9 +17,9 @@ from tests.test_formats import read, round_trip
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")
     import pyagrum
-    from pgmpy import readwrite
 
 WRITTEN = ("json", "bif", "xml", "net", "xdsl", "dsc", "uai")
+ABOUT_PEERS = pytest.mark.filterwarnings("ignore::leibler.LeiblerWarning")
 PLAIN = random_net(np.random.default_rng(0), {"a": 2, "b": 3, "c": 4, "d": 2}, [], zeros=True, density=0.9)
 AWKWARD = [
     "温度",
@@ -61,6 +61,7 @@ XDSL = """<smile><nodes>
 </nodes></smile>"""
 
 
+@ABOUT_PEERS
 @pytest.mark.parametrize("ending", WRITTEN)
 def test_round_trips_are_exact(tmp_path, ending):
     for seed in range(10):
@@ -68,6 +69,7 @@ def test_round_trips_are_exact(tmp_path, ending):
         assert round_trip(tmp_path, network, f"net.{ending}.gz") == network
 
 
+@ABOUT_PEERS
 @pytest.mark.parametrize("ending", WRITTEN)
 def test_awkward_names_survive_or_are_refused_by_name(tmp_path, ending):
     kept = 0
@@ -133,6 +135,7 @@ def test_refusals(tmp_path, name, text, message):
         read(tmp_path, text, name)
 
 
+@ABOUT_PEERS
 @pytest.mark.parametrize("ending", [*WRITTEN, "dne"])
 def test_fuzzed_files_give_a_network_or_a_refusal(tmp_path, ending):
     path, rng = tmp_path / f"net.{ending}", random.Random(0)
@@ -169,21 +172,6 @@ def test_fuzzed_files_give_a_network_or_a_refusal(tmp_path, ending):
         with suppress(lb.LeiblerError):
             opened += isinstance(read(tmp_path, text, path.name), lb.Network)
     assert 0 < opened < 600
-
-
-@pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(
-    ("ending", "reader"), [("bif", "BIFReader"), ("xml", "XMLBIFReader"), ("net", "NETReader"), ("xdsl", "XDSLReader")]
-)
-def test_pgmpy_reads_what_we_write(tmp_path, ending, reader):
-    lb.write_network(PLAIN, path := tmp_path / f"net.{ending}")
-    assert lb.kl_divergence(PLAIN, lb.from_pgmpy(getattr(readwrite, reader)(str(path)).get_model())) < 1e-14
-
-
-@pytest.mark.parametrize("ending", ["bif", "bifxml", "net"])
-def test_pyagrum_reads_what_we_write(tmp_path, ending):
-    lb.write_network(PLAIN, path := tmp_path / f"net.{ending}")
-    assert lb.kl_divergence(PLAIN, lb.from_pyagrum(pyagrum.loadBN(str(path)))) < 1e-12
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -10,6 +10,7 @@ from tests.conformance import reference
 from tests.generators import random_net
 
 
+@pytest.mark.filterwarnings("ignore:.*javabayes_xml_named_bif.bif. the evidence")
 def test_real_files():
     for name, expected in reference.answers("files").items():
         if expected.get("refuse"):

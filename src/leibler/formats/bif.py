@@ -6,7 +6,7 @@ import re
 from collections.abc import Container
 
 from leibler.errors import InputError, listing, unknown
-from leibler.formats.cpt import Tables, cannot_hold, discrete_nodes, not_a_network, rows_text
+from leibler.formats.cpt import Contents, Tables, cannot_name, discrete_nodes, not_a_network, rows_text
 from leibler.formats.text import C_COMMENTS, Text, numbers
 from leibler.network import Network
 
@@ -16,13 +16,13 @@ _KEYWORD = re.compile(r"\s*+(table|default|property)\b", re.I)
 _BARE = re.compile(r"(?!(?:network|variable|probability|property|type|discrete|table|default)$)\w[\w.-]*", re.A)
 
 
-def read(content: bytes) -> Network:
-    return parse(Text(content, C_COMMENTS))
+def read(content: bytes) -> Contents:
+    return parse(Text(content, C_COMMENTS), Tables(content))
 
 
-def parse(source: Text, by_position: bool = False) -> Network:
+def parse(source: Text, tables: Tables, by_position: bool = False) -> Contents:
     """With `by_position`, rows are labelled by the numbers of their parents' states."""
-    tables, blocks = Tables(), []
+    blocks = []
     position = len(source.text) - len(source.text.lstrip())
     while position < len(source.text):
         block = _BLOCK.match(source.text, position)
@@ -31,20 +31,21 @@ def parse(source: Text, by_position: bool = False) -> Network:
             raise source.error(position, f"found {found}; expected a whole network, variable or probability block")
         blocks.append(block)
         position = block.end()
-    for block in blocks:
-        if block[1].lower() == "variable":
-            with tables.at(source.line(block.start())):
-                _read_variable(source, block, tables)
+    variables = [block for block in blocks if block[1].lower() == "variable"]
+    for block in variables:
+        with tables.at(source.line(block.start())):
+            _read_variable(source, block, tables)
+    tables.note_findings([source.label(block[2]) for block in variables if _observed(source, block[3])])
     for block in blocks:
         if block[1].lower() == "probability":
             with tables.at(source.line(block.start())):
                 _read_probability(source, block, tables, by_position)
-    return tables.network()
+    return tables.contents()
 
 
 def _read_variable(source: Text, block: re.Match[str], tables: Tables) -> None:
     name, declared = source.label(block[2]), _TYPE.search(block[3])
-    if kind := re.search(r"\btype\s++(decision|utility)\b", block[3]):
+    if declared is None and (kind := re.search(r"\btype\s++(decision|utility)\b", block[3])):
         raise not_a_network(name, kind[1])
     if declared is None:
         raise InputError(f"variable {name!r} lacks 'type discrete [ n ] {{ states }}'")
@@ -52,6 +53,12 @@ def _read_variable(source: Text, block: re.Match[str], tables: Tables) -> None:
     if len(states) != int(declared[1]):
         raise InputError(f"variable {name!r} declares {declared[1]} states but lists {len(states)}: {listing(states)}")
     tables.declare(name, states)
+
+
+def _observed(source: Text, body: str) -> bool:
+    """JavaBayes saves evidence as `property "observed yes";`."""
+    properties = re.findall(r"\bproperty\s([^;]*+)", body) if "property" in body else ()
+    return any(source.quote(text)[1:].startswith("observed ") for text in properties)
 
 
 def _split(text: str, count: int) -> list[str]:
@@ -137,7 +144,7 @@ def _position(source: Text, text: str, name: str, parents: list[str], indices: l
 
 def write(net: Network) -> str:
     nodes = discrete_nodes(net, "BIF")
-    labels = {node.name: [_label(str(state)) for state in node.states] for node in nodes}
+    labels = {node.name: [_state(str(state)) for state in node.states] for node in nodes}
     lines = ["network unknown {", "}"]
     for node in nodes:
         states = f"  type discrete [ {len(node.states)} ] {{ {', '.join(labels[node.name])} }};"
@@ -157,7 +164,13 @@ def _label(label: str) -> str:
     return label if _BARE.fullmatch(label) else quoted(label, "BIF")
 
 
+def _state(state: str) -> str:
+    """bnlearn takes quotes for a part of the state, so they are left off wherever they can be."""
+    needs_quotes = not state or state != state.strip() or re.search(r'[,;(){}"\0\r\n]|/[/*]', state)
+    return quoted(state, "BIF") if needs_quotes else state
+
+
 def quoted(label: str, format: str) -> str:
     if re.search('["\r\n\0]', label):
-        raise cannot_hold(format, f"the name {label!r}, with its quote or line break")
+        raise cannot_name(format, label, "with its quote or line break")
     return f'"{label}"'

@@ -1,80 +1,143 @@
 """bnlearn's fitted networks in R's .rds and .rda files. They are parsed as data; no R code runs."""
 
 import warnings
-from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from leibler.arrays import Floats
 from leibler.errors import InputError, LeiblerError, listing, shorten
 from leibler.extras import optional
-from leibler.files import unpacker
-from leibler.formats.cpt import Tables
-from leibler.network import Network
+from leibler.files import damaged, unpacker
+from leibler.formats.cpt import Contents, Tables
+
+_SHORT_SEQUENCE = 256
+_LONG_SEQUENCES_IN_ALL = 2_000_000
 
 
-def read(content: bytes) -> Network:
+def read(content: bytes) -> Contents:
     rdata = optional("rdata")
     if unpacker(content):
         raise InputError("the file is compressed twice; unpack it once")
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # It warns of each R class that it has no Python type for.
-            found = rdata.conversion.convert(rdata.parser.parse_data(content), default_encoding="utf-8")
-        return _network(_the_network(found))
+            parsed = rdata.parser.parse_data(content, altrep_constructor_dict=_bounded_sequences(rdata))
+            found = replace(parsed, object=_the_network(parsed.object))
+            fitted = rdata.conversion.convert(found, default_encoding="utf-8")
     except LeiblerError:
         raise
     except Exception as error:  # The library raises whatever a damaged file happens to cause.
         raise InputError(f"this is no R file with a bn.fit object: {shorten(repr(error), 120)}") from None
-
-
-def _the_network(found: Any) -> Any:
-    def fitted(value: Any) -> bool:
-        nodes = value.values() if isinstance(value, Mapping) else ()
-        return bool(nodes) and all(isinstance(n, Mapping) and {"prob", "coefficients"} & n.keys() for n in nodes)
-
-    if fitted(found):
-        return found
-    networks = (
-        {str(name): value for name, value in found.items() if fitted(value)} if isinstance(found, Mapping) else {}
-    )
-    if len(networks) != 1:
-        raise InputError(f"the file holds {len(networks)} bn.fit objects [{listing(networks)}]; save one with saveRDS")
-    return next(iter(networks.values()))
-
-
-def _network(fitted: Any) -> Network:
-    tables = Tables()
+    tables = Tables(content)
     for name, node in fitted.items():
-        tables.declare(str(name), _levels(node["prob"], 0) if "prob" in node else None)
-    for key, node in fitted.items():
-        name, parents = str(key), [str(parent) for parent in node["parents"]]
-        shape, switches = tables.shape(name, parents), [p for p in parents if tables.states[p] is not None]
-        if "prob" in node:
-            table = np.moveaxis(np.asarray(node["prob"], dtype=float), 0, -1)
-            axes = [str(axis) for axis in node["prob"].dims[1:]]
-            levels = [_levels(node["prob"], axis) for axis in range(1, table.ndim)]
-            axes = axes if sorted(axes) == sorted(parents) else parents
-        else:
-            # Configurations are numbered with the first discrete parent varying fastest.
-            axes = [str(axis) for axis in node["dlevels"]] if switches else []
-            levels = [[str(level) for level in each] for each in node["dlevels"].values()] if switches else []
-            table = np.vstack(
-                [
-                    _coefficients(node["coefficients"], [p for p in parents if p not in switches]),
-                    np.asarray(node["sd"], float).ravel(),
-                ]
-            )
-            table = np.moveaxis(table.reshape(-1, *map(len, levels), order="F"), 0, -1)
-        table = np.where(np.isnan(table), np.nan, table)  # R's NA is a NaN that signals in arithmetic.
-        table = table.transpose(*map(axes.index, switches), -1)
-        for axis, parent in enumerate(switches):
-            table = table.take([levels[axes.index(parent)].index(s) for s in tables.states[parent] or ()], axis)
-        if "prob" in node:
-            tables.add(name, parents, table)
-        else:
-            tables.add(name, parents, table[..., :-1].reshape(shape), table[..., -1])
-    return tables.network()
+        with damaged(f"node {str(name)!r}"):
+            tables.declare(str(name), _levels(node["prob"], 0) if "prob" in node else None)
+    for name, node in fitted.items():
+        with damaged(f"node {str(name)!r}"):
+            _read_node(str(name), node, tables)
+    return tables.contents()
+
+
+def _bounded_sequences(rdata: Any) -> dict[bytes, Any]:
+    """R stores `1:1e9` in three numbers. No network needs so many, so past a limit they are left empty."""
+    room = _LONG_SEQUENCES_IN_ALL
+    constructors = dict(rdata.parser.DEFAULT_ALTREP_MAP)
+
+    def bounded(expand: Any, state: Any) -> Any:
+        nonlocal room
+        length, *start_and_step = state.value
+        if length > max(room, _SHORT_SEQUENCE):
+            length = 0
+        room -= length
+        return expand(replace(state, value=[length, *start_and_step]))
+
+    for kind in (b"compact_intseq", b"compact_realseq"):
+        constructors[kind] = partial(bounded, constructors[kind])
+    return constructors
+
+
+def _the_network(saved: Any) -> Any:
+    """The one bn.fit among the R objects. Only it is converted, since not every object can be."""
+    if _is_fitted(saved):
+        return saved
+    networks = {name: value for name, value in _members(saved).items() if _is_fitted(value)}
+    if len(networks) == 1:
+        return next(iter(networks.values()))
+    if networks:
+        raise InputError(f"the file holds the bn.fit objects {listing(networks)}; save one with saveRDS")
+    raise InputError("the file holds no bn.fit object; in R, save the result of bn.fit() with saveRDS")
+
+
+def _is_fitted(value: Any) -> bool:
+    """Judged by the fields, since the class may be missing."""
+    nodes = [_members(node).keys() for node in _members(value).values()]
+    return bool(nodes) and all("parents" in node and node & {"prob", "coefficients"} for node in nodes)
+
+
+def _members(value: Any) -> dict[str, Any]:
+    """The named parts of an R list or pairlist, such as a workspace; none for any other object."""
+    members = {}
+    if value.info.type.name == "VEC" and value.attributes is not None:
+        names = _members(value.attributes).get("names")
+        if names is not None:
+            members = dict(zip(map(_text, names.value), value.value, strict=False))
+    while value.info.type.name == "LIST" and value.tag is not None:
+        symbol = value.tag.referenced_object or value.tag
+        members[_text(symbol.value)] = value.value[0]
+        value = value.value[1]
+    return members
+
+
+def _text(characters: Any) -> str:
+    return bytes(characters.value or b"").decode(errors="backslashreplace")
+
+
+def _read_node(name: str, node: Any, tables: Tables) -> None:
+    parents = [str(parent) for parent in node["parents"]]
+    shape = tables.shape(name, parents)
+    switches = [parent for parent in parents if tables.states[parent] is not None]
+    if "prob" in node:
+        table, levels = _probabilities(name, node["prob"], parents)
+    else:
+        table, levels = _regressions(node, [parent for parent in parents if parent not in switches], bool(switches))
+    table = np.where(np.isnan(table), np.nan, table)  # R's NA is a NaN that signals in arithmetic.
+    table = table.transpose(*map(list(levels).index, switches), -1)
+    for axis, parent in enumerate(switches):
+        states = tables.states[parent] or ()
+        if sorted(levels[parent]) != sorted(states):
+            raise InputError(f"the table of {name!r} and that of {parent!r} disagree on the states of {parent!r}")
+        position = {level: i for i, level in enumerate(levels[parent])}
+        table = table.take([position[state] for state in states], axis)
+    if "prob" in node:
+        tables.add(name, parents, table)
+    else:
+        tables.add(name, parents, table[..., :-1].reshape(shape), table[..., -1])
+
+
+def _probabilities(name: str, prob: Any, parents: list[str]) -> tuple[Floats, dict[str, list[str]]]:
+    """The table with the node's own states last, and the parent and levels of each other axis."""
+    axes = [str(axis) for axis in prob.dims[1:]]
+    if len(axes) != len(parents):
+        raise InputError(
+            f"node {name!r} has the parents [{listing(parents)}], but its table has {len(axes)} axes "
+            "for parents; in R, build the network again with bn.fit or custom.fit"
+        )
+    if sorted(axes) != sorted(parents):  # Unnamed axes follow the parents.
+        axes = parents
+    levels = {parent: _levels(prob, axis) for axis, parent in enumerate(axes, start=1)}
+    return np.moveaxis(np.asarray(prob, dtype=float), 0, -1), levels
+
+
+def _regressions(node: Any, regressors: list[str], mixed: bool) -> tuple[Floats, dict[str, list[str]]]:
+    """The coefficients and the sd on the last axis, and the parent and levels of each other axis."""
+    levels = {str(parent): list(map(str, each)) for parent, each in node["dlevels"].items()} if mixed else {}
+    table = np.vstack([_coefficients(node["coefficients"], regressors), np.asarray(node["sd"], float).ravel()])
+    # Configurations are numbered with the first discrete parent varying fastest.
+    table = table.reshape(-1, *map(len, levels.values()), order="F")
+    return np.moveaxis(table, 0, -1), levels
 
 
 def _levels(table: Any, axis: int) -> list[str]:

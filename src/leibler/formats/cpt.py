@@ -4,27 +4,35 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import numpy as np
 
 from leibler.arrays import Floats, first_index
 from leibler.errors import InputError, TooLargeError, listing, shorten
+from leibler.formats.limits import allowance, require_room
 from leibler.graph.dag import checked_names
 from leibler.network import Discrete, Gaussian, Network, Node
 
-MAX_ENTRIES = 50_000_000
-"""The most numbers in all of a file's tables. The largest public networks have about a million."""
-MAX_PARENTS = 48
+
+class Contents(NamedTuple):
+    """What a reader found."""
+
+    network: Network
+    notes: Sequence[str] = ()
+    """What it filled in or left out, which the user is told."""
 
 
 class Tables:
     """The variables that a file declares, and their tables as the reader finds them."""
 
-    def __init__(self) -> None:
+    def __init__(self, content: bytes) -> None:
         self.states: dict[str, Sequence[str] | None] = {}
         self._nodes: dict[str, Node] = {}
         self._lines: dict[str, int] = {}
-        self._entries = self._line = 0
+        self._line = 0
+        self._room = allowance(content)
+        self.notes: list[str] = []
 
     @contextmanager
     def at(self, line: int) -> Iterator[None]:
@@ -40,6 +48,7 @@ class Tables:
     def declare(self, name: str, states: Sequence[str] | None) -> None:
         """With no states, the node is continuous."""
         checked_names([name], "nodes")
+        _require_decoded([name, *(states or ())])
         if name in self.states:
             raise InputError(f"node {name!r} is declared twice")
         if states is not None and (not states or len(set(states)) < len(states)):
@@ -55,19 +64,20 @@ class Tables:
         if own and len(sizes) < len(parents):
             raise InputError(f"the discrete node {name!r} has a continuous parent")
         shape = (*sizes, len(own) if own else 1 + len(parents) - len(sizes))
-        if len(sizes) > MAX_PARENTS or self._entries + math.prod(shape) > MAX_ENTRIES:
-            raise TooLargeError(
-                f"node {name!r} has {len(parents)} parents and a table that passes the limits for a file: "
-                f"{MAX_PARENTS} discrete parents, and {MAX_ENTRIES:,} numbers in all"
-            )
+        require_room(name, shape, self._room)
         return shape
 
-    def certain(self, name: str, parents: Sequence[str], outcomes: list[str]) -> Floats:
-        """The table of a deterministic node, from its state in each configuration."""
-        shape, index = self.shape(name, parents), {state: i for i, state in enumerate(self.states[name] or ())}
-        if len(outcomes) != math.prod(shape[:-1]) or not index.keys() >= set(outcomes):
-            raise InputError(f"node {name!r} needs one of {listing(index)} in each of {math.prod(shape[:-1])} rows")
-        return np.equal.outer([index[state] for state in outcomes], range(shape[-1])).reshape(shape).astype(float)
+    def certain(self, name: str, parents: Sequence[str], outcomes: Sequence[str | None]) -> Floats:
+        """The table of a deterministic node, from its state, if any, in each configuration."""
+        shape = self.shape(name, parents)
+        rows = math.prod(shape[:-1])
+        index = {state: i for i, state in enumerate(self.states[name] or ())}
+        if len(outcomes) != rows or not index.keys() >= set(outcomes) - {None}:
+            raise InputError(f"node {name!r} needs one of {listing(index)} in each of {rows} rows")
+        positions = np.array([-1 if state is None else index[state] for state in outcomes])
+        table: Floats = np.equal.outer(positions, range(shape[-1])).astype(float)
+        table[positions < 0] = np.nan
+        return table.reshape(shape)
 
     def flat(self, name: str, parents: Sequence[str], values: Floats, child_first: bool = False) -> Floats:
         """Shape a flat table, in which the last parent varies faster than the first."""
@@ -75,6 +85,11 @@ class Tables:
         if values.size != math.prod(shape):
             raise InputError(f"node {name!r} has {values.size} probabilities; expected {math.prod(shape)}")
         return np.moveaxis(values.reshape(shape[-1], *shape[:-1]), 0, -1) if child_first else values.reshape(shape)
+
+    def flat_as_agrum(self, name: str, parents: Sequence[str], values: Floats) -> Floats:
+        """Shape a flat table in which the node's own states vary fastest, and then the first parent."""
+        backwards = self.flat(name, parents[::-1], values)
+        return np.moveaxis(backwards.T, 0, -1)
 
     def from_rows(
         self, name: str, parents: Sequence[str], positions: Sequence[int], values: Floats, default: Floats | None
@@ -97,23 +112,41 @@ class Tables:
     def add(self, name: str, parents: Sequence[str], table: Floats, sd: Floats | None = None) -> None:
         if name in self._nodes:
             raise InputError(f"node {name!r} has two tables")
-        self._entries += table.size
+        self._room -= table.size
         self._lines[name] = self._line
         if sd is None:
             self._nodes[name] = Discrete(name, self.states[name] or (), table, parents)
         else:
             self._nodes[name] = Gaussian(name, parents, table[..., 0], table[..., 1:], sd)
 
-    def network(self) -> Network:
+    def note_findings(self, observed: Sequence[str]) -> None:
+        """Tell of evidence that was saved with the network."""
+        if observed:
+            self.notes.append(
+                f"the evidence that the file holds for {listing(observed)} is no part of the "
+                "network, and was left out; give it to each query that needs it"
+            )
+
+    def contents(self) -> Contents:
         if missing := [name for name in self.states if name not in self._nodes]:
             with self.at(self._lines[missing[0]]):
                 raise InputError(f"there is no table for {listing(missing)}")
         try:
-            return Network(self._nodes[name] for name in self.states)
+            return Contents(Network(self._nodes[name] for name in self.states), self.notes)
         except InputError as error:
             lines = (line for name, line in self._lines.items() if str(error).startswith(f"node {name!r}"))
             with self.at(next(lines, 0)):
                 raise
+
+
+def _require_decoded(labels: list[str]) -> None:
+    """Refuse a name with a byte that is not UTF-8. In a comment or a title such a byte is harmless."""
+    try:
+        "".join(labels).encode()
+    except UnicodeEncodeError as error:
+        label = next(label for label in labels if error.object[error.start] in label)
+        shown = label.encode(errors="replace").decode()
+        raise InputError(f"the name {shorten(shown)!r} is not UTF-8; save the file as UTF-8") from None
 
 
 def not_a_network(name: str, kind: str) -> InputError:
@@ -145,12 +178,16 @@ def discrete_nodes(net: Network, format: str) -> list[Discrete]:
 
 def identifier(label: object, format: str, digit_first: bool = False) -> str:
     if not re.fullmatch(r"\w+" if digit_first else r"[^\W\d]\w*", str(label)):
-        raise cannot_hold(format, f"the name {label!r}, as it takes only letters, digits and underscores")
+        raise cannot_name(format, label, "as it takes only letters, digits and underscores")
     return str(label)
 
 
 def cannot_hold(format: str, what: str) -> InputError:
     return InputError(f"{format} cannot hold {what}; write a .json file instead")
+
+
+def cannot_name(format: str, label: object, why: str) -> InputError:
+    return InputError(f"{format} cannot hold the name {label!r}, {why}; pass rename=True, or write a .json file")
 
 
 def rows_text(node: Discrete, separator: str) -> list[str]:

@@ -4,7 +4,7 @@ import itertools
 import re
 
 from leibler.formats import bif
-from leibler.formats.cpt import discrete_nodes, identifier, rows_text
+from leibler.formats.cpt import Contents, Tables, discrete_nodes, identifier, rows_text
 from leibler.formats.text import C_COMMENTS, Text
 from leibler.network import Network
 
@@ -16,11 +16,11 @@ _AS_BIF = (
 )
 
 
-def read(content: bytes) -> Network:
+def read(content: bytes) -> Contents:
     source = Text(content, C_COMMENTS)
     for pattern, replacement in _AS_BIF:
         source.text = re.sub(pattern, replacement, source.text)
-    return bif.parse(source, by_position=True)
+    return bif.parse(source, Tables(content), by_position=True)
 
 
 def write(net: Network) -> str:

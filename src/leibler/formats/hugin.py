@@ -6,38 +6,53 @@ from itertools import pairwise
 
 import numpy as np
 
+from leibler.arrays import Floats
 from leibler.errors import InputError
-from leibler.formats.cpt import Tables, cannot_hold, identifier, not_a_network, require_plain, rows_text
+from leibler.formats.cpt import (
+    Contents,
+    Tables,
+    cannot_hold,
+    cannot_name,
+    identifier,
+    not_a_network,
+    require_plain,
+    rows_text,
+)
+from leibler.formats.linear import parse_linear
 from leibler.formats.text import Block, Text, numbers, tokens
 from leibler.network import Discrete, Gaussian, Network
+from leibler.network.network import ROUNDED_ROW
 
 _POTENTIAL = re.compile(r"potential ?\(([^|()]*)\|?([^|()]*)\)")
 _NORMAL = re.compile(r"normal\s*+\(([^(),]*+),([^(),]*+)\)")
-_TERM = re.compile(r"([+-]?)((?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d++)?)?(\*?)([^\W\d]\w*+)?")
 
 
-def read(content: bytes) -> Network:
-    source, tables = Text(content, r"%[^\n]*", escapes=True), Tables()
+def read(content: bytes) -> Contents:
+    source = Text(content, r"%[^\n]*", escapes=True)
+    tables = Tables(content)
     blocks = source.blocks()
     if len(blocks) == 1 and blocks[0].header.startswith("class "):
         blocks = blocks[0].blocks
+    by_agrum = any("aGrUM" in source.quote(block.values.get("software", "")) for block in blocks)
     for block in blocks:
         if block.header != "net" and not block.header.startswith("potential"):
             with tables.at(block.line):
-                _declare(source, block, tables)
+                _declare(source, block, tables, by_agrum)
     for block in blocks:
         if block.header.startswith("potential"):
             with tables.at(block.line):
                 _read_potential(source, block, tables)
-    return tables.network()
+    return tables.contents()
 
 
-def _declare(source: Text, block: Block, tables: Tables) -> None:
+def _declare(source: Text, block: Block, tables: Tables, by_agrum: bool) -> None:
     *kind, name = source.items(block.header.partition(":")[0]) or [""]
     if kind == ["continuous", "node"]:
         tables.declare(name, None)
     elif kind in (["node"], ["discrete", "node"]):
-        states = source.items(block.values.get("states", ""))
+        listed = block.values.get("states", "")
+        # aGrUM quotes no state, so a bracket or a comma may be a part of one, as in (0,1].
+        states = list(map(source.label, listed.strip()[1:-1].split())) if by_agrum else source.items(listed)
         if not any(states):  # Numbered and interval nodes may leave their labels empty.
             values = tokens(block.values.get("state_values", ""))
             states = values if len(values) == len(states) else list(map(" - ".join, pairwise(values)))
@@ -57,38 +72,27 @@ def _read_potential(source: Text, block: Block, tables: Tables) -> None:
     if (data := block.values.get("data")) is None:
         raise InputError(f"node {name!r} has no data; in Hugin, generate its table and save again")
     if tables.states[name] is not None:
-        tables.add(name, parents, tables.flat(name, parents, numbers(tokens(data), name)))
+        table = tables.flat(name, parents, numbers(tokens(data), name))
+        tables.add(name, parents, _normalised(table))
         return
     entries = _NORMAL.findall(data)
     if len(entries) != math.prod(shape[:-1]) or tokens(_NORMAL.sub("", data)):
         raise InputError(f"node {name!r} needs {math.prod(shape[:-1])} entries of the form normal ( mean, variance )")
-    columns = {parent: i for i, parent in enumerate((None, *(p for p in parents if tables.states[p] is None)))}
-    table = np.array([_linear(mean, columns, name) for mean, _ in entries]).reshape(shape)
+    regressors = [parent for parent in parents if tables.states[parent] is None]
+    means = [parse_linear(mean, name, regressors) for mean, _ in entries]
+    table = np.array([mean.coefficients(regressors) for mean in means]).reshape(shape)
     variance = numbers([each for _, each in entries], name).reshape(shape[:-1])
     if (variance < 0).any():
         raise InputError(f"node {name!r} has a negative variance")
     tables.add(name, parents, table, np.sqrt(variance))
 
 
-def _linear(expression: str, columns: dict[str | None, int], name: str) -> list[float]:
-    text = "".join(expression.split()).replace("+-", "-")
-    coefficients, position = [0.0] * len(columns), 0
-    while position < len(text) or not text:
-        term = _TERM.match(text, position)
-        assert term is not None
-        sign, number, times, parent = term.groups()
-        if (
-            not (number or parent)
-            or bool(times) != bool(number and parent)
-            or (position and not sign)
-            or parent not in columns
-        ):
-            raise InputError(
-                f"the mean {expression.strip()[:60]!r} of node {name!r} is not linear in its continuous parents"
-            )
-        coefficients[columns[parent]] += float(sign + (number or "1"))
-        position = term.end()
-    return coefficients
+def _normalised(table: Floats) -> Floats:
+    """Hugin takes a row for weights, such as counts or percentages, and divides it by its sum."""
+    with np.errstate(over="ignore", invalid="ignore"):  # A row like that is refused later.
+        totals = table.sum(-1, keepdims=True)
+    weights = (np.abs(totals - 1) > ROUNDED_ROW) & (totals > 0) & np.isfinite(totals)
+    return table / np.where(weights, totals, 1.0) if weights.any() else table
 
 
 def write(net: Network) -> str:
@@ -116,7 +120,7 @@ def write(net: Network) -> str:
 
 def _quoted(state: object) -> str:
     if (not state and isinstance(state, str)) or re.search("[\r\n\0]", str(state)):
-        raise cannot_hold("NET", f"the state {state!r}")
+        raise cannot_name("NET", state, "which is empty or has a line break")
     return '"' + re.sub(r'["\\]', r"\\\g<0>", str(state)) + '"'
 
 

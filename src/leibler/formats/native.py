@@ -1,6 +1,7 @@
 """Leibler's own JSON format, which holds every network exactly. It is described in docs/formats.md."""
 
 import json
+import math
 from dataclasses import fields
 from typing import Any
 
@@ -8,6 +9,8 @@ import numpy as np
 
 from leibler.errors import InputError, listing, shorten
 from leibler.files import read_document
+from leibler.formats.cpt import Contents
+from leibler.formats.limits import MAX_AXES, MAX_IMPLIED, require_room
 from leibler.network import Discrete, Gaussian, GPNode, Network, Node
 
 FORMAT, VERSION = "leibler-network", 1
@@ -15,13 +18,33 @@ _KINDS: dict[str, type[Node]] = {kind.kind: kind for kind in (Discrete, Gaussian
 _OPTIONAL = {"parents", "weights", "undecided"}
 
 
-def read(content: bytes) -> Network:
+def read(content: bytes) -> Contents:
     document = read_document(content, FORMAT, VERSION)
     _require_keys(document, {"format", "version", "nodes", "undecided"}, "the network")
     nodes, undecided = document["nodes"], document.get("undecided", [])
     if not (isinstance(nodes, list) and isinstance(undecided, list)):
         raise InputError('"nodes" and "undecided" must be lists')
-    return Network(map(_node, nodes), undecided=undecided)
+    members = [_node(entry) for entry in nodes]
+    _require_room(members, MAX_IMPLIED + len(content))
+    return Contents(Network(members, undecided=undecided))
+
+
+def _require_room(nodes: list[Node], room: int) -> None:
+    """One number may stand for every configuration, so a small file can ask for a huge table."""
+    sizes = {node.name: len(node.states) for node in nodes if not isinstance(node, Gaussian)}
+    for node in nodes:
+        configurations = [sizes[parent] for parent in node.parents if parent in sizes]
+        if isinstance(node, Gaussian):
+            listed = node.intercept.size + node.weights.size + node.sd.size
+            shape = [*configurations, 2 + len(node.parents) - len(configurations)]
+        elif isinstance(node, Discrete) and node.probs.ndim == 0:
+            listed = 1
+            shape = [*configurations, len(node.states)]
+        else:
+            continue
+        if math.prod(shape) > listed or len(shape) > MAX_AXES:
+            require_room(node.name, shape, room)
+            room -= math.prod(shape)
 
 
 def write(net: Network) -> str:

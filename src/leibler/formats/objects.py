@@ -7,6 +7,7 @@ import numpy as np
 from leibler.errors import InputError
 from leibler.extras import optional
 from leibler.formats.cpt import discrete_nodes, require_plain
+from leibler.formats.limits import MAX_ENTRIES, require_room
 from leibler.graph import Dag
 from leibler.graph.distance import HasDag, as_dag
 from leibler.network import Discrete, Gaussian, Network, Node
@@ -65,6 +66,8 @@ def from_pgmpy(model: Any) -> Network:
             nodes.append(Discrete(str(name), table.state_names[name], probs, map(str, parents)))
         else:
             raise InputError(f"node {name!r} has no tabular or linear Gaussian CPD; fit the model first")
+        if set(nodes[-1].parents) != set(map(str, model.predecessors(name))):
+            raise InputError(f"the CPD of node {name!r} and the model's graph disagree on its parents")
     return Network(nodes)
 
 
@@ -87,9 +90,21 @@ def from_pyagrum(model: Any) -> Network:
     _require(model, "completeInstantiation", "a pyAgrum BayesNet")
     nodes = []
     for index in sorted(model.nodes()):
-        variable, table = model.variable(index), model.cpt(index)
-        nodes.append(Discrete(variable.name(), variable.labels(), table.toarray(), table.names[:0:-1]))
+        variable = model.variable(index)
+        table = model.cpt(index)
+        parents = table.names[:0:-1]
+        nodes.append(Discrete(variable.name(), variable.labels(), _listed(table), parents))
     return Network(nodes)
+
+
+def _listed(table: Any) -> Any:
+    """The numbers of a pyAgrum table. That of a gate such as OR stores none, so it is copied first."""
+    variables = table.variablesSequence()
+    require_room(variables[0].name(), [variable.domainSize() for variable in variables], MAX_ENTRIES)
+    full = type(table)()
+    for variable in variables:
+        full.add(variable)
+    return full.fillWith(table).toarray()
 
 
 def to_networkx(graph: Dag | HasDag) -> Any:

@@ -12,6 +12,8 @@ C_COMMENTS = r"//(?<!://)[^\n]*|/\*(?s:.*?)(?:\*/|\Z)"
 MAX_DEPTH = 64
 _MARK = "\0"
 _PLACEHOLDER = re.compile(f"{_MARK}(\\d+){_MARK}")
+_ESCAPE = re.compile(r"\\(?:x([0-9A-Fa-f]{2})|u([0-9A-Fa-f]{4})|\n\t*+|(.))")
+_CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 _STATEMENT = re.compile(r"\s*+([^{};]*+)([{};]|\Z)")
 
 
@@ -28,14 +30,15 @@ class Text:
     """In `text`, comments are blank and each quoted string is a placeholder. Lines keep their numbers."""
 
     def __init__(self, content: bytes, comments: str, escapes: bool = False) -> None:
-        text = content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+        # Older programs write comments in the system's code page. Only names must be UTF-8.
+        text = content.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n").replace("\r", "\n")
         if _MARK in text:
             raise InputError("the file holds NUL bytes; save it as UTF-8 text")
         self._strings: dict[str, int] = {}
         string = r'"(?:[^"\\]++|\\(?s:.))*+(?:"|\\?\Z)' if escapes else r'"[^"\n]*+"'
         plain = not any(mark in text for mark in '"/%#')  # Far quicker than the pattern finds the same.
         self.text = text if plain else re.sub(f"{string}|{comments}", self._mask, text)
-        self._by_number = [re.sub(r"\\(.)", r"\1", each) if escapes else each for each in self._strings]
+        self._by_number = [_ESCAPE.sub(_unescaped, each) if escapes else each for each in self._strings]
         self._position, self._line = 0, 1
 
     def _mask(self, found: re.Match[str]) -> str:
@@ -81,7 +84,7 @@ class Text:
                 open_.append(open_[-1].blocks[-1])
                 if len(open_) > MAX_DEPTH:
                     raise self.error(start, f"blocks are nested more than {MAX_DEPTH} deep")
-            elif text and (end != ";" or not equals or len(name.split()) != 1 or "=" in value):
+            elif text and (end != ";" or not equals or len(name.split()) != 1 or _assigns(value)):
                 raise self.error(start, f"found {self.quote(text)}; expected 'name = value;'")
             elif text and open_[-1].values.setdefault(name.strip(), value) is not value:
                 raise self.error(start, f"{self.quote(name)} is given twice")
@@ -92,6 +95,25 @@ class Text:
         if len(open_) > 1:
             raise InputError(f"line {open_[-1].line}: the block {self.quote(open_[-1].header)} is never closed")
         return open_[0].blocks
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    """As in C. A backslash at the end of a line joins it to the next."""
+    if code := escape[1] or escape[2]:
+        return chr(int(code, 16))
+    return _CONTROLS.get(escape[3], escape[3] or "")
+
+
+def _assigns(value: str) -> bool:
+    """Whether a value runs on into the next statement. Within brackets, `=` is part of a formula."""
+    if "=" not in value:
+        return False
+    depth = 0
+    for mark in re.findall("[()=]", value):
+        depth += (mark == "(") - (mark == ")")
+        if mark == "=" and depth <= 0:
+            return True
+    return False
 
 
 def tokens(text: str) -> list[str]:

@@ -7,13 +7,21 @@ import json
 import re
 from bisect import bisect_right
 from itertools import accumulate
+from typing import NamedTuple
 
+import numpy as np
+
+from leibler.arrays import Floats
 from leibler.errors import InputError, shorten
-from leibler.formats.cpt import Tables, discrete_nodes, rows_text
+from leibler.formats.cpt import Contents, Tables, discrete_nodes, rows_text
 from leibler.formats.text import Text, numbers
 from leibler.network import Network
+from leibler.network.network import ROUNDED_ROW
 
 _NAMES = "# names: "
+_AGRUM_SCOPE = re.compile(rb"(?<=\d)   # (?!\s)")
+"""aGrUM varies the first parent fastest. It is known by the name that it puts after each scope."""
+_EXACT = 1e-6
 
 
 class _Words:
@@ -43,8 +51,16 @@ class _Words:
         return int(word)
 
 
-def read(content: bytes) -> Network:
-    words, tables = _Words(Text(content, r"#[^\n]*").text), Tables()
+class _Function(NamedTuple):
+    line: int
+    name: str
+    parents: list[str]
+    values: Floats
+
+
+def read(content: bytes) -> Contents:
+    words = _Words(Text(content, r"#[^\n]*").text)
+    tables = Tables(content)
     if (kind := words.take(1)[0].upper()) != "BAYES":
         what = "a Markov random field" if kind == "MARKOV" else repr(shorten(kind, 30))
         raise InputError(f"line 1: the file holds {what}; expected BAYES, a Bayesian network")
@@ -54,29 +70,73 @@ def read(content: bytes) -> Network:
     for name, states in _labels(content, sizes).items():
         with tables.at(words.line):
             tables.declare(name, states)
+    functions = _functions(words, tables)
+    by_agrum = 0 < len(functions) == len(_AGRUM_SCOPE.findall(content))
+    by_pgmpy = not by_agrum and _in_order_of_pgmpy(functions, tables)
+    if by_pgmpy:
+        tables.notes.append("the rows sum to 1 only with the first variable fastest, as pgmpy writes, and were read so")
+    for line, name, parents, values in functions:
+        with tables.at(line):
+            if by_agrum:
+                table = tables.flat_as_agrum(name, parents, values)
+            elif by_pgmpy:
+                table = values.reshape(tables.shape(name, parents), order="F")
+            else:
+                table = tables.flat(name, parents, values)
+            tables.add(name, parents, table)
+    return tables.contents()
+
+
+def _functions(words: _Words, tables: Tables) -> list[_Function]:
     names = list(tables.states)
     scopes = [[names[words.whole(len(names))] for _ in range(words.whole())] for _ in range(words.whole())]
+    functions = []
     for scope in scopes:
-        with tables.at(words.line):
+        line = words.line
+        with tables.at(line):
             if not scope:
                 raise InputError("this function has no variables")
             *parents, name = scope
-            tables.add(name, parents, tables.flat(name, parents, numbers(words.take(words.whole()), name)))
+            values = numbers(words.take(words.whole()), name)
+            tables.flat(name, parents, values)  # A wrong count is named at its own table.
+        functions.append(_Function(line, name, parents, values))
     if words.position < len(words.all):
         raise InputError(f"line {words.line}: there is more text after the last table")
-    return tables.network()
+    return functions
+
+
+def _in_order_of_pgmpy(functions: list[_Function], tables: Tables) -> bool:
+    """pgmpy leaves no mark, but its rows sum to 1 only if the node's own states vary slowest."""
+    sizes = [len(tables.states[function.name] or ()) for function in functions]
+    pairs = list(zip(functions, sizes, strict=True))
+    standard = max((_worst_sum(function.values.reshape(-1, size)) for function, size in pairs), default=0.0)
+    if not standard > _EXACT:
+        return False
+    transposed = max(_worst_sum(function.values.reshape(size, -1).T) for function, size in pairs)
+    return transposed <= _EXACT or transposed <= ROUNDED_ROW < standard
+
+
+def _worst_sum(rows: Floats) -> float:
+    with np.errstate(over="ignore", invalid="ignore"):  # A row like that is refused later.
+        return float(np.abs(rows.sum(1) - 1).max())
 
 
 def _labels(content: bytes, sizes: list[int]) -> dict[str, list[str]]:
-    _, found, comment = content.rpartition(b"\n" + _NAMES.encode() + b"{")
-    if not found:
+    """The names in Leibler's comment, or numbers if there is none."""
+    _, found, comment = content.partition(_NAMES.encode() + b"{")
+    last_line = content.rstrip().rpartition(b"\n")[2]
+    cut_short = _NAMES.encode().startswith(last_line)
+    if not (found or cut_short):
         return {str(node): list(map(str, range(size))) for node, size in enumerate(sizes)}
     try:
         labels = {name: list(map(str, states)) for name, states in json.loads(b"{" + comment).items()}
     except (ValueError, TypeError, RecursionError):
         labels = {}
     if list(map(len, labels.values())) != sizes:
-        raise InputError("the comment of names on the last line does not fit the variables; remove it")
+        raise InputError(
+            "the comment of names on the last line is cut short or does not fit the variables; "
+            "copy the file again, or remove that line to read numbers for names"
+        )
     return labels
 
 

@@ -2,15 +2,16 @@
 
 from leibler.errors import InputError
 from leibler.formats import xdsl, xmltree
-from leibler.formats.cpt import Tables, discrete_nodes, not_a_network, rows_text
+from leibler.formats.cpt import Contents, Tables, discrete_nodes, not_a_network, rows_text
 from leibler.formats.text import numbers
 from leibler.network import Network
 
 
-def read(content: bytes) -> Network:
-    root, tables = xmltree.parse(content), Tables()
+def read(content: bytes) -> Contents:
+    root = xmltree.parse(content)
+    tables = Tables(content)
     if root.tag == "smile":
-        return xdsl.from_tree(root)
+        return xdsl.from_tree(root, tables)
     if root.tag != "bif":
         raise InputError(f"line {root.line}: found <{root.tag}>; expected XMLBIF, which starts with <BIF>")
     network = root.one("network")
@@ -31,7 +32,13 @@ def read(content: bytes) -> Network:
                 raise InputError(f"node {name!r} uses <{odd[0]}>; only a full <TABLE> is read")
             values = numbers(element.one("table").text.split(), name)
             tables.add(name, parents, tables.flat(name, parents, values, child_first=element.tag == "probability"))
-    return tables.network()
+    tables.note_findings([each.one("name").text for each in network.all("variable") if _observed(each)])
+    return tables.contents()
+
+
+def _observed(variable: xmltree.Element) -> bool:
+    """JavaBayes saves evidence as the property `observed yes`."""
+    return any(each.text.startswith("observed ") for each in variable.all("property"))
 
 
 def write(net: Network) -> str:

@@ -6,7 +6,7 @@ from xml.parsers import expat
 from xml.sax.saxutils import escape
 
 from leibler.errors import InputError
-from leibler.formats.cpt import cannot_hold
+from leibler.formats.cpt import cannot_name
 from leibler.formats.text import MAX_DEPTH
 
 
@@ -53,7 +53,10 @@ def parse(content: bytes) -> Element:
         # Early JavaBayes wrote its declaration in capitals, which XML forbids.
         parser.Parse(re.sub(rb"\A<\?XML[^>]*>", b"", content.lstrip()), True)
     except expat.ExpatError as error:
-        raise InputError(f"line {error.lineno}: not valid XML: {expat.ErrorString(error.code)}") from None
+        problem = expat.ErrorString(error.code)
+        if problem == expat.errors.XML_ERROR_INVALID_TOKEN:
+            problem += "; in a name, < must be &lt; and & must be &amp;, and the text must be in the declared encoding"
+        raise InputError(f"line {error.lineno}: not valid XML: {problem}") from None
     except InputError:
         raise
     except (LookupError, ValueError) as error:
@@ -64,5 +67,5 @@ def parse(content: bytes) -> Element:
 def text(label: object) -> str:
     """A name as the content of an element."""
     if re.search(r"[\x00-\x1f\ufffe\uffff]|^ | $", str(label)):
-        raise cannot_hold("XML", f"the name {label!r}, with its control characters or outer blanks")
+        raise cannot_name("XML", label, "with its control characters or outer blanks")
     return escape(str(label))

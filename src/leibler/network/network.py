@@ -13,7 +13,11 @@ from leibler.graph.dag import Arc, Dag, notebook_picture
 from leibler.network.nodes import Discrete, Gaussian, GPNode, Labelled, Node, configuration
 from leibler.states import Levels, match_states
 
-_EXACT_ROW, _ROUNDED_ROW = 1e-12, 0.01 + 1e-12
+_EXACT_ROW = 1e-12
+ROUNDED_ROW = 0.01 + 1e-12
+"""How far from 1 a row of rounded probabilities may sum."""
+_ROUNDED_ZERO = 1e-5
+"""How far below 0 rounding may leave a probability that was found as 1 minus the others."""
 _N = TypeVar("_N", Discrete, Gaussian)
 
 
@@ -57,7 +61,8 @@ class Network(Mapping[str, Node]):
     """A discrete, Gaussian or mixed Bayesian network: a read-only mapping from names to nodes.
 
     Args:
-        nodes: The nodes, in any order. Rows of probabilities within 0.01 of summing to 1 are renormalised.
+        nodes: The nodes, in any order. Rows of probabilities within 0.01 of summing to 1 are renormalised,
+            and a probability from -1e-5 to 0 is taken for 0.
         undecided: The arcs whose direction is arbitrary; see `Dag`.
     """
 
@@ -208,12 +213,15 @@ def _with_full_shape(node: Gaussian, switches: list[Labelled], regressors: int) 
 
 def _with_normalised_rows(node: Discrete, switches: list[Labelled]) -> Discrete:
     probs = _shaped(node, "probs", node.probs, switches, ("its own states", len(node.states)))
+    positive = probs.min() >= 0
+    if not positive:
+        probs = np.where((probs < 0) & (probs >= -_ROUNDED_ZERO), 0.0, probs)
     totals = probs.sum(-1)
     error = np.abs(totals - 1)
-    worst, positive = error.max(), probs.min() >= 0
+    worst = error.max()
     if worst <= _EXACT_ROW and positive:
         return _replaced(node, probs=probs)
-    if not (worst <= _ROUNDED_ROW and positive):
+    if not (worst <= ROUNDED_ROW and positive):
         _check_rows(node.name, probs, switches)
     probs = probs / np.where(error > _EXACT_ROW, totals, 1.0)[..., None]
     probs.flags.writeable = False
@@ -225,7 +233,7 @@ def _check_rows(name: str, probs: Floats, switches: list[Labelled]) -> None:
     faults = (
         ((probs < 0).any(-1), "has a negative probability"),
         (np.isnan(totals) & ~np.isnan(probs).all(-1), "has NaN among numbers; an undefined row is all NaN"),
-        (np.abs(totals - 1) > _ROUNDED_ROW, "has probabilities that sum to {total:.6g}; expected 1, within 0.01"),
+        (np.abs(totals - 1) > ROUNDED_ROW, "has probabilities that sum to {total:.6g}; expected 1, within 0.01"),
     )
     for rows, fault in faults:
         if rows.any():

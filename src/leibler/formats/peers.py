@@ -1,0 +1,103 @@
+"""What bnlearn, pgmpy and pyAgrum cannot read back from the files that Leibler writes.
+
+The rules were found by trial, with bnlearn 5.1, pgmpy 1.1 and pyAgrum 3.3, and err on the side of
+warning. tests/conformance/test_peers.py holds them to those programs.
+"""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from leibler.errors import listing
+from leibler.network import Discrete, Network
+
+
+class _Reader(NamedTuple):
+    """Patterns for the names of nodes and of states that a program reads back unchanged."""
+
+    program: str
+    nodes: str
+    states: str
+
+
+def _without(characters: str) -> str:
+    """Printable text with none of these characters, no comment mark, and only single inner blanks."""
+    return rf'(?!.*(?:/[/*]|  ))(?! )[^"\\\x00-\x1f\x7f-\xa0\u2000-\u206f\u3000\ufffe\uffff{characters}]+(?<! )'
+
+
+_WORD = "[A-Za-z_][A-Za-z0-9_]*"
+_NOT_BIF_KEYWORD = "(?!(?:network|variable|probability|property|type|discrete|table|default)$)"
+_AGRUM_BIF = _NOT_BIF_KEYWORD + "(?:[A-Za-z_]|[0-9]+[A-DF-Za-df-z_])[A-Za-z0-9_.-]*"
+_XML = r"(?! |.*  )[^\x00-\x1f\ufffe\uffff]+(?<! )"
+
+_READERS = {
+    "bif": (
+        _Reader("bnlearn", _NOT_BIF_KEYWORD + "[A-Za-z0-9_]+", "(?!.*variable )" + _without(",;(){}")),
+        _Reader("pgmpy", "(?!.*(?:table|default)[0-9eE.-])[A-Za-z0-9_.-]+", _without(",(){}")),
+        _Reader("pyAgrum", _AGRUM_BIF, f"{_AGRUM_BIF}|-?[0-9]+"),
+    ),
+    "hugin": (
+        _Reader("bnlearn", "[A-Za-z0-9_]+", "(?!.*node )" + _without("%){}")),
+        _Reader("pgmpy", "(?!.*node$)[A-Za-z0-9_-]+", "(?=[!-~]+$)" + _without(",()")),
+        _Reader("pyAgrum", "(?!(?:net|node|potential|data)$)" + _WORD, "(?=[ -~]+$)" + _without("")),
+    ),
+    "dsc": (_Reader("bnlearn", "(?!.*probability)" + _WORD, "(?!,|.*(?:probability|node ))" + _without("{}")),),
+    "xmlbif": (_Reader("pgmpy", _XML, _XML), _Reader("pyAgrum", _XML, _XML)),
+    "xdsl": (_Reader("GeNIe", r"[^\W\d]\w*", r"\w+"),),
+}
+
+
+def troubles(net: Network, format: str) -> list[str]:
+    """What would go wrong in other programs, for a format that is given by its module's name."""
+    programs = []
+    labels = []
+    for reader in _READERS.get(format, ()):
+        if misread := _misread(net, reader, format):
+            programs.append(reader.program)
+            labels += misread
+    found = _table_troubles(net, format)
+    if programs:
+        found.append(
+            f"{' or '.join(programs)} may refuse or change names among "
+            f"{listing(dict.fromkeys(labels))}; pass rename=True for plain names"
+        )
+    return found
+
+
+def awkward_names(net: Network, format: str) -> set[str]:
+    """The names of nodes and states that some program would not read back."""
+    return {label for reader in _READERS.get(format, ()) for label in _misread(net, reader, format)}
+
+
+def depends_on_parent_order(node: Discrete) -> bool:
+    """Whether the flat table changes if the first parent varies fastest, as it does in aGrUM."""
+    backwards = np.moveaxis(node.probs.T, 0, -1)
+    return len(node.parents) > 1 and not np.array_equal(backwards.ravel(), node.probs.ravel())
+
+
+def _misread(net: Network, reader: _Reader, format: str) -> list[str]:
+    states = dict.fromkeys(str(state) for each in net.states.values() for state in each or ())
+    labels = [name for name in net.nodes if not re.fullmatch(reader.nodes, name)]
+    labels += [state for state in states if not re.fullmatch(reader.states, state)]
+    if (reader.program, format) == ("pgmpy", "bif"):  # It ignores the letter case of nodes.
+        spellings = Counter(name.lower() for name in net.nodes)
+        labels += [name for name in net.nodes if spellings[name.lower()] > 1]
+    return labels
+
+
+def _table_troubles(net: Network, format: str) -> list[str]:
+    nodes = [node for node in net.members if isinstance(node, Discrete)]
+    found = []
+    if format == "xdsl" and any(map(depends_on_parent_order, nodes)):
+        found.append("pyAgrum will not open this file, as it would mix up the parents; give it a .bifxml file")
+    if format == "uai" and net.dag.arcs:
+        programs = "pgmpy and pyAgrum" if any(map(depends_on_parent_order, nodes)) else "pgmpy"
+        found.append(
+            f"{programs} would read wrong numbers from this file, not following the order of the "
+            "UAI standard; for them, write a .bifxml file"
+        )
+    if format in ("bif", "hugin", "dsc") and (constant := [node.name for node in nodes if len(node.states) == 1]):
+        found.append(f"bnlearn drops nodes with one state, and pyAgrum refuses them: {listing(constant)}")
+    return found

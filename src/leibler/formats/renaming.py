@@ -1,0 +1,63 @@
+"""Plain names in place of those that a format, or a program that reads it, cannot take."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+
+from leibler.network import Discrete, Gaussian, GPNode, Network, Node
+
+# Signs that tell states apart, as in <5 and >=5, are spelled out.
+_SIGNS = {"<=": "le", ">=": "ge", "≤": "le", "≥": "ge", "<": "lt", ">": "gt", "+": "plus", "%": "pct"}
+_SIGN = re.compile("|".join(map(re.escape, _SIGNS)))
+_KEYWORD = re.compile("network|variable|probability|property|type|discrete|table|default|net|node|potential|data")
+
+
+def plain_names(net: Network, awkward: set[str]) -> dict[str, str]:
+    """A new name for each awkward one, unlike every other name in any letter case."""
+    labels = {*net.nodes, *(str(state) for states in net.states.values() for state in states or ())}
+    taken = {label.lower() for label in labels - awkward}
+    repeats: dict[str, int] = {}
+    names = {}
+    for label in sorted(awkward):
+        stem = _plain(label)
+        name = stem
+        while name.lower() in taken:
+            repeats[stem.lower()] = repeats.get(stem.lower(), 1) + 1
+            name = f"{stem}_{repeats[stem.lower()]}"
+        taken.add(name.lower())
+        if name != label:
+            names[label] = name
+    return names
+
+
+def _plain(label: str) -> str:
+    """ASCII letters, digits and underscores, starting with a letter."""
+    text = _SIGN.sub(lambda sign: f"_{_SIGNS[sign[0]]}_", label)
+    text = re.sub(r"(?<!\w)-(?=[\d.]|inf)", "_minus_", text, flags=re.IGNORECASE)
+    text = "".join(map(_in_ascii, unicodedata.normalize("NFKD", text)))
+    text = re.sub("[^A-Za-z0-9]+", "_", text).strip("_")
+    text = _KEYWORD.sub(lambda word: word[0].capitalize(), text)  # Some readers find them inside a name.
+    return text if text[:1].isalpha() else f"x{text}"
+
+
+def _in_ascii(character: str) -> str:
+    """Accents are dropped, and a letter of another script becomes its code point."""
+    if unicodedata.combining(character):
+        return ""
+    return f"u{ord(character):04x}" if character.isalnum() and not character.isascii() else character
+
+
+def renamed(net: Network, names: Mapping[str, str]) -> Network:
+    """The same network, with these names replaced wherever a node or a state has one."""
+    nodes: list[Node] = []
+    for node in net.members:
+        if isinstance(node, GPNode):
+            return net  # No format that limits names holds it, and the writer says so.
+        name = names.get(node.name, node.name)
+        parents = [names.get(parent, parent) for parent in node.parents]
+        if isinstance(node, Discrete):
+            states = [names.get(str(state), state) for state in node.states]
+            nodes.append(Discrete(name, states, node.probs, parents))
+        else:
+            nodes.append(Gaussian(name, parents, node.intercept, node.weights, node.sd))
+    return Network(nodes)
