@@ -116,4 +116,6 @@ def test_a_classifier_becomes_a_node():
     network = lb.Network(
         [lb.Gaussian("pressure", intercept=125, sd=15), lb.GPNode.from_classifier("stroke", classifier)]
     )
-    assert lb.predict_proba(network, rows, "stroke").to_numpy() == approx(classifier.predict_proba(rows[["pressure"]]))
+    assert lb.predict_proba(network, rows, "stroke").to_numpy() == approx(
+        classifier.predict_proba(rows[["pressure"]]), abs=1e-3
+    )

@@ -18,6 +18,7 @@ from sklearn.utils.validation import (
 
 from leibler.arrays import Floats, Ints, code_type
 from leibler.errors import InputError
+from leibler.estimators.pairing import LABEL, gathered, with_labels
 from leibler.parts import is_dask
 from leibler.tables import Data, Source, load
 
@@ -47,10 +48,29 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         best: NDArray[Any] = chances.idxmax(axis=1) if is_dask(chances) else self.classes_[chances.argmax(1)]
         return best
 
+    def score(self, X: Data, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The share of rows whose label is predicted. Rows and labels are paired by position."""
+        if not (is_dask(X) and is_dask(y) and hasattr(X, "columns")):
+            return float(super().score(X, y, sample_weight))
+        check_is_fitted(self)
+        hits = with_labels(X, y).map_partitions(self._hits, meta=(None, bool))
+        if sample_weight is None:
+            return float(hits.mean().compute())
+        return float(np.average(hits.compute(), weights=sample_weight))
+
+    def _hits(self, frame: pd.DataFrame) -> "pd.Series[bool]":
+        if frame.empty:
+            return pd.Series([], dtype=bool)
+        if frame[LABEL].isna().any():
+            raise InputError("y has missing labels (NaN); drop those rows")
+        return pd.Series(self.predict(frame.drop(columns=LABEL)) == frame[LABEL].to_numpy())
+
     def _training_data(self, X: Data, y: ArrayLike) -> tuple[Source, Ints]:
         """The features, and each label's position in `classes_`."""
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+        if is_dask(X) and is_dask(y) and hasattr(X, "columns"):
+            X, y = gathered(X, y)
         source = self._features(X, reset=True)
         if isinstance(y, pd.Series | pd.api.extensions.ExtensionArray):  # Nullable labels would turn into floats.
             y = pd.Series(y, dtype=object).infer_objects()
@@ -73,6 +93,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """A frame with the names that the columns had in training. Only a frame may hold text."""
         if not reset:
             check_is_fitted(self, "_columns")
+        if is_dask(X):
+            X = X.compute()
         if isinstance(X, pd.DataFrame | Source) or hasattr(X, "__arrow_c_stream__"):
             source = load(X)
             validate_data(self, X if isinstance(X, pd.DataFrame) else source.frame, reset=reset, skip_check_array=True)

@@ -1,6 +1,10 @@
 """Gaussian-process classification as a scikit-learn estimator."""
 
+import math
 from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import replace
+from numbers import Real
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -11,13 +15,18 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from leibler.arguments import Seed, generator, whole_number
-from leibler.arrays import Floats, is_missing
+from leibler.arrays import Bools, Floats, is_missing
 from leibler.errors import InputError, listing
 from leibler.estimators.base import Classifier
+from leibler.estimators.pairing import LABEL, with_labels
+from leibler.gp.defaults import in_own_units
 from leibler.gp.encoding import Columns
+from leibler.gp.evidence import Evidence
+from leibler.gp.footprint import block_row_bytes, prediction_bytes
 from leibler.gp.kernels import Kernel
 from leibler.gp.model import Model
-from leibler.gp.training import Settings, train
+from leibler.gp.pooling import GROUP, without_rows
+from leibler.gp.training import Fitted, Settings, train
 from leibler.memory import Budget
 from leibler.network import Network
 from leibler.parts import Parts, is_dask
@@ -46,7 +55,7 @@ class LatentPosterior(NamedTuple):
 
         Close rows make the posterior numerically singular, which is refused; a larger variance mends that.
         """
-        if not noise_variance >= 0:
+        if not (isinstance(noise_variance, Real) and 0 <= noise_variance < math.inf):
             raise InputError(f"noise_variance must be 0 or more, not {noise_variance!r}")
         noisy = self.covariance + noise_variance * np.eye(len(self.mean))
         return from_normal(self.mean, noisy, nodes=[f"f{i}" for i in range(len(self.mean))])
@@ -64,16 +73,18 @@ class GPClassifier(Classifier):
         optimizer: `"fmin_l_bfgs_b"` tunes the free hyperparameters, `None` keeps them, and a function is
             called as scikit-learn would.
         n_restarts_optimizer: Further searches from random starting points.
-        n_inducing: The number of inducing points for sparse EP. `"auto"` uses them above 4,000 rows, and
-            `None` never does.
-        warm_start: Whether a further `fit` starts from the last one's hyperparameters.
+        n_inducing: The number of inducing points for sparse EP. `"auto"` uses them above 4,000 rows, or
+            where dense EP would pass the memory limit, and `None` never does.
+        warm_start: Whether a further `fit` starts from the last one's hyperparameters, or with
+            `optimizer=None` keeps them.
         random_state: For restarts, inducing points, and the rows that tune a large fit.
         n_jobs: Processes for the restarts, as in joblib.
         progress: Whether long fits show a bar; by default on a terminal or in a notebook.
         memory_limit: Bytes; by default half of what is available.
 
     Attributes:
-        kernel_: The tuned kernel.
+        kernel_: The tuned kernel, in the features' own units. With `optimizer=None`, it gives
+            this model again.
         log_marginal_likelihood_value_: Its EP evidence; with more than two classes, the mean over their pairs.
         loo_proba_: Each training row's class probabilities given all the other rows' labels.
         feature_states_: The labels of each text feature, and `None` for each number.
@@ -104,47 +115,94 @@ class GPClassifier(Classifier):
         self.memory_limit = memory_limit
 
     def _fit(self, X: Data, y: ArrayLike) -> None:
-        settings, rng = self._settings()
         if is_dask(X):
-            self._fit_partitioned(X, y, settings, rng)
+            self._fit_partitioned(X, y)
             return
         source, codes = self._training_data(X, y)
         states = feature_states(source)
-        columns, sizes = feature_columns(source, states), [len(levels or ()) for levels in states.values()]
-        fitted = train(sizes, Parts([[*columns, codes]]), len(self.classes_), settings, rng)
-        self._adopt(fitted.model, states, fitted.evidence)
-        self._problem, self._codes, self.loo_proba_ = fitted.problem, codes, fitted.leave_one_out(columns, codes)
+        columns = feature_columns(source, states)
+        fitted = self._train(states, Parts([[*columns, codes]]))
+        self._codes = codes
+        self._row_count = len(codes)
+        self.loo_proba_ = fitted.leave_one_out(columns, codes)
 
-    def _fit_partitioned(self, X: Data, y: Any, settings: Settings, rng: np.random.Generator) -> None:
-        if not is_dask(y):
-            raise InputError("with a Dask DataFrame, y must be a Dask Series with the same partitions")
-        names, label = list(map(str, X.columns)), "(label)"
+    def _fit_partitioned(self, X: Data, y: Any) -> None:
+        frame = with_labels(X, y)
+        names = list(map(str, X.columns))
         numeric = [name for name, dtype in zip(names, X.dtypes, strict=True) if dtype.kind in "biuf"]
-        plain = y.cat.as_unknown() if y.dtype == "category" else y  # The classes are those that occur.
-        table = typed_anywhere(X.assign(**{label: plain}), discrete=[label], continuous=numeric)
+        if frame[LABEL].dtype == "category":  # The classes are those that occur.
+            frame[LABEL] = frame[LABEL].cat.as_unknown()
+        table = typed_anywhere(frame, discrete=[LABEL], continuous=numeric)
         if missing := table.missing():
             raise InputError(f"{listing(missing)} has missing cells (NaN); impute them, or drop those rows")
         *features, (_, classes) = table.states.items()
         if len(classes or ()) < 2:
             raise InputError("y has only one class; a classifier needs two or more")
-        fitted = train(table.sizes[:-1], table.parts.map(attrgetter("columns")), table.sizes[-1], settings, rng)
-        self.classes_, self.feature_names_in_ = np.array(classes), np.array(names, dtype=object)
-        self.n_features_in_, self._problem = len(names), fitted.problem
+        self.classes_ = np.array(classes)
+        self.feature_names_in_ = np.array(names, dtype=object)
+        self.n_features_in_ = len(names)
         self.__dict__.pop("loo_proba_", None)
-        self._adopt(fitted.model, dict(features), fitted.evidence)
+        self._row_count = table.count
+        self._train(dict(features), table.parts.map(attrgetter("columns")))
 
-    def _settings(self) -> tuple[Settings, np.random.Generator]:
-        warm = getattr(self, "kernel_", None) if self.warm_start else None
-        limits = Budget(self.memory_limit), Watch(self.progress)
+    def _train(self, states: dict[str, Levels], columns: Parts) -> Fitted:
         seed = self.random_state
         rng = generator(check_random_state(seed).randint(2**31) if isinstance(seed, np.random.RandomState) else seed)
-        options = self.kernel, self.optimizer, self.n_restarts_optimizer, self.n_inducing, self.n_jobs
-        return Settings(*options, warm, *limits), rng
+        sizes = [len(levels or ()) for levels in states.values()]
+        fitted = train(sizes, columns, len(self.classes_), self._settings(states), rng)
+        self._adopt(fitted.model, states, fitted.evidence, fitted.positives)
+        return fitted
 
-    def _adopt(self, model: Model, states: dict[str, Levels], evidence: float) -> None:
-        self._model, self.feature_states_, self._columns = model, states, list(states)
-        self.kernel_, self.log_marginal_likelihood_value_ = model.kernel, evidence
+    def _settings(self, states: dict[str, Levels]) -> Settings:
+        settings = Settings(
+            kernel=self.kernel,
+            optimizer=self.optimizer,
+            restarts=self.n_restarts_optimizer,
+            n_inducing=self.n_inducing,
+            n_jobs=self.n_jobs,
+            budget=Budget(self.memory_limit),
+            watch=Watch(self.progress),
+        )
+        if not self.warm_start:
+            return settings
+        same_kernel = hasattr(self, "kernel_") and self._given_kernel == self.kernel
+        if same_kernel and (self.kernel is not None or list(states.values()) == list(self.feature_states_.values())):
+            if self.optimizer is None:
+                return replace(settings, kernel=self.kernel_)
+            return replace(settings, warm=self.kernel_)
+        if self.optimizer is None and self.kernel is None:
+            raise InputError(
+                "warm_start=True with optimizer=None keeps the last fit's kernel, but there is none for these "
+                "features and labels (a clone has no fit); to freeze a tuned model, use "
+                "GPClassifier(tuned.kernel_, optimizer=None)"
+            )
+        return settings
+
+    def _adopt(self, model: Model, states: dict[str, Levels], evidence: float, positives: list[Bools] | None) -> None:
+        self._model = model
+        self._columns = list(states)
+        self._positives = positives
+        self._given_kernel = deepcopy(self.kernel)
+        self.feature_states_ = states
+        self.kernel_ = in_own_units(model.kernel, model.encoding)
+        self.log_marginal_likelihood_value_ = evidence
         self.n_inducing_ = None if model.latents[0].sites else max(len(each.points) for each in model.latents)
+
+    def _model_without_rows(self) -> Model:
+        """For a GP node. A sparse model's file does not tell how many rows it had."""
+        points = sum(len(latent.points) for latent in self._model.latents) // (self._model.classes - 1)
+        count = getattr(self, "_row_count", GROUP * points if self.n_inducing_ else points)
+        return without_rows(self._model, count, Budget(self.memory_limit))
+
+    def _room(self, rows: Floats, outputs: int) -> float:
+        """The bytes left for blocks of rows, beside the rows and `outputs` numbers for each."""
+        budget = Budget(self.memory_limit)
+        points = max(len(latent.points) for latent in self._model.latents)
+        needed = prediction_bytes(self._model.kernel, points, *rows.shape, outputs, len(self.classes_))
+        budget.require(needed, f"predicting {len(rows):,} rows", "pass fewer at a time")
+        if self.memory_limit is None and len(rows) < 1000:  # Asking what is free would take longer.
+            return math.inf
+        return budget.limit - needed
 
     def _rows(self, X: Data) -> Floats:
         source = self._features(X)
@@ -160,7 +218,7 @@ class GPClassifier(Classifier):
             meta = pd.DataFrame(columns=self.classes_, dtype=float)
             return X.map_partitions(self._labelled_probabilities, meta=meta)  # type: ignore[no-any-return]
         rows = self._rows(X)
-        return self._model.probabilities(rows)
+        return self._model.probabilities(rows, self._room(rows, len(self.classes_)))
 
     def _labelled_probabilities(self, frame: pd.DataFrame) -> pd.DataFrame:
         return pd.DataFrame(self.predict_proba(frame) if len(frame) else None, frame.index, self.classes_, float)
@@ -171,7 +229,7 @@ class GPClassifier(Classifier):
         With more than two classes each has a column for every pair of them, in the order (0, 1), (0, 2), ...
         """
         rows = self._rows(X)
-        mean, variance = self._model.moments(rows)
+        mean, variance = self._model.moments(rows, self._room(rows, 2 * len(self._model.latents)))
         return (mean[:, 0], variance[:, 0]) if len(self.classes_) == 2 else (mean, variance)
 
     def latent_posterior(self, X: Data, *, pair: int = 0) -> LatentPosterior:
@@ -180,7 +238,7 @@ class GPClassifier(Classifier):
         if whole_number(pair, "pair", 0) >= len(self._model.latents):
             raise InputError(f"pair must be below {len(self._model.latents)}, not {pair}")
         latent = self._model.latents[pair]
-        needed = 32 * len(rows) * (len(rows) + len(latent.points))
+        needed = len(rows) * block_row_bytes(latent.kernel, len(rows) + len(latent.points), rows.shape[1])
         Budget(self.memory_limit).require(needed, f"a joint posterior at {len(rows):,} rows", "use fewer rows")
         return LatentPosterior(*latent.joint(rows))
 
@@ -190,19 +248,21 @@ class GPClassifier(Classifier):
         With more than two classes it is a mean over their pairs, weighted by the chance that the row is of that pair.
         """
         rows = self._rows(X)
-        return self._model.information_gain(rows)
+        return self._model.information_gain(rows, self._room(rows, 1))
 
     @property
     def feature_relevance_(self) -> "pd.Series[float]":
         """Each feature's share of the change in predictions when one feature at a time is shuffled."""
         check_is_fitted(self)
-        return pd.Series(self._model.relevance(), self._columns, name="relevance")
+        return pd.Series(self._model.relevance(Budget(self.memory_limit).limit / 2), self._columns, name="relevance")
 
     def mislabelled(self, threshold: float = 0.1) -> pd.DataFrame:
         """The training rows, by position, whose label has less than this probability given all the others."""
         check_is_fitted(self)
         if not hasattr(self, "loo_proba_"):
             raise InputError("this model keeps nothing of its rows, as it was fitted on Dask, or saved as sparse")
+        if not (isinstance(threshold, Real) and 0 <= threshold <= 1):
+            raise InputError(f"threshold must be a probability, not {threshold!r}")
         own = self.loo_proba_[np.arange(len(self._codes)), self._codes]
         rows = np.argsort(own, kind="stable")[: np.count_nonzero(own < threshold)]
         labels, likeliest = self.classes_[self._codes[rows]], self.classes_[self.loo_proba_[rows].argmax(1)]
@@ -216,12 +276,18 @@ class GPClassifier(Classifier):
         check_is_fitted(self)
         if theta is None and not eval_gradient:
             return self.log_marginal_likelihood_value_
-        if self._problem is None:
+        if self._positives is None:
             raise InputError("the evidence at other hyperparameters needs a dense fit; set n_inducing=None")
-        point = self.kernel_.theta if theta is None else np.asarray(theta, dtype=float)
+        point = self.kernel_.theta if theta is None else np.asarray(theta)
         if point.shape != self.kernel_.theta.shape:
             raise InputError(f"theta has shape {point.shape}; expected {self.kernel_.theta.shape}")
-        results = [evidence(point).checked() for evidence in self._problem.evidences()]
+        if point.dtype.kind not in "iuf" or not (point < 700).all():
+            raise InputError(f"theta must be the logarithms of finite hyperparameters, not {listing(point.tolist())}")
+        results = []
+        for latent, positive in zip(self._model.latents, self._positives, strict=True):
+            rows = self._model.encoding.unstretched(latent.points)
+            evidence = Evidence(self.kernel_, rows, positive, Budget(self.memory_limit))
+            results.append(evidence(point.astype(float)).checked())
         value = float(np.mean([result.log_marginal_likelihood for result in results]))
         return (value, np.mean([result.gradient for result in results], axis=0)) if eval_gradient else value
 

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from leibler.arrays import Bools
 from leibler.errors import InputError
 from leibler.estimators.gp_classifier import GPClassifier
 from leibler.files import FilePath, damaged, naming, read_bytes, read_document, write_bytes
-from leibler.gp.model import class_pairs
-from leibler.gp.records import kernel_from, kernel_record, model_from, model_record
-from leibler.gp.tuning import Problem
+from leibler.gp.kernels import BaseRateKernel
+from leibler.gp.model import Model, class_pairs
+from leibler.gp.records import checked_array, kernel_from, kernel_record, model_from, model_record
 from leibler.memory import Budget
 from leibler.states import checked_states, plain
 
@@ -27,7 +28,8 @@ def write_classifier(classifier: GPClassifier, path: FilePath) -> None:
         )
     check_is_fitted(classifier)
     with naming(path):
-        settings = {name: _setting(name, value) for name, value in classifier.get_params(deep=False).items()}
+        given = classifier.get_params(deep=False) | {"kernel": classifier._given_kernel}
+        settings = {name: _setting(name, value) for name, value in given.items()}
         document = {
             "format": FORMAT,
             "version": VERSION,
@@ -38,6 +40,8 @@ def write_classifier(classifier: GPClassifier, path: FilePath) -> None:
             "evidence": classifier.log_marginal_likelihood_value_,
             "model": model_record(classifier._model),
         }
+        if isinstance(classifier._given_kernel, BaseRateKernel):
+            document["base_rate"] = True
         if classifier.n_inducing_ is None and hasattr(classifier, "loo_proba_"):
             document["rows"] = {"labels": classifier._codes.tolist(), "leave_one_out": classifier.loo_proba_.tolist()}
         write_bytes(path, json.dumps(document, ensure_ascii=False).encode(), compress=True, model=True)
@@ -59,20 +63,39 @@ def _setting(name: str, value: Any) -> Any:
 
 def _restore(document: dict[str, Any]) -> GPClassifier:
     kernel = document["settings"]["kernel"]
-    classifier = GPClassifier(**document["settings"] | {"kernel": kernel and kernel_from(kernel)})
-    states = {name: levels and checked_states(name, levels) for name, levels in document["features"].items()}
+    if kernel is not None:
+        kernel = kernel_from(kernel)
+    if document.get("base_rate"):
+        kernel = BaseRateKernel(kernel.k1, kernel.k2)
+    classifier = GPClassifier(**document["settings"] | {"kernel": kernel})
+    Budget(classifier.memory_limit)  # Predictions use it, so a damaged one is refused now.
+    features = document["features"]
+    states = {name: None if levels is None else checked_states(name, levels) for name, levels in features.items()}
     classes = checked_states("the label", document["classes"])
-    model = model_from(document["model"], tuple(len(levels or ()) for levels in states.values()), len(classes))
-    classifier._adopt(model, states, float(document["evidence"]))
-    classifier.classes_, classifier.n_features_in_, classifier._problem = np.array(classes), len(states), None
+    sizes = tuple(len(levels or ()) for levels in states.values())
+    default = kernel is None and document["model"]["kernel"]["kind"] == "Product"
+    model = model_from(document["model"], sizes, len(classes), default or isinstance(kernel, BaseRateKernel))
+    classifier.classes_ = np.array(classes)
+    classifier.n_features_in_ = len(states)
     if document["named"]:
         classifier.feature_names_in_ = np.array(list(states), dtype=object)
-    if "rows" in document:
-        classifier._codes = codes = np.array(document["rows"]["labels"], dtype=int)
-        classifier.loo_proba_ = np.array(document["rows"]["leave_one_out"], dtype=float).reshape(
-            len(codes), len(classes)
-        )
-        pairs = zip(model.latents, class_pairs(len(classes)), strict=True)
-        tasks = [(latent.points, codes[np.isin(codes, pair)] == pair[1]) for latent, pair in pairs]
-        classifier._problem = Problem(model.kernel, tasks, kernel is None, Budget())
+    positives = _restore_rows(classifier, document["rows"], model) if "rows" in document else None
+    classifier._adopt(model, states, float(checked_array(document, "evidence")), positives)
     return classifier
+
+
+def _restore_rows(classifier: GPClassifier, rows: dict[str, Any], model: Model) -> list[Bools]:
+    """Give the classifier what it keeps of each row, and return the labels of each latent's points."""
+    count = len(rows["labels"])
+    codes = checked_array(rows, "labels", count)
+    chances = checked_array(rows, "leave_one_out", count, model.classes)
+    positives = [codes[np.isin(codes, pair)] == pair[1] for pair in class_pairs(model.classes)]
+    matching = list(map(len, positives)) == [len(latent.points) for latent in model.latents]
+    if not (matching and np.isin(codes, range(model.classes)).all()):
+        raise InputError("the classifier is damaged: its labels do not match its classes and points")
+    if not (chances.min() >= 0 and np.allclose(chances.sum(1), 1)):
+        raise InputError("the classifier is damaged: 'leave_one_out' must hold probabilities that sum to 1")
+    classifier._codes = codes.astype(int)
+    classifier._row_count = count
+    classifier.loo_proba_ = chances
+    return positives

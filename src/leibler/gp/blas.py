@@ -6,7 +6,7 @@ package multiplies matrices through SciPy alone, and small problems run on one t
 
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
 
 from scipy.linalg.blas import dgemm
@@ -16,7 +16,7 @@ from leibler.arrays import Floats
 
 _SMALL = 350
 _controller = cache(ThreadpoolController)
-_lock, _limits, _holders = threading.Lock(), ExitStack(), set[object]()
+_limiting = threading.Lock()
 
 
 def inner_products(left: Floats, right: Floats, scale: float = 1.0) -> Floats:
@@ -26,17 +26,16 @@ def inner_products(left: Floats, right: Floats, scale: float = 1.0) -> Floats:
 
 @contextmanager
 def threads_for(order: int) -> Iterator[None]:
-    """Use one thread for small matrices. The setting is the process's, so the last to leave restores it."""
-    holder = object()
-    with _lock:
-        if order < _SMALL:
-            if not _holders:
-                _limits.enter_context(_controller().limit(limits=1, user_api="blas"))
-            _holders.add(holder)
-    try:
+    """Use one thread for small matrices.
+
+    The setting is the process's, and threadpoolctl lets only the thread that changed it change it
+    back. So one thread at a time sets and restores it, and the others leave it alone.
+    """
+    if order >= _SMALL or not _limiting.acquire(blocking=False):
         yield
+        return
+    try:
+        with _controller().limit(limits=1, user_api="blas"):
+            yield
     finally:
-        with _lock:
-            _holders.discard(holder)
-            if not _holders:
-                _limits.close()
+        _limiting.release()

@@ -12,6 +12,8 @@ from leibler.arrays import Floats
 from leibler.errors import InputError
 from leibler.gp.sites import Cavities, Labels, Outcome, Sites, converge
 
+_ROUNDING = 1e-12
+
 
 class InvalidKernelError(InputError):
     """The kernel gives no covariance on these rows, or none that floating point can hold."""
@@ -33,6 +35,13 @@ def cholesky(covariance: Floats, tau: Floats, dtype: Any = np.float64) -> NDArra
     return factor  # type: ignore[no-any-return]
 
 
+def _nonnegative(variance: Floats, covariance: Floats) -> Floats:
+    """Variances without the rounding that can take one of 0 just below it."""
+    if not variance.min() >= -_ROUNDING * covariance.diagonal().max():
+        raise InvalidKernelError("it gives a negative variance")
+    return np.maximum(variance, 0.0)
+
+
 class DensePosterior:
     """Cavities by the leave-one-out identities (Rasmussen and Williams, 5.12), arranged not to cancel."""
 
@@ -52,8 +61,7 @@ class DensePosterior:
         explained = self._times(self._scratch, np.ones(len(tau)))
         self._squared = False
         variance = np.where(explained < 0.01, explained, 1 - self._diagonal / tau) / self._diagonal
-        if not variance.min() >= 0:
-            raise InvalidKernelError("it gives a negative variance")
+        variance = _nonnegative(variance, covariance)
         np.fill_diagonal(inverse, 0)
         self.cavities = Cavities(sites.nu / tau - alpha / self._diagonal, variance, alpha)
 
@@ -86,11 +94,9 @@ def dense_ep(
     covariance: Floats, sign: Floats, prior_mean: Floats | float, start: Sites | None, tol: float, max_sweeps: int
 ) -> Outcome[DensePosterior]:
     """Run EP on a full covariance matrix."""
-    labels = Labels(sign, prior_mean, covariance.diagonal().copy())
     if not np.isfinite(covariance.sum()):
         raise InvalidKernelError("some of its values are not finite")
-    if labels.prior_variance.min() < 0:
-        raise InvalidKernelError("it gives a negative variance")
+    labels = Labels(sign, prior_mean, _nonnegative(covariance.diagonal(), covariance))
 
     def factorise(sites: Sites, residual: float) -> DensePosterior:
         # Single precision takes half the time, and serves while the sites are far from their fixed point.

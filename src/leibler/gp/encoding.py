@@ -39,6 +39,19 @@ class Encoding(NamedTuple):
         widths[-1] += not any(widths)  # A kernel needs one column, if only of zeros.
         return [slice(end - width, end) for end, width in zip(accumulate(widths), widths, strict=True)]
 
+    def stretches(self) -> Floats:
+        """The factor of each column of the unscaled matrix: 1 for an indicator, 0 if left out."""
+        factors = np.where(self.sizes, 1.0, self.factors)
+        return np.repeat(factors, np.maximum(self.sizes, 1))
+
+    def unstretched(self, rows: Floats) -> Floats:
+        """Rows of the matrix in the features' own units, still centred. A column left out is 0."""
+        stretches = self.stretches()
+        kept = np.flatnonzero(stretches)
+        unscaled = np.zeros((len(rows), len(stretches)))
+        unscaled[:, kept] = rows[:, : len(kept)] / stretches[kept]
+        return unscaled
+
     def matrix(self, columns: Columns) -> Floats:
         """An unknown state, with the code -1, has no indicator."""
         spans = self.spans()

@@ -1,11 +1,15 @@
 """One run of expectation propagation, with its input checked."""
 
+from numbers import Real
+
 import numpy as np
 from numpy.typing import ArrayLike
 
+from leibler.arguments import whole_number
 from leibler.arrays import Bools, Floats, first_index
 from leibler.errors import InputError, listing
-from leibler.gp.evidence import EPResult, Evidence, warn_if_unrelated
+from leibler.gp.checks import warn_if_unrelated
+from leibler.gp.evidence import EPResult, Evidence
 from leibler.gp.kernels import Kernel
 from leibler.gp.sites import MAX_SWEEPS, TOLERANCE
 from leibler.memory import Budget
@@ -25,15 +29,17 @@ def expectation_propagation(
     If EP does not converge, it warns, and the result's `converged` is false.
 
     Args:
-        kernel: A scikit-learn kernel, used as it is.
+        kernel: A scikit-learn kernel, used as it is. A default classifier's `kernel_` brings
+            that classifier's prior mean, from which the sites and cavities are then measured.
         X: One row of features for each label.
         y: Booleans, where true is the positive class; or 0 and 1; or -1 and 1.
         tol: Stop when no site would change by more than this, relative to the largest.
         max_sweeps: The most factorisations to spend.
         memory_limit: Bytes; by default half of what is available.
     """
-    if not (tol > 0 and max_sweeps >= 1):
-        raise InputError(f"tol must be above 0 and max_sweeps at least 1, not {tol!r} and {max_sweeps!r}")
+    if not (isinstance(tol, Real) and tol > 0):
+        raise InputError(f"tol must be a number above 0, not {tol!r}")
+    max_sweeps = whole_number(max_sweeps, "max_sweeps")
     rows = feature_matrix(X)
     result = Evidence(kernel, rows, _positives(y, len(rows)), Budget(memory_limit))(None, None, tol, max_sweeps)
     warn_if_unrelated(kernel, rows)

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.gaussian_process.kernels import Kernel as SklearnKernel
 
 from leibler.arrays import Bools, Floats
-from leibler.errors import InputError, LeiblerWarning, shorten
 from leibler.gp.blas import threads_for
+from leibler.gp.checks import require_kernel
 from leibler.gp.dense import dense_ep, require_semidefinite
-from leibler.gp.kernels import Kernel, as_matrix, compile_kernel, covariance, surely_valid
+from leibler.gp.footprint import dense_ep_bytes
+from leibler.gp.kernels import BaseRateKernel, Kernel, as_matrix, compile_kernel, surely_valid
 from leibler.gp.sites import MAX_SWEEPS, TOLERANCE, Sites
 from leibler.memory import Budget
 
@@ -49,6 +49,11 @@ def warn_unless_converged(converged: bool, residual: float, sweeps: int) -> None
         )
 
 
+def prior_rate(kernel: Kernel, positives: int, count: int) -> float:
+    """The probability of a positive label far from the data. Only the default kernel moves it."""
+    return positives / count if isinstance(kernel, BaseRateKernel) and 0 < positives < count else 0.5
+
+
 def base_rate_offset(rate: float, variance: float) -> float:
     """The prior mean at which a latent value of this variance gives a positive label at this rate."""
     return float(ndtri(rate) * np.sqrt(1 + variance))
@@ -57,15 +62,14 @@ def base_rate_offset(rate: float, variance: float) -> float:
 class Evidence:
     """Call with log hyperparameters, or with `None` for the kernel's own, to run EP there."""
 
-    def __init__(self, kernel: Kernel, rows: Floats, positive: Bools, budget: Budget, base_rate: bool = False) -> None:
-        """With `base_rate`, the kernel must be stationary, and the prior mean gives the labels' own rate."""
+    def __init__(self, kernel: Kernel, rows: Floats, positive: Bools, budget: Budget) -> None:
         require_kernel(kernel)
+        needed = dense_ep_bytes(kernel, *rows.shape)
+        budget.require(needed, f"EP on {len(rows):,} rows", "use GPClassifier with n_inducing")
         self._kernel = compile_kernel(kernel, rows)
         self._sign = np.where(positive, 1.0, -1.0)
-        self._rate = float(positive.mean()) if base_rate else 0.5
+        self._rate = prior_rate(kernel, int(positive.sum()), len(positive))
         self._valid = surely_valid(kernel, rows.shape[1])
-        matrices = 6 + 2 * len(kernel.hyperparameters) + (0 if self._valid else self._kernel.size)
-        budget.require(8 * matrices * len(rows) ** 2, f"EP on {len(rows):,} rows", "use GPClassifier with n_inducing")
 
     def __call__(
         self, theta: Floats | None, start: Sites | None = None, tol: float = TOLERANCE, max_sweeps: int = MAX_SWEEPS
@@ -84,27 +88,3 @@ class Evidence:
             gradient = np.array(pullback(weights), dtype=np.float64)
         (tau, nu), (mean, variance, _) = posterior.sites, posterior.cavities
         return EPResult(tau, nu, outcome.log_evidence(), gradient, mean, variance, *outcome[2:])
-
-
-def require_kernel(kernel: Kernel) -> None:
-    if not isinstance(kernel, SklearnKernel):
-        raise InputError(
-            f"kernel must be one of sklearn.gaussian_process.kernels, such as RBF(1.0), not {shorten(repr(kernel))}"
-        )
-
-
-def warn_if_unrelated(kernel: Kernel, rows: Floats) -> None:
-    """Warn if the kernel sees most rows as unrelated to every other, since it then learns nothing."""
-    chosen = rows[:: max(len(rows) // 24, 1)]
-    matrix = covariance(kernel, chosen, rows)
-    shared, own = matrix.min(), matrix.max(1)
-    for related, row in zip(matrix, chosen, strict=True):
-        likest = np.flatnonzero(related >= related.max() - 1e-6 * abs(related.max() - shared))
-        related[likest[(rows[likest] == row).all(1)]] = shared  # The row itself, and its copies.
-    if len(rows) > 2 and (matrix.max(1) - shared < 1e-6 * (own - shared)).mean() > 0.9:
-        warnings.warn(
-            "the kernel sees every row as unrelated to the others: the scale of the features is far above its "
-            "length scale. Standardise the features, raise the length scale, or use the default kernel",
-            LeiblerWarning,
-            stacklevel=3,
-        )

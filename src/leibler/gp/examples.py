@@ -1,5 +1,6 @@
 """Labelled rows, here or spread over Dask's workers. What is drawn from them does not depend on how they are split."""
 
+import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,10 +13,7 @@ from leibler.extras import optional
 from leibler.gp.encoding import Columns, Encoding
 from leibler.gp.sites import Labels
 from leibler.gp.sparse import Basis, LocalRows, Rows
-from leibler.memory import Budget
 from leibler.parts import Parts
-
-_MOST_KEPT_BYTES = 2.1e9
 
 
 @dataclass(frozen=True)
@@ -83,17 +81,15 @@ class Examples:
         taken = self.take([np.arange(0, count, step) for count in self.counts])
         return Examples(Parts([_Part(*taken)]), len(self.counts))
 
-    def on_basis(self, basis: Basis, offset: float, budget: Budget) -> tuple[Rows, Labels]:
-        """Two classes, ready for sparse EP."""
+    def on_basis(self, basis: Basis, offset: float, room: float) -> tuple[Rows, Labels]:
+        """Two classes, ready for sparse EP that may use `room` bytes for blocks of rows."""
         if self._parts.remote:
             rows: Rows = (remote := _RemoteRows(self._parts, basis, self._counts.sum(1).tolist()))
             sign, variance = remote.vectors(self._parts.map(_Part.labels, basis), 2)
         else:
             (part,) = self._parts.items
-            rows, (sign, variance) = (
-                LocalRows(basis, part.rows, min(_MOST_KEPT_BYTES, budget.limit / 2)),
-                part.labels(basis),
-            )
+            rows = LocalRows(basis, part.rows, room)
+            sign, variance = part.labels(basis)
         return rows, Labels(sign, offset, variance)
 
 
@@ -136,4 +132,4 @@ class _RemoteRows:
 
 
 def _on_part(part: _Part, method: str, leading: tuple[Any, ...], basis: Basis, *vectors: Floats) -> Floats:
-    return np.asarray(getattr(LocalRows(basis, part.rows, 0), method)(*leading, *vectors))
+    return np.asarray(getattr(LocalRows(basis, part.rows, math.inf, keep=False), method)(*leading, *vectors))

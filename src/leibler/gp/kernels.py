@@ -7,7 +7,7 @@ a subclass may compute something else; any other kernel supplies its own gradien
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +25,16 @@ Value = tuple[Any, Pullback]
 """A covariance, which is a number where it is constant, and its pullback."""
 
 
+class BaseRateKernel(sk.Product):  # type: ignore[misc]
+    """A variance times a stationary kernel, whose GP has the prior mean that gives the base rate.
+
+    The default model's `kernel_` is of this class, so that passing it on gives the same model.
+    """
+
+
+JOINS = (sk.Sum, sk.Product, BaseRateKernel)
+
+
 class Compiled(NamedTuple):
     size: int
     evaluate: Callable[[Floats | None], Value]
@@ -33,7 +43,7 @@ class Compiled(NamedTuple):
 
 def compile_kernel(kernel: Kernel, rows: Floats, others: Floats | None = None) -> Compiled:
     """The covariance among `rows`, or between them and `others`; that has no white noise and no pullback."""
-    if type(kernel) in (sk.Sum, sk.Product):
+    if type(kernel) in JOINS:
         left, right = compile_kernel(kernel.k1, rows, others), compile_kernel(kernel.k2, rows, others)
         join = _add if type(kernel) is sk.Sum else _multiply
 
@@ -52,7 +62,7 @@ def compile_kernel(kernel: Kernel, rows: Floats, others: Floats | None = None) -
 
 def surely_valid(kernel: Kernel, features: int) -> bool:
     """Whether the kernel is known to give a covariance on any rows."""
-    if type(kernel) in (sk.Sum, sk.Product):
+    if type(kernel) in JOINS:
         return surely_valid(kernel.k1, features) and surely_valid(kernel.k2, features)
     return type(kernel) in LEAVES and (type(kernel) is not sk.ExpSineSquared or features == 1)
 
@@ -107,16 +117,25 @@ class _Pairs:
 
     def __init__(self, rows: Floats, others: Floats | None) -> None:
         self.rows, self.others = rows, others
-        self.products = cache(lambda: inner_products(rows, rows if others is None else others))
-        self._unit = cache(lambda: float(np.abs(rows - rows.mean(0)).max()) or 1.0)
-        self._in_units = cache(lambda exact: Distances(rows, None, self._unit(), exact).squared)
+        self._in_units: dict[bool, Floats] = {}
+
+    @cached_property
+    def products(self) -> Floats:
+        return inner_products(self.rows, self.rows if self.others is None else self.others)
+
+    @cached_property
+    def _unit(self) -> float:
+        return float(np.abs(self.rows - self.rows.mean(0)).max()) or 1.0
 
     def squared(self, scale: float, exact: bool = False) -> Floats:
         """The squared distances in units of one length scale."""
         if self.others is not None:
             return self.distances(scale, exact).squared
-        stretch = self._unit() / scale
-        return self._in_units(exact or stretch > 300) * stretch**2
+        stretch = self._unit / scale
+        exact = bool(exact or stretch > 300)
+        if exact not in self._in_units:
+            self._in_units = {exact: Distances(self.rows, None, self._unit, exact).squared}
+        return self._in_units[exact] * stretch**2
 
     def distances(self, scales: Floats | float, exact: bool = False) -> Distances:
         if np.size(scales) not in (1, self.rows.shape[1]):
@@ -158,7 +177,7 @@ def _white(kernel: Kernel, pairs: _Pairs, noise_level: float) -> tuple[Any, _Slo
 
 
 def _dot_product(kernel: Kernel, pairs: _Pairs, sigma_0: float) -> tuple[Any, _Slopes]:
-    return pairs.products() + sigma_0**2, {"sigma_0": lambda weights: 2 * sigma_0**2 * weights.sum()}
+    return pairs.products + sigma_0**2, {"sigma_0": lambda weights: 2 * sigma_0**2 * weights.sum()}
 
 
 def _matern(kernel: Kernel, pairs: _Pairs, length_scale: Floats) -> tuple[Any, _Slopes]:

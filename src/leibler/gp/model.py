@@ -4,6 +4,7 @@ There is one latent function for each pair of classes, and all share the kernel.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -12,6 +13,7 @@ from scipy.special import log_ndtr, ndtr
 
 from leibler.arrays import Floats
 from leibler.gp.encoding import Encoding
+from leibler.gp.footprint import block_rows, coupling_row_bytes
 from leibler.gp.kernels import Kernel
 from leibler.gp.latent import Latent
 
@@ -36,34 +38,43 @@ class Model:
     def classes(self) -> int:
         return (1 + math.isqrt(1 + 8 * len(self.latents))) // 2
 
-    def moments(self, rows: Floats) -> Floats:
+    def _by_block(self, work: Callable[[Floats, Floats], Floats], rows: Floats, room: float) -> Floats:
+        """`work(mean, variance)`, which have a column for each pair, in blocks of `room` bytes."""
+        step = block_rows(_COUPLED_ENTRIES // self.classes**2 + 1, coupling_row_bytes(self.classes), room / 2)
+        results = []
+        for start in range(0, max(len(rows), 1), step):
+            moments = [latent.moments(rows[start : start + step], room / 2) for latent in self.latents]
+            results.append(work(*np.stack(moments, axis=-1)))
+        return np.concatenate(results)
+
+    def moments(self, rows: Floats, room: float = math.inf) -> Floats:
         """Axes: mean or variance, the rows, and the pairs."""
-        return np.stack([latent.moments(rows) for latent in self.latents], axis=-1)
+        return np.stack([latent.moments(rows, room) for latent in self.latents], axis=-1)
 
-    def _blocks(self, rows: Floats) -> list[Floats]:
-        return np.array_split(rows, len(rows) * self.classes**2 // _COUPLED_ENTRIES + 1)
+    def probabilities(self, rows: Floats, room: float = math.inf) -> Floats:
+        return self._by_block(self._probabilities, rows, room)
 
-    def probabilities(self, rows: Floats) -> Floats:
-        return np.concatenate([couple(margins(*self.moments(block)), self.classes) for block in self._blocks(rows)])
+    def _probabilities(self, mean: Floats, variance: Floats) -> Floats:
+        return couple(margins(mean, variance), self.classes)
 
-    def information_gain(self, rows: Floats) -> Floats:
+    def information_gain(self, rows: Floats, room: float = math.inf) -> Floats:
         """What each row's label would tell about each latent function, weighted by the chance that it bears on it."""
-        gains = []
-        for mean, variance in map(self.moments, self._blocks(rows)):
-            chances = couple(margins(mean, variance), self.classes)[:, class_pairs(self.classes)].sum(-1)
-            gains.append((chances * _label_information(mean, variance)).sum(1) / (self.classes - 1))
-        return np.concatenate(gains)
+        return self._by_block(self._information_gain, rows, room)
 
-    def relevance(self) -> Floats:
+    def _information_gain(self, mean: Floats, variance: Floats) -> Floats:
+        chances = self._probabilities(mean, variance)[:, class_pairs(self.classes)].sum(-1)
+        return np.asarray((chances * _label_information(mean, variance)).sum(1) / (self.classes - 1))
+
+    def relevance(self, room: float = math.inf) -> Floats:
         """Each column's share of the change in probabilities when one column at a time is shuffled."""
         points = np.concatenate([latent.points for latent in self.latents])
         rng = np.random.default_rng(0)
         rows, others = (points[rng.permutation(len(points))[:400]] for _ in range(2))
-        before, changes = self.probabilities(rows), []
+        before, changes = self.probabilities(rows, room), []
         for span in self.encoding.spans():
             shuffled = rows.copy()
             shuffled[:, span] = others[:, span]
-            changes.append(np.abs(self.probabilities(shuffled) - before).sum())
+            changes.append(np.abs(self.probabilities(shuffled, room) - before).sum())
         return np.asarray(np.array(changes) / (sum(changes) or 1.0))
 
 

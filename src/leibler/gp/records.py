@@ -8,8 +8,9 @@ from sklearn.gaussian_process import kernels as sk
 from leibler.arrays import Floats
 from leibler.errors import InputError, listing
 from leibler.files import damaged
+from leibler.gp.checks import require_kernel
 from leibler.gp.encoding import Encoding
-from leibler.gp.kernels import LEAVES, Kernel
+from leibler.gp.kernels import LEAVES, BaseRateKernel, Kernel
 from leibler.gp.latent import Latent
 from leibler.gp.model import Model, class_pairs
 from leibler.gp.sites import Sites
@@ -17,10 +18,13 @@ from leibler.memory import Budget
 
 _KERNELS = {kind.__name__: kind for kind in (*LEAVES, sk.Sum, sk.Product, sk.Exponentiation)}
 _DEEPEST = 100
+_LARGEST = 1e100
 
 
 def kernel_record(kernel: Kernel) -> dict[str, Any]:
-    if type(kernel) not in _KERNELS.values():
+    """A `BaseRateKernel` is stored as the product that it is: each latent has its prior mean."""
+    kind = sk.Product if type(kernel) is BaseRateKernel else type(kernel)
+    if kind not in _KERNELS.values():
         raise InputError(
             f"the custom kernel {type(kernel).__name__!r} cannot be stored, as loading it would mean running its "
             f"code; only {listing(_KERNELS, 10)} can"
@@ -31,7 +35,7 @@ def kernel_record(kernel: Kernel) -> dict[str, Any]:
             return kernel_record(value)
         return value if isinstance(value, str) else np.where(np.isinf(value), np.array(None), value).tolist()
 
-    return {"kind": type(kernel).__name__} | {k: plain(v) for k, v in kernel.get_params(deep=False).items()}
+    return {"kind": kind.__name__} | {k: plain(v) for k, v in kernel.get_params(deep=False).items()}
 
 
 def kernel_from(record: dict[str, Any], depth: int = 0) -> Kernel:
@@ -43,10 +47,18 @@ def kernel_from(record: dict[str, Any], depth: int = 0) -> Kernel:
             return kernel_from(value, depth + 1)
         if value == "fixed":
             return value
+        if value is None and key != "nu" and key != "length_scale":
+            raise InputError(f"the kernel is damaged: {key!r} has no value")
         numbers = np.nan_to_num(np.array(value, float), nan=np.inf, posinf=np.inf).tolist()
         return tuple(numbers) if key.endswith("_bounds") else numbers
 
-    return _KERNELS[record["kind"]](**{key: restored(key, value) for key, value in record.items() if key != "kind"})
+    arguments = {key: restored(key, value) for key, value in record.items() if key != "kind"}
+    kernel = _KERNELS[record["kind"]](**arguments)
+    if absent := kernel.get_params(deep=False).keys() - arguments.keys():
+        raise InputError(f"the kernel is damaged: {record['kind']} lacks {listing(sorted(absent))}")
+    if not depth:
+        require_kernel(kernel)
+    return kernel
 
 
 def model_record(model: Model) -> dict[str, Any]:
@@ -64,11 +76,15 @@ def model_record(model: Model) -> dict[str, Any]:
     }
 
 
-def model_from(record: Any, sizes: tuple[int, ...], classes: int) -> Model:
+def model_from(record: Any, sizes: tuple[int, ...], classes: int, base_rate: bool = False) -> Model:
     """`sizes` are the numbers of states of the features, with 0 for a number."""
-    with damaged("the GP model"):
+    with damaged("the GP model"), np.errstate(all="ignore"):  # What overflows is refused below.
         kernel = kernel_from(record["kernel"])
-        encoding = Encoding(sizes, *(_array(record, name, len(sizes)) for name in ("centres", "factors")))
+        if base_rate:
+            kernel = BaseRateKernel(kernel.k1, kernel.k2)
+        encoding = Encoding(sizes, *(checked_array(record, name, len(sizes)) for name in ("centres", "factors")))
+        if encoding.factors.min() < 0 or np.abs(encoding.centres * encoding.factors).max() > _LARGEST:
+            raise InputError("the GP model is damaged: its centres and factors cannot standardise a feature")
         if len(record["latents"]) != len(class_pairs(classes)) or classes < 2:
             raise InputError(f"{classes} classes need a latent function for each pair")
         return Model(encoding, tuple(_latent(each, kernel, encoding.spans()[-1].stop) for each in record["latents"]))
@@ -77,19 +93,34 @@ def model_from(record: Any, sizes: tuple[int, ...], classes: int) -> Model:
 def _latent(record: dict[str, Any], kernel: Kernel, width: int) -> Latent:
     count = len(record["points"])
     Budget().require(48 * count**2, f"a GP model on {count:,} points")
-    points, offset = _array(record, "points", count, width), float(_array(record, "offset"))
+    points, offset = checked_array(record, "points", count, width), float(checked_array(record, "offset"))
+    if max(np.abs(points).max(), abs(offset)) > _LARGEST:
+        raise InputError("the GP model is damaged: its points or offset are too large to compute with")
     if "tau" in record:
-        if not (tau := _array(record, "tau", count)).min() > 0:
-            raise InputError("the GP model is damaged: tau must be positive")
-        return Latent.from_sites(kernel, points, offset, Sites(tau, _array(record, "nu", count)))
-    reduction = np.asfortranarray(_array(record, "reduction", count, count))
-    latent = Latent(kernel, points, offset, _array(record, "weights", count), reduction)
-    latent.moments(points[:1])  # A kernel that does not fit the points fails here, not at the first prediction.
+        tau = checked_array(record, "tau", count)
+        if not 0 < tau.min() <= tau.max() <= 1 + 1e-3:
+            raise InputError("the GP model is damaged: tau must lie above 0 and at most at 1")
+        latent = Latent.from_sites(kernel, points, offset, Sites(tau, checked_array(record, "nu", count)))
+    else:
+        reduction = np.asfortranarray(checked_array(record, "reduction", count, count))
+        latent = Latent(kernel, points, offset, checked_array(record, "weights", count), reduction)
+    _require_posterior(latent)
     return latent
 
 
-def _array(record: dict[str, Any], name: str, *shape: int) -> Floats:
-    array = np.array(record[name], dtype=np.float64)
-    if array.shape != shape or not np.isfinite(array).all():
+def _require_posterior(latent: Latent) -> None:
+    """Refuse now what would fail at a prediction, or take away more variance than there is."""
+    points = latent.points[:: len(latent.points) // 200 + 1]
+    mean, reduced = latent.project(points)
+    prior = latent.kernel.diag(points)
+    variance = prior - (reduced**2).sum(0)
+    finite = np.abs(np.concatenate([mean, latent.weights, prior])).max() < _LARGEST
+    if not (finite and variance.min() >= -1e-3 * prior.max()):
+        raise InputError("the GP model is damaged: its numbers are not those of a posterior under its kernel")
+
+
+def checked_array(record: dict[str, Any], name: str, *shape: int) -> Floats:
+    array = np.array(record[name])
+    if array.dtype.kind not in "if" or array.shape != shape or not np.isfinite(array).all():
         raise InputError(f"the GP model is damaged: {name!r} must be finite numbers of shape {shape}")
-    return array
+    return array.astype(np.float64)

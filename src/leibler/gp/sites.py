@@ -142,7 +142,10 @@ class _Damping:
         if self._marginals is not None:
             old_mean, old_variance = self._marginals
             shift = (mean - old_mean) / np.sqrt(variance + old_variance)
-            move, last = np.concatenate([shift, np.log(variance / old_variance)]), self._move
+            # The logarithm would magnify the rounding in a variance of 0.
+            uncertain = np.minimum(variance, old_variance) > 1e-13 * variance.max()
+            move = np.concatenate([shift * uncertain, np.log(variance / old_variance) * uncertain])
+            last = self._move
             if last is not None and float((last * (move + 0.5 * last)).sum()) < 0:
                 self._step, self._ceiling = max(self._step / 2, 0.02), self._ceiling * 0.9
             else:

@@ -16,12 +16,14 @@ from scipy.linalg.lapack import dpotrf, dpotrs, dtrtri
 
 from leibler.arrays import Floats
 from leibler.gp.dense import InvalidKernelError
+from leibler.gp.footprint import block_row_bytes, block_rows
 from leibler.gp.kernels import Kernel, covariance
 from leibler.gp.latent import Latent
 from leibler.gp.sites import MAX_SWEEPS, Cavities, Labels, Outcome, Sites, converge
 from leibler.progress import Watch
 
 _BLOCK_ENTRIES = 2**19
+_MOST_KEPT_BYTES = 2.1e9
 
 
 class Basis(NamedTuple):
@@ -32,17 +34,21 @@ class Basis(NamedTuple):
     whitening: Floats
 
     @classmethod
-    def choose(cls, kernel: Kernel, candidates: Floats, most: int, rng: np.random.Generator) -> "Basis":
+    def choose(
+        cls, kernel: Kernel, candidates: Floats, most: int, rng: np.random.Generator, enough: float = 1e-11
+    ) -> "Basis":
         """Draw each point in proportion to the variance that those before it leave (randomly pivoted Cholesky).
 
-        Fewer come back if they already explain every candidate.
+        Fewer come back if they leave no more than the share `enough` of every candidate's variance.
         """
-        blocks = (candidates[start : start + 256] for start in range(0, len(candidates), 256))
+        blocks = (candidates[start : start + 64] for start in range(0, len(candidates), 64))
         left = np.concatenate([covariance(kernel, block, block).diagonal() for block in blocks])
-        floor, chosen = 1e-11 * left, list[int]()
+        rounding = 1e-14 * left.max()  # What a variance of 0 may come out as.
+        floor = np.maximum(enough * left, rounding)
+        chosen: list[int] = []
         factor = np.zeros((len(candidates), min(most, len(candidates))), order="F")
         for step in range(factor.shape[1]):
-            if not (left.min() >= -1e-6 * left.max() - 1e5 * floor.max() and np.isfinite(left.sum())):
+            if not (left.min() >= -1e-6 * left.max() - 1e8 * rounding and np.isfinite(left.sum())):
                 raise InvalidKernelError("its matrix is not positive semi-definite")
             weights = np.where(left > floor, left, 0.0).cumsum()
             if not weights[-1]:
@@ -62,6 +68,13 @@ class Basis(NamedTuple):
             1.0, self.whitening, covariance(self.kernel, rows, self.points).T, lower=True, overwrite_b=True
         )
         return Block(features, np.maximum(self.kernel.diag(rows) - np.einsum("ji,ji->i", features, features), 0.0))
+
+    def latent(self, offset: float, mean: Floats, explained: Floats) -> Latent:
+        """The latent function whose w has this mean, and the covariance I - `explained`."""
+        gains, axes = np.linalg.eigh(explained)
+        reduction = (axes * np.sqrt(np.clip(gains, 0, 1))).T @ self.whitening
+        lower = qr(reduction[:, ::-1], mode="r")[0][::-1, ::-1]
+        return Latent(self.kernel, self.points, offset, self.whitening.T @ mean, np.asfortranarray(lower))
 
 
 class Block(NamedTuple):
@@ -85,18 +98,21 @@ class Rows(Protocol):
 
 
 class LocalRows:
-    """Rows in memory. Their features are kept between passes for as long as `spare` bytes last."""
+    """Rows in memory. Their features are kept between passes in what is left of `room` bytes."""
 
-    def __init__(self, basis: Basis, rows: Floats, spare: float) -> None:
-        self._basis, self._rows, self._spare = basis, rows, spare
-        self._step = max(_BLOCK_ENTRIES // len(basis.points), 512)
+    def __init__(self, basis: Basis, rows: Floats, room: float, keep: bool = True) -> None:
+        self._basis = basis
+        self._rows = rows
+        per_row = block_row_bytes(basis.kernel, *basis.points.shape)
+        self._step = block_rows(max(_BLOCK_ENTRIES // len(basis.points), 512), per_row, room)
+        self._spare = min(room - self._step * per_row, _MOST_KEPT_BYTES) if keep else 0.0
         self._kept: dict[int, Block] = {}
 
     def _apply(self, work: Callable[..., Floats], start: int, vectors: tuple[Floats, ...]) -> Floats:
         span = slice(start, start + self._step)
         if (block := self._kept.get(start)) is None:
             block = self._basis.block(self._rows[span])
-            if block.features.nbytes * (len(self._kept) + 1) <= self._spare:
+            if (block.features.nbytes + block.noise.nbytes) * (len(self._kept) + 1) <= self._spare:
                 self._kept[start] = block
         return work(block, *(vector[span] for vector in vectors))
 
@@ -159,14 +175,11 @@ class SparsePosterior:
 
     def latent(self, basis: Basis, offset: float) -> Latent:
         mean, root = self._weights
-        gains, axes = np.linalg.eigh(np.eye(len(mean)) - root.T @ root)
-        reduction = (axes * np.sqrt(np.maximum(gains, 0))).T @ basis.whitening
-        lower = qr(reduction[:, ::-1], mode="r")[0][::-1, ::-1]
-        return Latent(basis.kernel, basis.points, offset, basis.whitening.T @ mean, np.asfortranarray(lower))
+        return basis.latent(offset, mean, np.eye(len(mean)) - root.T @ root)
 
 
 def sparse_ep(rows: Rows, labels: Labels, start: Sites | None, tol: float, watch: Watch) -> Outcome[SparsePosterior]:
-    ticks = watch.over(count(), "Sparse EP")
+    ticks = watch.unlimited().over(count(), "Sparse EP")
 
     def factorise(sites: Sites, _: float) -> SparsePosterior:
         next(ticks)

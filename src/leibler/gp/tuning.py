@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from typing import Any, NamedTuple
@@ -29,7 +30,7 @@ _SMALLEST_GAIN = 5e-3
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """Binary tasks that share a kernel. The default model adds its prior, and a mean that gives the base rate."""
+    """Binary tasks that share a kernel. The default model adds a prior on its hyperparameters."""
 
     kernel: Kernel
     tasks: Sequence[tuple[Floats, Bools]]
@@ -37,7 +38,7 @@ class Problem:
     budget: Budget
 
     def evidences(self) -> list[Evidence]:
-        return [Evidence(self.kernel, *task, self.budget, self.default) for task in self.tasks]
+        return [Evidence(self.kernel, *task, self.budget) for task in self.tasks]
 
 
 class Point(NamedTuple):
@@ -51,13 +52,18 @@ class Point(NamedTuple):
         return sum(result.log_marginal_likelihood for result in self.results)
 
 
+class _TimeUpError(Exception):
+    """Ends a search from inside the optimiser."""
+
+
 class _Search:
     """The objective for an optimiser. It remembers the best point, and starts EP from the last sites."""
 
     def __init__(self, problem: Problem, theta: Floats, watch: Watch) -> None:
         self._evidences = problem.evidences()
         self._origin = problem.kernel.theta if problem.default else None
-        self._ticks = watch.over(count(), "Tuning")
+        self._watch = watch
+        self._ticks = watch.unlimited().over(count(), "Tuning")
         self._before = self._last = self.best = self._point(theta, [None] * len(self._evidences))
 
     def _point(self, theta: Floats, starts: Sequence[Sites | None]) -> Point:
@@ -75,6 +81,8 @@ class _Search:
 
     def __call__(self, theta: Floats) -> tuple[float, Floats]:
         """The value to minimise, and its gradient."""
+        if self._watch.expired:
+            raise _TimeUpError
         try:
             point = self.best if np.array_equal(theta, self.best.theta) else self._point(theta, self._guesses(theta))
         except InvalidKernelError:
@@ -135,16 +143,17 @@ def _maximise(problem: Problem, theta: Floats, warm: bool, optimizer: Callable[.
     """
     bounds, groups = problem.kernel.bounds, _groups(problem.kernel)
     search = _Search(problem, np.clip(theta, *bounds.T), watch)
-    if optimizer is not None:
 
-        def objective(theta: Floats, eval_gradient: bool = True) -> Any:
-            return search(theta) if eval_gradient else search(theta)[0]
+    def objective(theta: Floats, eval_gradient: bool = True) -> Any:
+        return search(theta) if eval_gradient else search(theta)[0]
 
-        search(np.asarray(optimizer(objective, search.best.theta, bounds=bounds)[0], dtype=float))
-        return search.best
-    if not warm and groups[-1] + 1 < len(theta):
-        search.climb(bounds, groups)
-    search.climb(bounds, np.arange(len(theta)))
+    with suppress(_TimeUpError):
+        if optimizer is not None:
+            search(np.asarray(optimizer(objective, search.best.theta, bounds=bounds)[0], dtype=float))
+            return search.best
+        if not warm and groups[-1] + 1 < len(theta):
+            search.climb(bounds, groups)
+        search.climb(bounds, np.arange(len(theta)))
     return search.best
 
 

@@ -2,14 +2,15 @@
 
 import math
 import operator
+import warnings
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
 
 from leibler.arrays import Floats, Ints, Scope
-from leibler.errors import InputError
+from leibler.errors import InputError, LeiblerWarning, TooLargeError
 from leibler.gp.encoding import Columns
+from leibler.gp.pooling import GROUP, without_rows
 from leibler.gp.training import Fitted, Settings, train
 from leibler.learning.constraints import Constraints
 from leibler.learning.greedy import climb
@@ -23,6 +24,10 @@ from leibler.tables.partitioned import AnyTable
 from leibler.tables.table import Table
 
 _MOST_CANDIDATES, _TUNING_ROWS, _INDUCING = 8, 400, 100
+_SECONDS_FOR_A_FULL_FIT = 60
+"""With less time left, a node is fitted as its parents were scored."""
+_OUTCOMES_SHARE = 0.6
+"""Of a time limit. The rest is for the other nodes' parents, and for fitting."""
 
 
 def fit_gp_node(table: AnyTable, prior: float, rng: np.random.Generator, budget: Budget, watch: Watch) -> GPNode:
@@ -32,12 +37,28 @@ def fit_gp_node(table: AnyTable, prior: float, rng: np.random.Generator, budget:
     counts = complete.reduce(operator.add, _state_counts)
     if len(seen := np.flatnonzero(counts)) < 2:
         raise InputError(f"the GP node {name!r} needs complete rows of two states or more, and has {len(seen)}")
+    count = int(counts.sum())
+    if count < GROUP:
+        raise InputError(
+            f"the GP node {name!r} needs {GROUP} complete rows or more, so that it gives none away, and has {count}"
+        )
     columns = complete.map(_with_classes, np.cumsum(counts > 0) - 1)
-    model = train(table.sizes[:-1], columns, len(seen), Settings(budget=budget, watch=watch.unlimited()), rng).model
+    hurried = watch.left is not None and watch.left < _SECONDS_FOR_A_FULL_FIT
+    settings = _quick(count, budget, watch) if hurried else Settings(budget=budget, watch=watch)
+    model = without_rows(train(table.sizes[:-1], columns, len(seen), settings, rng).model, count, budget)
+    if watch.expired:
+        message = f"time_limit was reached in fitting the GP node {name!r}, so its kernel may not be fully tuned"
+        warnings.warn(message, LeiblerWarning, stacklevel=3)
     # A state that never occurred gets what a Dirichlet prior would give it.
     unseen = (counts == 0) * prior / len(states) / (counts.sum() + prior)
     mixing = np.eye(len(states))[seen] * (1 - unseen.sum()) + unseen
     return GPNode(name, states, parents, [table.states[parent] for parent in parents], model, mixing)
+
+
+def _quick(count: int, budget: Budget, watch: Watch) -> Settings:
+    """Settings whose time is linear in the rows."""
+    inducing = _INDUCING if count > _TUNING_ROWS else "auto"
+    return Settings(n_inducing=inducing, tuning_rows=_TUNING_ROWS, budget=budget, watch=watch)
 
 
 def _state_counts(table: Table) -> Floats:
@@ -55,43 +76,68 @@ class OutcomeScorer(Scorer):
         self, statistics: Statistics, name: str, prior: float, outcomes: Sequence[int], seed: int, watch: Watch
     ) -> None:
         super().__init__(statistics, name, prior)
-        self._seed, self._watch = seed, watch
+        self._seed = seed
+        self._watch = watch.share(_OUTCOMES_SHARE)
+        self._evidences: dict[tuple[int, Scope], float] = {}
         self.candidates: dict[int, Scope] = dict.fromkeys(outcomes, ())
-        self._evidence = cache(self._family_evidence)
+        self.cut_short: dict[int, str] = {}
+        """For each outcome with a family that could not be scored, the limit that was in the way."""
 
-    def _fit(self, parents: Scope, rows: Ints, codes: Ints) -> Fitted:
-        table, many = self.data.table, len(codes) > _TUNING_ROWS
-        settings = Settings(n_inducing=_INDUCING if many else None, tuning_rows=_TUNING_ROWS, budget=self.data.budget)
-        columns = Parts([[*(table.columns[parent][rows] for parent in parents), codes]])
-        return train(
-            self.data.shape(parents), columns, int(codes.max()) + 1, settings, np.random.default_rng(self._seed)
-        )
+    def _fit(self, node: int, parents: Scope, rows: Ints, codes: Ints) -> Fitted | None:
+        """None if a limit leaves no room for it."""
+        if self._watch.expired:
+            self.cut_short[node] = "time_limit"
+            return None
+        settings = _quick(len(codes), self.data.budget, Watch(time_limit=self._watch.left))
+        columns = Parts([[*(self.data.table.columns[parent][rows] for parent in parents), codes]])
+        rng = np.random.default_rng(self._seed)
+        try:
+            return train(self.data.shape(parents), columns, int(codes.max()) + 1, settings, rng)
+        except TooLargeError:
+            self.cut_short[node] = "memory_limit"
+            return None
+
+    def _evidence(self, node: int, parents: Scope) -> float:
+        if (node, parents) not in self._evidences:
+            self._evidences[node, parents] = self._family_evidence(node, parents)
+        return self._evidences[node, parents]
 
     def _family_evidence(self, node: int, parents: Scope) -> float:
-        """With more than two states, each in turn against those after it, which makes one joint probability."""
+        """With more than two states, each in turn against those after it, which makes one joint probability.
+
+        It is minus infinity for a family that a limit leaves unscored.
+        """
         column = self.data.table.columns[node]
         states = np.unique(column)
         if not parents or len(states) < 2:
             return self.family(node, ())
-        splits = (
-            (rows, 1 * (column[rows] == state)) for state in states[:-1] for rows in [np.flatnonzero(column >= state)]
-        )
         charge = 0.5 * math.log(self.data.count) * len(parents)
-        return sum(self._fit(parents, *split).evidence - charge for split in splits)
+        total = 0.0
+        for state in states[:-1]:
+            rows = np.flatnonzero(column >= state)
+            if (fitted := self._fit(node, parents, rows, 1 * (column[rows] == state))) is None:
+                return -math.inf
+            total += fitted.evidence - charge
+        return total
 
     def shortlist(self, node: int, possible: Scope) -> None:
         """Keep the few most relevant in one fit to all, since each family costs a GP fit."""
-        if len(possible) > _MOST_CANDIDATES:
-            codes = np.unique(self.data.table.columns[node], return_inverse=True)[1]
-            relevance = self._fit(possible, np.arange(len(codes)), codes).model.relevance()
-            possible = tuple(np.array(possible)[np.argsort(-relevance, kind="stable")[:_MOST_CANDIDATES]].tolist())
-        self.candidates[node] = possible
+        codes = np.unique(self.data.table.columns[node], return_inverse=True)[1]
+        if len(possible) > _MOST_CANDIDATES and codes.any():
+            fitted = self._fit(node, possible, np.arange(len(codes)), codes)
+            if fitted is not None:
+                ranking = np.argsort(-fitted.model.relevance(fitted.room), kind="stable")
+                possible = tuple(np.array(possible)[ranking].tolist())
+        self.candidates[node] = possible[:_MOST_CANDIDATES]
 
     def neighbourhood(self, node: int, parents: Scope) -> Neighbourhood:
         if node not in self.candidates:
             return super().neighbourhood(node, parents)
-        score, gains = self._evidence(node, parents), np.full(len(self.data.sizes), -np.inf)
-        for other in self._watch.over(self.candidates[node], f"Parents of {self.data.names[node]!r}"):
+        gains = np.full(len(self.data.sizes), -np.inf)
+        if (score := self._evidence(node, parents)) == -math.inf:
+            return Neighbourhood(self.family(node, ()), gains)
+        label = f"Parents of {self.data.names[node]!r}"
+        for other in self._watch.unlimited().over(self.candidates[node], label):
             gains[other] = self._evidence(node, tuple(sorted({other}.symmetric_difference(parents)))) - score
         return Neighbourhood(score, gains)
 
@@ -99,7 +145,8 @@ class OutcomeScorer(Scorer):
 def settle_outcomes(scorer: OutcomeScorer, constraints: Constraints, watch: Watch) -> Constraints:
     """Choose the outcomes' parents by hill climbing, and return constraints that fix them for a wider search.
 
-    One climb starts from nothing, and another from a graph in which outcomes have no children.
+    One climb starts from nothing, and another from a graph in which outcomes have no children. Once the
+    scorer's time is up it fits no more, and the climbs go on with the families that it has scored.
     """
     outcomes = list(scorer.candidates)
     for node in outcomes:
@@ -111,6 +158,9 @@ def settle_outcomes(scorer: OutcomeScorer, constraints: Constraints, watch: Watc
     starts = (climb(scorer, constraints.within(childless), watch), None)
     graphs = [climb(scorer, constraints, watch, start=start) for start in starts]
     best = max(graphs, key=lambda graph: sum(scorer.neighbourhood(*family).score for family in enumerate(graph)))
+    for node, limit in scorer.cut_short.items():
+        message = f"{limit} cut short the search for the parents of {scorer.data.names[node]!r}; raise it to try all"
+        warnings.warn(message, LeiblerWarning, stacklevel=4)
     required, allowed = constraints.required.copy(), constraints.allowed.copy()
     for node in outcomes:
         required[list(best[node]), node] = True

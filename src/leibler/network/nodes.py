@@ -107,7 +107,7 @@ class Gaussian(_Node):
 class GPNode(_Labelled):
     """A discrete node whose probabilities are a GP classifier of its parents, which may be continuous.
 
-    `fit(..., gp_nodes=[...])` makes one, and so does `from_classifier`.
+    `fit(..., gp_nodes=[...])` makes one, and so does `from_classifier`. Neither holds a training row.
 
     Attributes:
         parent_states: The states of each parent as the model codes them, or `None` for a continuous one.
@@ -141,11 +141,23 @@ class GPNode(_Labelled):
 
     @classmethod
     def from_classifier(cls, name: str, classifier: Any) -> "GPNode":
-        """The node of a `GPClassifier` that was fitted to a frame whose columns are the parents."""
+        """The node of a `GPClassifier` that was fitted to a frame whose columns are the parents.
+
+        The node holds no training row, so its probabilities are close to the classifier's, not equal.
+
+        Args:
+            name: The node's name.
+            classifier: A fitted `GPClassifier`. Its classes become the states.
+        """
         if not hasattr(classifier, "feature_states_"):
             raise InputError(f"node {name!r} needs a fitted GPClassifier, not {shorten(repr(classifier))}")
-        features, states = classifier.feature_states_, classifier.classes_.tolist()
-        return cls(name, states, features, features.values(), classifier._model, np.eye(len(states)))
+        features = classifier.feature_states_
+        states = classifier.classes_.tolist()
+        try:
+            model = classifier._model_without_rows()
+        except InputError as error:
+            raise InputError(f"the GP node {name!r}: {error}") from None
+        return cls(name, states, features, features.values(), model, np.eye(len(states)))
 
 
 Labelled = Discrete | GPNode

@@ -7,14 +7,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from leibler.arguments import listed, whole_number
 from leibler.arrays import Ints
 from leibler.errors import InputError, listing, unknown
 from leibler.extras import optional
+from leibler.parts import is_dask
 from leibler.report.figure import BLUE, GREEN, GREY, PURPLE, RED, Picture, literal
 from leibler.states import match_states
 from leibler.tables import Data, load
 
 _GRID, _MOST_POINTS, _MOST_BARS = 120, 2000, 25
+_MOST_BINS = 10_000
 
 
 def _colours(count: int) -> list[Any]:
@@ -32,8 +35,21 @@ def _axes(width: float, height: float) -> tuple[Picture, Any]:
     return picture, axes
 
 
+def _require_classifier(classifier: Any, function: str) -> None:
+    if not (hasattr(classifier, "predict_proba") and hasattr(classifier, "classes_")):
+        raise InputError(
+            f"{function} needs a fitted classifier with predict_proba, such as a GPClassifier or, for a "
+            f"network, a NetworkClassifier; this {type(classifier).__name__} is not one"
+        )
+
+
+def _in_memory(values: Any) -> Any:
+    return values.compute() if is_dask(values) else values
+
+
 def _labels(y: ArrayLike, classes: list[Any], count: int) -> Ints:
     """Each label's position among the classes."""
+    y = _in_memory(y)
     if np.shape(y) != (count,):
         raise InputError(f"y has shape {np.shape(y)}; expected one label for each of the {count} rows")
     labels = np.asarray(y, dtype=object)
@@ -53,7 +69,11 @@ def plot_surface(
         y: Their labels, to colour the points.
         features: Two names or positions; by default the two most relevant.
     """
+    _require_classifier(classifier, "plot_surface")
+    X = _in_memory(X)
     named = hasattr(X, "columns")
+    if (not named and np.ndim(X) != 2) or not len(X):
+        raise InputError(f"X has shape {np.shape(X)}; expected rows of two features or more")
     frame = load(X).frame if named else pd.DataFrame(np.asarray(X)).add_prefix("x")
     chosen = _two_features(classifier, frame, features)
     ranges = [(frame[name].min(), frame[name].max()) for name in chosen]
@@ -93,20 +113,24 @@ def _two_features(classifier: Any, frame: pd.DataFrame, features: Sequence[str |
         relevance = dict(zip(frame.columns, getattr(classifier, "feature_relevance_", ()), strict=False))
         best = sorted(numeric, key=lambda name: -relevance.get(name, 0))[:2]
         features = [name for name in numeric if name in best]
-    chosen = [
-        frame.columns[each] if isinstance(each, int) and each < frame.shape[1] else str(each) for each in features
-    ]
+    by_position = dict(enumerate(frame.columns)) | dict(enumerate(frame.columns, -frame.shape[1]))
+    chosen = [by_position.get(each, str(each)) for each in listed(features)]  # type: ignore[arg-type,call-overload]
     for name in chosen:
         if name not in numeric:
             raise unknown(f"there is no numeric feature {name!r}", name, numeric)
-    if len(set(chosen)) != 2:
+    if len(chosen) != 2 or chosen[0] == chosen[1]:
         raise InputError(f"a surface needs two numeric features, not [{listing(chosen)}]")
     return chosen
 
 
 def plot_calibration(classifier: Any, X: Data, y: ArrayLike, *, bins: int = 10) -> Picture:
     """How often each class occurs against its predicted probability, on held-out rows, with 95% intervals."""
-    chances, classes = classifier.predict_proba(X), classifier.classes_.tolist()
+    _require_classifier(classifier, "plot_calibration")
+    bins = whole_number(bins, "bins")
+    if bins > _MOST_BINS:
+        raise InputError(f"bins must be at most {_MOST_BINS:,}, not {bins:,}")
+    chances = np.asarray(classifier.predict_proba(X))
+    classes = classifier.classes_.tolist()
     labels = _labels(y, classes, len(chances))
     picture, axes = _axes(5.2, 5.2)
     axes.plot([0, 1], [0, 1], ls="--", color=GREY, lw=1)

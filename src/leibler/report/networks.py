@@ -1,8 +1,10 @@
 """Pictures of networks. Each returns a matplotlib figure with a `save(path)` method."""
 
 import math
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
+from leibler.errors import InputError
 from leibler.extras import optional
 from leibler.graph import Dag, Pdag
 from leibler.graph.distance import as_dag
@@ -106,6 +108,10 @@ def overlay(p: Network, found: "Comparison") -> Picture:
 
 def plot_strength(strength: "ArcStrength", *, least: float = 0.2) -> Picture:
     """Bootstrap arcs, thicker when stronger. Those below the threshold are dotted, and those below `least` left out."""
+    if not hasattr(strength, "threshold"):
+        raise InputError(f"plot_strength needs the result of arc_strength, not a {type(strength).__name__}")
+    if not (isinstance(least, Real) and 0 <= least <= 1):
+        raise InputError(f"least must be a share from 0 to 1, not {least!r}")
     dag = strength.dag
     turned, undecided, arrows = {arc[::-1] for arc in dag.arcs}, set(dag.undecided), {}
     key = {
