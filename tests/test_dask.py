@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ import pytest
 from distributed import Client, LocalCluster
 from distributed.diagnostics.plugin import WorkerPlugin
 from pytest import approx
+from sklearn.base import clone
 from sklearn.gaussian_process.kernels import RBF
 
 import leibler as lb
@@ -99,6 +101,32 @@ def test_sparse_ep_equals_the_local_result(client, rows):
         local.predict_proba(features), abs=1e-7
     )
     assert remote.predict(spread(features)).compute().tolist() == local.predict(features).tolist()
+
+
+def restarted(frame, ends=(100, 250, 400)):
+    """Each partition is indexed from 0, as when it is read from a file of its own."""
+    spans = list(zip((0, *ends), ends, strict=False))
+    return dd.from_map(lambda span: frame[slice(*span)].reset_index(drop=True), spans, meta=frame[:0])
+
+
+@pytest.mark.parametrize("model", [lb.GPClassifier(optimizer=None), lb.NetworkClassifier()], ids=["GP", "network"])
+def test_labels_are_paired_by_position(client, rows, model, tmp_path):
+    X, y = rows[["a", "y"]][:400], rows["b"][:400]
+    local = clone(model).fit(X, y)
+    restarted(X.assign(b=y)).to_parquet(tmp_path, write_index=False)
+    stored = dd.read_parquet(tmp_path)
+    for data in (
+        (restarted(X), restarted(y)),
+        dask.persist(restarted(X), restarted(y)),
+        (stored[["a", "y"]], stored["b"]),
+    ):
+        remote = clone(model).fit(*data)
+        assert remote.predict_proba(X) == approx(local.predict_proba(X), abs=1e-6)
+        assert remote.score(*data) == approx(local.score(X, y))
+    for ends, message in (((200, 400), "3 partitions and y has 2"), ((101, 250, 400), "rows in X and")):
+        for call in (clone(model).fit, local.score):
+            with pytest.raises(lb.InputError, match=message):
+                call(restarted(X), restarted(y, ends))
 
 
 def test_resampling_and_restarts_go_to_the_workers(client, rows):

@@ -142,3 +142,70 @@ def test_memory_does_not_grow_with_features_and_is_checked_first():
     assert peak < 14 * 8 * 300**2
     with pytest.raises(lb.TooLargeError, match="EP on 300 rows"):
         expectation_propagation(kernel, rows, labels, memory_limit=1e6)
+
+
+class Preference(sk.Kernel):
+    """For rows that compare two items, of two features each (Houlsby and others, 2011)."""
+
+    def __init__(self, base):
+        self.base = base
+
+    hyperparameters = property(lambda self: self.base.hyperparameters)
+    bounds = property(lambda self: self.base.bounds)
+    theta = property(lambda self: self.base.theta, lambda self, theta: setattr(self.base, "theta", theta))
+
+    def __call__(self, X, Y=None, eval_gradient=False):
+        count, Y = len(X), X if Y is None else Y
+        if not eval_gradient:
+            a, b, c, d = X[:, :2], X[:, 2:], Y[:, :2], Y[:, 2:]
+            return self.base(a, c) + self.base(b, d) - self.base(a, d) - self.base(b, c)
+        both = self.base(np.r_[X[:, :2], X[:, 2:]], eval_gradient=True)
+        return tuple(m[:count, :count] + m[count:, count:] - m[:count, count:] - m[count:, :count] for m in both)
+
+    def diag(self, X):
+        return self(X).diagonal().copy()
+
+    def is_stationary(self):
+        return False
+
+
+@pytest.mark.parametrize("count", [40, 230])
+@pytest.mark.parametrize(
+    "kernel",
+    [Preference(3.0 * sk.RBF(1.3)), Preference(0.7 * sk.DotProduct(0.3)), 2.0 * sk.DotProduct(0, "fixed")],
+    ids=["preference", "linear preference", "origin"],
+)
+def test_a_row_with_no_variance_is_a_coin_toss(kernel, count):
+    rows, labels = problem(count, 4)
+    rows[:6, 2:] = rows[:6, :2]
+    rows[:6] *= isinstance(kernel, Preference)
+    whole = expectation_propagation(kernel, rows, labels, tol=1e-9)
+    rest = expectation_propagation(kernel, rows[6:], labels[6:], tol=1e-9)
+    assert whole.log_marginal_likelihood == approx(rest.log_marginal_likelihood + 6 * np.log(0.5), abs=1e-7)
+    assert whole.gradient == approx(rest.gradient, abs=1e-6)
+    for n_inducing in (None, count):
+        fitted = lb.GPClassifier(kernel, optimizer=None, n_inducing=n_inducing).fit(rows, labels)
+        assert fitted.log_marginal_likelihood_value_ == approx(whole.log_marginal_likelihood, abs=1e-5)
+        assert fitted.predict_proba(rows[:6]) == approx(0.5)
+        assert fitted.loo_proba_[:6] == approx(0.5)
+    assert lb.GPClassifier(kernel).fit(rows, labels).log_marginal_likelihood_value_ > whole.log_marginal_likelihood
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        sk.CompoundKernel([sk.RBF(), sk.RBF()]),
+        sk.RBF() + sk.CompoundKernel([sk.RBF()]),
+        sk.RBF(0.0),
+        sk.RBF(np.nan),
+        sk.RBF("wide"),
+        sk.Matern(nu=-1),
+        sk.ConstantKernel(-1.0),
+        sk.RationalQuadratic([1.0, 2.0]),
+    ],
+    ids=lambda kernel: type(kernel).__name__,
+)
+def test_an_unusable_kernel_is_refused(kernel):
+    for fit in (lb.GPClassifier(kernel).fit, lambda *data: expectation_propagation(kernel, *data)):
+        with pytest.raises(lb.InputError, match=r"expected|CompoundKernel"):
+            fit(LINE, SIDE)

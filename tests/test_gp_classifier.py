@@ -1,5 +1,10 @@
 import gzip
+import json
+import os
 import pickle
+import subprocess
+import sys
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -7,6 +12,7 @@ import polars as pl
 import pytest
 from pytest import approx
 from scipy.special import entr, ndtr
+from sklearn.base import clone
 from sklearn.gaussian_process import kernels as sk
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
@@ -292,3 +298,114 @@ def test_a_hyperparameter_or_bound_of_zero_is_quiet(kernel, tmp_path):
     lb.write_classifier(fitted, tmp_path / "model.gp")
     value, _ = lb.read_classifier(tmp_path / "model.gp").log_marginal_likelihood(eval_gradient=True)
     assert value == approx(fitted.log_marginal_likelihood_value_)
+
+
+def in_odd_units(classes):
+    """With a constant feature, a text feature and unequal classes."""
+    rows, labels = three_classes(90)
+    frame = pd.DataFrame({"a": 1e3 * rows[:, 0] + 5e4, "same": 7.0, "b": 1e-3 * rows[:, 1], "c": rows[:, 2]})
+    return frame.assign(side=np.where(rows[:, 2] > 0, "up", "down")), labels if classes == 3 else labels == "b"
+
+
+@pytest.mark.parametrize("n_inducing", [None, 25])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_tuned_model_can_be_frozen(classes, n_inducing, tmp_path):
+    X, y = in_odd_units(classes)
+    tuned = lb.GPClassifier(n_inducing=n_inducing).fit(X, y)
+    new = X.assign(a=X["a"] * 1.03, same=8.0)
+    lb.write_classifier(tuned, tmp_path / "tuned.gp")
+    for copy in (pickle.loads(pickle.dumps(tuned)), lb.read_classifier(tmp_path / "tuned.gp")):
+        frozen = lb.GPClassifier(copy.kernel_, optimizer=None, n_inducing=n_inducing).fit(X, y)
+        lb.write_classifier(frozen, tmp_path / "frozen.gp")
+        warm = copy.set_params(warm_start=True, optimizer=None).fit(X, y)
+        lb.write_classifier(warm, tmp_path / "warm.gp")
+        for again in (clone(frozen), warm, *(lb.read_classifier(tmp_path / name) for name in ("frozen.gp", "warm.gp"))):
+            assert again.fit(X, y).predict_proba(new) == approx(tuned.predict_proba(new), abs=1e-5)
+    with pytest.raises(lb.InputError, match=r"GPClassifier\(tuned.kernel_, optimizer=None\)"):
+        clone(warm).fit(X, y)
+
+
+def test_the_tuned_kernel_is_in_the_features_own_units():
+    X, y = in_odd_units(2)
+    X = X.drop(columns="side").to_numpy()
+    tuned = lb.GPClassifier().fit(X, y)
+    assert tuned.log_marginal_likelihood(tuned.kernel_.theta) == approx(tuned.log_marginal_likelihood_value_)
+    assert expectation_propagation(tuned.kernel_, X, y).log_marginal_likelihood == approx(
+        tuned.log_marginal_likelihood_value_
+    )
+    theta = tuned.kernel_.theta + 0.3
+    moved = expectation_propagation(tuned.kernel_.clone_with_theta(theta), X, y)
+    value, gradient = tuned.log_marginal_likelihood(theta, eval_gradient=True)
+    assert (value, gradient) == (approx(moved.log_marginal_likelihood), approx(moved.gradient, abs=1e-6))
+
+
+def test_a_warm_start_keeps_a_given_kernel_until_another_is_given():
+    rows, labels = problem(60)
+    fitted = lb.GPClassifier(1.0 * sk.RBF(), warm_start=True).fit(rows, labels)
+    tuned = fitted.kernel_
+    assert fitted.set_params(optimizer=None).fit(rows, labels).kernel_ == tuned
+    assert fitted.set_params(kernel=2.0 * sk.RBF(3.0)).fit(rows, labels).kernel_ == 2.0 * sk.RBF(3.0)
+
+
+@pytest.mark.parametrize("kind", [lb.GPClassifier, lb.NetworkClassifier])
+def test_labels_are_paired_by_position_whatever_the_index(kind):
+    X = pd.DataFrame(LINE, columns=["x"])
+    y = pd.Series(SIDE, index=X.index[::-1])
+    assert kind().fit(X, y).predict(X).tolist() == SIDE.tolist()
+    assert kind().fit(X, y).score(X, y) == 1
+
+
+def test_fits_from_several_threads_restore_blas():
+    script = """
+from concurrent.futures import ThreadPoolExecutor
+import numpy as np, threadpoolctl, leibler as lb, leibler.gp
+rows = np.random.default_rng(0).normal(size=(110, 2))
+before = threadpoolctl.threadpool_info()
+with ThreadPoolExecutor(4) as pool:
+    list(pool.map(lambda n: lb.GPClassifier().fit(rows[:n], rows[:n, 0] > 0), range(30, 110, 10)))
+assert all(library in threadpoolctl.threadpool_info() for library in before)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, env=os.environ | {"OPENBLAS_NUM_THREADS": "2"})
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"n_inducing": LINE[:5]},
+        {"n_inducing": "many"},
+        {"n_inducing": True},
+        {"optimizer": LINE},
+        {"n_jobs": 0},
+        {"kernel": sk.RBF(1.0, (10, 1))},
+    ],
+    ids=lambda setting: next(iter(setting)),
+)
+def test_an_unusable_setting_is_refused(setting):
+    with pytest.raises(lb.InputError, match=next(iter(setting)).replace("kernel", "length_scale_bounds")):
+        lb.GPClassifier(**setting).fit(LINE, SIDE)
+
+
+def altered(record):
+    """Copies of a JSON value, each with one number replaced. Of a list, only the first is tried."""
+    if isinstance(record, dict):
+        for key, value in record.items():
+            yield from ({**record, key: each} for each in altered(value))
+    elif isinstance(record, list) and record:
+        yield from ([each, *record[1:]] for each in altered(record[0]))
+    elif isinstance(record, int | float):
+        yield from (0, -1, 7, 1e308, 1e-320, np.nan, None, "x", [])
+
+
+@pytest.mark.parametrize("n_inducing", [None, 4])
+@pytest.mark.parametrize("kernel", [None, sk.DotProduct() ** 2 + sk.RationalQuadratic()], ids=["default", "given"])
+def test_altered_numbers_are_refused_or_give_probabilities(tmp_path, kernel, n_inducing):
+    path = tmp_path / "model.gp"
+    rows, labels = three_classes(15)
+    lb.write_classifier(lb.GPClassifier(kernel, optimizer=None, n_inducing=n_inducing).fit(rows, labels), path)
+    for document in altered(json.loads(gzip.decompress(path.read_bytes()))):
+        path.write_text(json.dumps(document))
+        with suppress(lb.InputError, lb.TooLargeError):
+            loaded = lb.read_classifier(path)
+            assert loaded.predict_proba(rows).sum(1) == approx(1)
+            assert np.isfinite(loaded.log_marginal_likelihood())
+            assert loaded.mislabelled(1.0)["probability"].between(0, 1).all()

@@ -1,10 +1,22 @@
+import json
+from contextlib import suppress
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
+from scipy.spatial.distance import cdist
 from scipy.special import ndtr
+from sklearn.metrics import log_loss
 
 import leibler as lb
+from leibler import progress
+from leibler.gp.pooling import groups
+from leibler.gp.training import train
+from leibler.learning import outcomes
+from tests.test_gp_classifier import altered
+from tests.test_gp_memory import assert_within_limit
 
 GRAPH = "[age][pressure|age][smoker][height][stroke|age:pressure:smoker][stay|stroke]"
 
@@ -116,6 +128,109 @@ def test_a_classifier_becomes_a_node():
     network = lb.Network(
         [lb.Gaussian("pressure", intercept=125, sd=15), lb.GPNode.from_classifier("stroke", classifier)]
     )
-    assert lb.predict_proba(network, rows, "stroke").to_numpy() == approx(
-        classifier.predict_proba(rows[["pressure"]]), abs=1e-3
+    gaps = lb.predict_proba(network, rows, "stroke").to_numpy() - classifier.predict_proba(rows[["pressure"]])
+    assert np.abs(gaps).mean() < 0.005
+
+
+def training_tables():
+    rows = patients(200)
+    line = pd.DataFrame({"age": np.arange(50.0) + 0.5, "stroke": np.arange(50) % 7 < 3})
+    causes = ["age", "pressure", "smoker", "stroke"]
+    return {
+        "plain": rows[causes],
+        "tiny": rows[causes].groupby("stroke").head(3),
+        "evenly spaced": line,
+        "repeated": pd.concat([rows[causes][:30]] * 6, ignore_index=True),
+        "outlier": rows[causes].assign(age=rows["age"].where(rows.index > 0, 400)),
+        "three states": rows[causes].assign(stroke=np.where(rows["stay"] > 5, "severe", rows["stroke"])),
+        "rare label": pd.DataFrame({"job": ["mayor"] + ["a", "b", "c"] * 20, "stroke": np.arange(61) % 4 == 0}),
+    }
+
+
+@pytest.mark.parametrize("name", training_tables())
+@pytest.mark.parametrize("route", ["fit", "dense classifier", "sparse classifier"])
+def test_a_new_node_holds_no_row(name, route):
+    rows = training_tables()[name]
+    parents = rows.drop(columns="stroke")
+    classifier = lb.GPClassifier(n_inducing=20 if "sparse" in route else None).fit(parents, rows["stroke"])
+    if route == "fit":
+        graph = lb.Dag(rows.columns, [(parent, "stroke") for parent in parents])
+        node = lb.fit(graph, rows, gp_nodes="stroke")["stroke"]
+    else:
+        node = lb.GPNode.from_classifier("stroke", classifier)
+    encoded = node.model.encoding.matrix(
+        [
+            parents[parent].to_numpy() if levels is None else parents[parent].map(levels.index).to_numpy()
+            for parent, levels in zip(node.parents, node.parent_states, strict=True)
+        ]
     )
+    for latent in node.model.latents:
+        assert latent.sites is None
+        assert np.array_equal(latent.points, node.model.latents[0].points)
+        assert 5 * len(latent.points) <= len(rows)
+        assert cdist(latent.points, encoded).min() > 1e-6
+
+
+@pytest.mark.parametrize("count", [5, 9, 10, 14, 103])
+def test_every_group_has_five_rows_or_more(count):
+    found = groups(np.random.default_rng(count).normal(size=(count, 2)))
+    assert sorted(np.concatenate(found)) == list(range(count))
+    assert {len(group) for group in found} <= {5, 6, 7, 8, 9}
+
+
+def test_fewer_than_five_rows_are_refused():
+    rows = patients(50).groupby("stroke").head(2)[["age", "stroke"]]
+    with pytest.raises(lb.InputError, match=r"'stroke'.* 5 complete rows"):
+        lb.fit("[age][stroke|age]", rows, gp_nodes="stroke")
+    with pytest.raises(lb.InputError, match=r"'stroke'.* 5 rows"):
+        lb.GPNode.from_classifier("stroke", lb.GPClassifier().fit(rows[["age"]], rows["stroke"]))
+
+
+@pytest.mark.parametrize("discrete", [False, True])
+def test_pooling_costs_little_log_loss(discrete):
+    rows = patients(3000)
+    X, y = rows[["age", "pressure", "smoker"]], rows["stroke"]
+    if discrete:
+        X = X.assign(age=pd.qcut(X["age"], 3, list("abc")), pressure=pd.qcut(X["pressure"], 3, list("abc")))
+    classifier = lb.GPClassifier().fit(X[:200], y[:200])
+    pooled = lb.GPNode.from_classifier("stroke", classifier).model.probabilities(classifier._rows(X[200:]))
+    assert log_loss(y[200:], pooled) < log_loss(y[200:], classifier.predict_proba(X[200:])) + 0.005
+
+
+def test_altered_numbers_are_refused_or_give_probabilities(tmp_path):
+    rows, path = patients(20), tmp_path / "net.json"
+    lb.write_network(lb.fit("[age][stroke|age]", rows, gp_nodes="stroke"), path)
+    document = json.loads(path.read_text())
+    for node in altered(document["nodes"][1]):
+        path.write_text(json.dumps(document | {"nodes": [document["nodes"][0], node]}))
+        with suppress(lb.InputError):
+            assert lb.predict_proba(lb.read_network(path), rows[["age"]], "stroke").sum(axis=1).to_numpy() == approx(1)
+
+
+def test_a_time_limit_keeps_the_parents_found_and_the_rest_of_the_graph(monkeypatch):
+    """On a clock that moves by a second with each GP fit."""
+    fits = []
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: len(fits)))
+    monkeypatch.setattr(outcomes, "train", lambda *arguments: (train(*arguments), fits.append(1))[0])
+    with pytest.warns(lb.LeiblerWarning, match="time_limit cut short .* 'stroke'"):
+        net = lb.learn(patients(300), "hc", gp_nodes="stroke", tiers=[["age", "pressure"], "stroke", "stay"], time_limit=10)
+    assert len(fits) <= 10
+    assert isinstance(net["stroke"], lb.GPNode)
+    assert {"age", "pressure"} in [set(arc) for arc in net.dag.arcs]
+
+
+def test_no_time_at_all_still_gives_a_node():
+    with pytest.warns(lb.LeiblerWarning, match="time_limit"):
+        net = lb.fit(GRAPH, patients(100), gp_nodes="stroke", time_limit=0)
+    assert isinstance(net["stroke"], lb.GPNode)
+
+
+def test_learning_parents_keeps_to_a_memory_limit():
+    rows = patients(1000)[["pressure", "stroke"]]
+    options = {"gp_nodes": "stroke", "tiers": ["pressure", "stroke"]}
+    lb.learn(rows[:30], "hc", **options)  # Imports are not the search's memory.
+    found = []
+    assert_within_limit(lambda limit: found.append(lb.learn(rows, "hc", memory_limit=limit, **options)), 8e6)
+    assert found[0]["stroke"].parents == ("pressure",)
+    with pytest.warns(lb.LeiblerWarning, match="memory_limit cut short"):
+        assert not lb.learn(rows, "hc", memory_limit=1e6, **options).dag.arcs

@@ -73,3 +73,21 @@ def test_an_equivalence_class_is_drawn_with_plain_edges():
     for graph, heads in ((dag.to_string(), 3), (dag.cpdag(), 2)):
         arrowheads = [each for each in lb.plot_network(graph).axes[0].patches if type(each).__name__ == "Polygon"]
         assert len(arrowheads) == heads
+
+
+def test_a_picture_of_the_wrong_thing_is_refused():
+    net = lb.Network([lb.Discrete("a", [0, 1], [0.5, 0.5])])
+    X, y = [[0.0, 1.0], [1.0, 0.0]], [0, 1]
+    fitted = lb.GPClassifier(optimizer=None).fit(X, y)
+    for call, message in (
+        (lambda: lb.plot_calibration(net, X, y), "fitted classifier"),
+        (lambda: lb.plot_calibration(lb.GPClassifier(), X, y), "fitted classifier"),
+        (lambda: lb.plot_calibration(fitted, X, y, bins=0), "bins"),
+        (lambda: lb.plot_surface(net, X, y), "fitted classifier"),
+        (lambda: lb.plot_surface(fitted, [0.0, 1.0]), "shape"),
+        (lambda: lb.plot_surface(fitted, X, features=[0, -5]), "no numeric feature"),
+        (lambda: lb.plot_relevance(net), "fitted GPClassifier"),
+        (lambda: lb.plot_strength(net), "arc_strength"),
+    ):
+        with pytest.raises(lb.InputError, match=message):
+            call()

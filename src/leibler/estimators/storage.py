@@ -77,6 +77,8 @@ def _restore(document: dict[str, Any]) -> GPClassifier:
     model = model_from(document["model"], sizes, len(classes), default or isinstance(kernel, BaseRateKernel))
     classifier.classes_ = np.array(classes)
     classifier.n_features_in_ = len(states)
+    if not isinstance(document["named"], bool):
+        raise InputError("the classifier is damaged: 'named' must be true or false")
     if document["named"]:
         classifier.feature_names_in_ = np.array(list(states), dtype=object)
     positives = _restore_rows(classifier, document["rows"], model) if "rows" in document else None

@@ -10,8 +10,8 @@ from leibler.errors import InputError, LeiblerWarning, shorten
 from leibler.gp.kernels import JOINS, LEAVES, Kernel, covariance
 
 
-def require_kernel(kernel: Kernel) -> None:
-    """Refuse what is not one covariance function with usable hyperparameters."""
+def require_kernel(kernel: Kernel, tuned: bool = False) -> None:
+    """Refuse what is not one covariance function with usable values, and if `tuned` bounds."""
     if not isinstance(kernel, sk.Kernel):
         raise InputError(
             f"kernel must be one of sklearn.gaussian_process.kernels, such as RBF(1.0), not {shorten(repr(kernel))}"
@@ -19,17 +19,17 @@ def require_kernel(kernel: Kernel) -> None:
     if isinstance(kernel, sk.CompoundKernel):
         raise InputError("a CompoundKernel is a list of kernels; pass one of its .kernels, which all classes share")
     if type(kernel) in JOINS:
-        require_kernel(kernel.k1)
-        require_kernel(kernel.k2)
+        require_kernel(kernel.k1, tuned)
+        require_kernel(kernel.k2, tuned)
     elif type(kernel) is sk.Exponentiation:
-        require_kernel(kernel.kernel)
+        require_kernel(kernel.kernel, tuned)
         _require_positive(kernel, "exponent", or_zero=True)
     elif type(kernel) in LEAVES:
         for name in kernel.get_params():
-            if name.endswith("_bounds"):
-                _require_bounds(kernel, name)
-            else:
+            if not name.endswith("_bounds"):
                 _require_positive(kernel, name, or_zero=name in ("constant_value", "noise_level", "sigma_0"))
+            elif tuned:
+                _require_bounds(kernel, name)
 
 
 def _require_positive(kernel: Kernel, name: str, or_zero: bool) -> None:

@@ -10,7 +10,7 @@ from leibler.gp.kernels import JOINS, LEAVES, Kernel
 
 SAMPLE_ROWS = 10_000
 """The most rows that are gathered to choose inducing points, or a start for sparse EP."""
-_FEWEST_BLOCK_ROWS = 32
+_FEWEST_BLOCK_ROWS = 128
 _OVERHEAD = 200_000
 """The bytes of small objects that any call makes."""
 

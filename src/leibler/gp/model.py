@@ -43,13 +43,15 @@ class Model:
         step = block_rows(_COUPLED_ENTRIES // self.classes**2 + 1, coupling_row_bytes(self.classes), room / 2)
         results = []
         for start in range(0, max(len(rows), 1), step):
-            moments = [latent.moments(rows[start : start + step], room / 2) for latent in self.latents]
-            results.append(work(*np.stack(moments, axis=-1)))
+            results.append(work(*self.moments(rows[start : start + step], room / 2)))
         return np.concatenate(results)
 
     def moments(self, rows: Floats, room: float = math.inf) -> Floats:
         """Axes: mean or variance, the rows, and the pairs."""
-        return np.stack([latent.moments(rows, room) for latent in self.latents], axis=-1)
+        moments = np.empty((2, len(rows), len(self.latents)))
+        for pair, latent in enumerate(self.latents):
+            moments[..., pair] = latent.moments(rows, room)
+        return moments
 
     def probabilities(self, rows: Floats, room: float = math.inf) -> Floats:
         return self._by_block(self._probabilities, rows, room)

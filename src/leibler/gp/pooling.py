@@ -38,7 +38,7 @@ def without_rows(model: Model, count: int, budget: Budget) -> Model:
     if count < GROUP:
         raise InputError(f"it needs {GROUP} rows or more, so that it gives none away, and has {count}")
     rows = np.unique(np.concatenate([latent.points for latent in model.latents]), axis=0)
-    # Whoever knew the random weights could solve for the rows, so the rows themselves are the seed.
+    # Whoever knew the noise could take it out again, so the rows themselves are the seed.
     digest = hashlib.sha256((rows.round(4) + 0.0).tobytes()).digest()
     rng = np.random.default_rng(list(digest))
     rows = rows[rng.permutation(len(rows))[:_MOST_ROWS]]
@@ -89,19 +89,19 @@ def groups(rows: Floats) -> list[Ints]:
 
 
 def _pooled(rows: Floats, units: Floats, most: int, rng: np.random.Generator) -> Floats:
-    """Candidates for `most` points, each a randomly weighted mean of a group of distinct rows.
+    """Candidates for `most` points, each drawn around the mean of a group of distinct rows.
 
-    Equal weights could land on a row, as among evenly spaced values. Where rows repeat there are too
-    few groups, and each gives further candidates, spread as its rows are.
+    The first is close to the mean, which itself could be a row, as among evenly spaced values.
+    Where there are too few groups, each gives further candidates, as widely spread as its rows.
+    Features are drawn apart, since mixtures of whole rows would reveal the plane through them.
     """
     members = groups(rows / units)
     further = 0 if len(members) >= most else math.ceil(4 * most / len(members))
-    spreads = np.array([0.2, *[1.0] * further])[:, None]
+    spreads = np.array([0.1, *[1.0] * further])[:, None]
     candidates = []
     for group in members:
-        noise = spreads * rng.normal(size=(len(spreads), len(group))) / math.sqrt(len(group))
-        weights = 1 / len(group) + noise - noise.mean(1, keepdims=True)
-        candidates.append(weights @ rows[group])
+        noise = spreads * rng.normal(size=(len(spreads), rows.shape[1]))
+        candidates.append(rows[group].mean(0) + rows[group].std(0) * noise)
     return np.concatenate(candidates)
 
 

@@ -19,6 +19,8 @@ from leibler.memory import Budget
 _KERNELS = {kind.__name__: kind for kind in (*LEAVES, sk.Sum, sk.Product, sk.Exponentiation)}
 _DEEPEST = 100
 _LARGEST = 1e100
+_LARGEST_TAU = 10
+"""A probit site's precision is below 1 once EP has converged."""
 
 
 def kernel_record(kernel: Kernel) -> dict[str, Any]:
@@ -47,7 +49,7 @@ def kernel_from(record: dict[str, Any], depth: int = 0) -> Kernel:
             return kernel_from(value, depth + 1)
         if value == "fixed":
             return value
-        if value is None and key != "nu" and key != "length_scale":
+        if value is None and key not in ("nu", "length_scale"):
             raise InputError(f"the kernel is damaged: {key!r} has no value")
         numbers = np.nan_to_num(np.array(value, float), nan=np.inf, posinf=np.inf).tolist()
         return tuple(numbers) if key.endswith("_bounds") else numbers
@@ -78,16 +80,21 @@ def model_record(model: Model) -> dict[str, Any]:
 
 def model_from(record: Any, sizes: tuple[int, ...], classes: int, base_rate: bool = False) -> Model:
     """`sizes` are the numbers of states of the features, with 0 for a number."""
-    with damaged("the GP model"), np.errstate(all="ignore"):  # What overflows is refused below.
+    with damaged("the GP model"), np.errstate(all="ignore", over="call", call=_refuse_overflow):
         kernel = kernel_from(record["kernel"])
         if base_rate:
             kernel = BaseRateKernel(kernel.k1, kernel.k2)
         encoding = Encoding(sizes, *(checked_array(record, name, len(sizes)) for name in ("centres", "factors")))
-        if encoding.factors.min() < 0 or np.abs(encoding.centres * encoding.factors).max() > _LARGEST:
+        units = 1 / encoding.factors[encoding.factors != 0]
+        if (units < 0).any() or np.abs(encoding.centres * encoding.factors).max() > _LARGEST:
             raise InputError("the GP model is damaged: its centres and factors cannot standardise a feature")
         if len(record["latents"]) != len(class_pairs(classes)) or classes < 2:
             raise InputError(f"{classes} classes need a latent function for each pair")
         return Model(encoding, tuple(_latent(each, kernel, encoding.spans()[-1].stop) for each in record["latents"]))
+
+
+def _refuse_overflow(*_: object) -> None:
+    raise InputError("the GP model is damaged: its numbers are too large or too small to compute with")
 
 
 def _latent(record: dict[str, Any], kernel: Kernel, width: int) -> Latent:
@@ -98,8 +105,8 @@ def _latent(record: dict[str, Any], kernel: Kernel, width: int) -> Latent:
         raise InputError("the GP model is damaged: its points or offset are too large to compute with")
     if "tau" in record:
         tau = checked_array(record, "tau", count)
-        if not 0 < tau.min() <= tau.max() <= 1 + 1e-3:
-            raise InputError("the GP model is damaged: tau must lie above 0 and at most at 1")
+        if not 0 < tau.min() <= tau.max() <= _LARGEST_TAU:
+            raise InputError("the GP model is damaged: tau must be positive, and not far above 1")
         latent = Latent.from_sites(kernel, points, offset, Sites(tau, checked_array(record, "nu", count)))
     else:
         reduction = np.asfortranarray(checked_array(record, "reduction", count, count))

@@ -54,7 +54,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         if self.kernel is not None:
-            require_kernel(self.kernel)
+            require_kernel(self.kernel, tuned=self.optimizer is not None)
         named = isinstance(self.optimizer, str) and self.optimizer == "fmin_l_bfgs_b"
         if not (named or self.optimizer is None or callable(self.optimizer)):
             raise InputError(f"optimizer must be 'fmin_l_bfgs_b', None or a function, not {self.optimizer!r}")
