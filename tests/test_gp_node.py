@@ -213,7 +213,9 @@ def test_a_time_limit_keeps_the_parents_found_and_the_rest_of_the_graph(monkeypa
     monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: len(fits)))
     monkeypatch.setattr(outcomes, "train", lambda *arguments: (train(*arguments), fits.append(1))[0])
     with pytest.warns(lb.LeiblerWarning, match="time_limit cut short .* 'stroke'"):
-        net = lb.learn(patients(300), "hc", gp_nodes="stroke", tiers=[["age", "pressure"], "stroke", "stay"], time_limit=10)
+        net = lb.learn(
+            patients(300), "hc", gp_nodes="stroke", tiers=[["age", "pressure"], "stroke", "stay"], time_limit=10
+        )
     assert len(fits) <= 10
     assert isinstance(net["stroke"], lb.GPNode)
     assert {"age", "pressure"} in [set(arc) for arc in net.dag.arcs]

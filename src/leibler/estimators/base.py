@@ -56,11 +56,11 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         hits = with_labels(X, y).map_partitions(self._hits, meta=(None, bool))
         if sample_weight is None:
             return float(hits.mean().compute())
-        return float(np.average(hits.compute(), weights=sample_weight))
+        return float(np.average(hits.compute(), weights=np.asarray(sample_weight)))
 
     def _hits(self, frame: pd.DataFrame) -> "pd.Series[bool]":
         if frame.empty:
-            return pd.Series([], dtype=bool)
+            return pd.Series(np.zeros(0, bool))
         if frame[LABEL].isna().any():
             raise InputError("y has missing labels (NaN); drop those rows")
         return pd.Series(self.predict(frame.drop(columns=LABEL)) == frame[LABEL].to_numpy())

@@ -198,7 +198,7 @@ class GPClassifier(Classifier):
         """The bytes left for blocks of rows, beside the rows and `outputs` numbers for each."""
         budget = Budget(self.memory_limit)
         points = max(len(latent.points) for latent in self._model.latents)
-        needed = prediction_bytes(self._model.kernel, points, *rows.shape, outputs, len(self.classes_))
+        needed = prediction_bytes(self._model.kernel, points, len(rows), rows.shape[1], outputs, len(self.classes_))
         budget.require(needed, f"predicting {len(rows):,} rows", "pass fewer at a time")
         if self.memory_limit is None and len(rows) < 1000:  # Asking what is free would take longer.
             return math.inf

@@ -63,7 +63,7 @@ def _bytes(model: Model, rows: Floats, most: int) -> int:
     models = sum(count**2 + most**2 for count in points)
     candidates = (len(rows) // 2 + 5 * most) * (most + 5 * width)
     block = max(most, _BLOCK) * block_row_bytes(model.kernel, max(*points, most), width)
-    return 8 * (models + candidates + 10 * most**2 + 4 * rows.size) + block
+    return int(8 * (models + candidates + 10 * most**2 + 4 * rows.size) + block)
 
 
 def _units(model: Model, rows: Floats) -> Floats:
@@ -101,7 +101,8 @@ def _pooled(rows: Floats, units: Floats, most: int, rng: np.random.Generator) ->
     candidates = []
     for group in members:
         noise = spreads * rng.normal(size=(len(spreads), rows.shape[1]))
-        candidates.append(rows[group].mean(0) + rows[group].std(0) * noise)
+        spread = rows[group].std(0) if len(group) > 1 else units
+        candidates.append(rows[group].mean(0) + spread * noise)
     return np.concatenate(candidates)
 
 

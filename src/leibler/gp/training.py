@@ -63,7 +63,7 @@ class Settings:
             if isinstance(self.n_inducing, bool) or not isinstance(self.n_inducing, Real):
                 given = shorten(repr(self.n_inducing))
                 raise InputError(f"n_inducing must be 'auto', None or how many points to choose, not {given}")
-            whole_number(self.n_inducing, "n_inducing")  # type: ignore[arg-type]
+            whole_number(self.n_inducing, "n_inducing")
         if not (self.n_jobs is None or (isinstance(self.n_jobs, Integral) and self.n_jobs != 0)):
             raise InputError(f"n_jobs must be None or a whole number other than 0, not {self.n_jobs!r}")
 
