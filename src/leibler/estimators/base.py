@@ -58,7 +58,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             return float(hits.mean().compute())
         return float(np.average(hits.compute(), weights=np.asarray(sample_weight)))
 
-    def _hits(self, frame: pd.DataFrame) -> "pd.Series[bool]":
+    def _hits(self, frame: pd.DataFrame) -> "pd.Series[Any]":
         if frame.empty:
             return pd.Series(np.zeros(0, bool))
         if frame[LABEL].isna().any():
