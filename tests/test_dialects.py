@@ -199,6 +199,19 @@ def test_a_uai_file_cut_inside_its_names_is_refused(tmp_path):
             read(tmp_path, text[:end], "a.uai")
 
 
+def test_comments_after_uai_scopes(tmp_path):
+    text = "BAYES 3 2 2 2 3\n1 0{0}a\n1 1{0}b\n3 0 1 2{0}c\n2 1 0 2 1 0 8 .1 .9 .2 .8 .3 .7 .4 .6"
+    assert read(tmp_path, text.format("   # "), "a.uai")["2"].probs[0, 1, 0] == 0.3
+    assert read(tmp_path, text.format(" # scope of "), "a.uai")["2"].probs[0, 1, 0] == 0.2
+    with pytest.warns(lb.LeiblerWarning, match="read in the standard order"):
+        assert read(tmp_path, text.format("\t# "), "a.uai")["2"].probs[0, 1, 0] == 0.2
+
+
+def test_a_bif_row_may_spell_an_accent_in_either_way(tmp_path):
+    text = BIF.replace("{ no", "{ n\u00e9").replace("(no)", "(ne\u0301)")
+    assert read(tmp_path, text)["wet grass"] == GARDEN["wet grass"]
+
+
 def many_parents(name, count):
     """A few kilobytes that describe a node with this many binary parents."""
     parents = [f"p{i}" for i in range(count)]

@@ -14,7 +14,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from leibler.errors import InputError, TooLargeError, listing
+from leibler.errors import InputError, TooLargeError, listing, shorten
 
 FilePath = str | os.PathLike[str]
 
@@ -80,7 +80,8 @@ def read_document(content: bytes, format: str, version: int) -> dict[str, Any]:
     try:
         document = json.loads(content, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
-        raise InputError(f"line {error.lineno}: not valid JSON: {error.msg}") from None
+        found = error.doc[error.pos : error.pos + 20].partition("\n")[0]
+        raise InputError(f"line {error.lineno}: not valid JSON: {error.msg} (found {found!r})") from None
     except RecursionError:
         raise InputError("the JSON is nested too deeply to be a model") from None
     except UnicodeError:
@@ -89,6 +90,8 @@ def read_document(content: bytes, format: str, version: int) -> dict[str, Any]:
         raise InputError(str(error)) from None
     if (found := document.get("format") if isinstance(document, dict) else None) != format:
         raise InputError(f'this JSON is not a {format} file: its "format" is {found!r}')
+    if not isinstance(document.get("version"), int | float):
+        raise InputError(f'"version" must be a number without quotes, not {shorten(repr(document.get("version")))}')
     if document.get("version") != version:
         raise InputError(
             f"the file has format version {document.get('version')!r}, and this release reads version "

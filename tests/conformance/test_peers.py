@@ -40,7 +40,7 @@ def _needs_reference():
 
 
 def collider(first=("low", "high"), second=("x", "y", "z"), own=("no", "yes"), names=("b", "a", "c")):
-    """Two parents of unlike sizes, out of alphabetical order, and a table with no two rows alike."""
+    """Two parents of unlike sizes, out of alphabetical order, and no two rows alike."""
     rng = np.random.default_rng(0)
     probs = rng.dirichlet(np.ones(len(own)), (len(first), len(second)))
     probs[0, 0] = [1 - 1e-7, 1e-7, *[0] * (len(own) - 2)]

@@ -4,6 +4,7 @@ import itertools
 import math
 import re
 from collections.abc import Container
+from unicodedata import normalize
 
 from leibler.errors import InputError, listing, unknown
 from leibler.formats.cpt import Contents, Tables, cannot_name, discrete_nodes, not_a_network, rows_text
@@ -136,7 +137,10 @@ def _position(source: Text, text: str, name: str, parents: list[str], indices: l
         )
     position = 0
     for token, parent, index in zip(labels, parents, indices, strict=True):
-        if (label := source.label(token)) not in index:
+        label = source.label(token)
+        if label not in index:  # An accent can be typed in two ways that look the same.
+            label = {normalize("NFC", state): state for state in index}.get(normalize("NFC", label), label)
+        if label not in index:
             raise unknown(f"a row of node {name!r} gives {parent!r} the unknown state {label!r}", label, index)
         position = position * len(index) + index[label]
     return position

@@ -42,7 +42,7 @@ def read(content: bytes) -> Contents:
 
 
 def _bounded_sequences(rdata: Any) -> dict[bytes, Any]:
-    """R stores `1:1e9` in three numbers. No network needs so many, so past a limit they are left empty."""
+    """R stores `1:1e9` in three numbers. Past a limit, which no network reaches, it is empty."""
     room = _LONG_SEQUENCES_IN_ALL
     constructors = dict(rdata.parser.DEFAULT_ALTREP_MAP)
 
@@ -122,8 +122,8 @@ def _probabilities(name: str, prob: Any, parents: list[str]) -> tuple[Floats, di
     axes = [str(axis) for axis in prob.dims[1:]]
     if len(axes) != len(parents):
         raise InputError(
-            f"node {name!r} has the parents [{listing(parents)}], but its table has {len(axes)} axes "
-            "for parents; in R, build the network again with bn.fit or custom.fit"
+            f"node {name!r} has the parents [{listing(parents)}], but its table has "
+            f"{len(axes)} axes for parents; in R, build the network again with bn.fit or custom.fit"
         )
     if sorted(axes) != sorted(parents):  # Unnamed axes follow the parents.
         axes = parents
@@ -132,7 +132,7 @@ def _probabilities(name: str, prob: Any, parents: list[str]) -> tuple[Floats, di
 
 
 def _regressions(node: Any, regressors: list[str], mixed: bool) -> tuple[Floats, dict[str, list[str]]]:
-    """The coefficients and the sd on the last axis, and the parent and levels of each other axis."""
+    """The table with coefficients and sd last, and the parent and levels of each other axis."""
     levels = {str(parent): list(map(str, each)) for parent, each in node["dlevels"].items()} if mixed else {}
     table = np.vstack([_coefficients(node["coefficients"], regressors), np.asarray(node["sd"], float).ravel()])
     # Configurations are numbered with the first discrete parent varying fastest.

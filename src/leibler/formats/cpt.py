@@ -87,7 +87,7 @@ class Tables:
         return np.moveaxis(values.reshape(shape[-1], *shape[:-1]), 0, -1) if child_first else values.reshape(shape)
 
     def flat_as_agrum(self, name: str, parents: Sequence[str], values: Floats) -> Floats:
-        """Shape a flat table in which the node's own states vary fastest, and then the first parent."""
+        """Shape a flat table in which the node varies fastest, and then its first parent."""
         backwards = self.flat(name, parents[::-1], values)
         return np.moveaxis(backwards.T, 0, -1)
 
@@ -140,7 +140,7 @@ class Tables:
 
 
 def _require_decoded(labels: list[str]) -> None:
-    """Refuse a name with a byte that is not UTF-8. In a comment or a title such a byte is harmless."""
+    """Refuse a name with a byte that is not UTF-8. In a comment, such a byte is harmless."""
     try:
         "".join(labels).encode()
     except UnicodeEncodeError as error:

@@ -145,7 +145,7 @@ def _outcomes(entries: list[str], block: Block, name: str, tables: Tables) -> li
 
 
 class _Intervals:
-    """The intervals between rising or falling levels. Each holds its lower end, and the top one both."""
+    """Between rising or falling levels. Each holds its lower end, and the top one both ends."""
 
     def __init__(self, levels: list[float]) -> None:
         self._falling = levels[0] > levels[-1]

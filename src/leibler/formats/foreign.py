@@ -51,7 +51,7 @@ _START = 2**16
 
 
 def other_program(content: bytes, ending: str) -> str | None:
-    """What to tell the user, if the file is in a program's own format that Leibler does not read."""
+    """What to tell the user, if the file is in a program's own format, which is not read."""
     for program in _PROGRAMS:
         if ending in program.endings or (program.mark and re.search(program.mark, content[:_START])):
             return f"this file is in {program.name}'s own format, which Leibler does not read; {program.remedy}"

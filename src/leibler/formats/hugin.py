@@ -91,8 +91,11 @@ def _normalised(table: Floats) -> Floats:
     """Hugin takes a row for weights, such as counts or percentages, and divides it by its sum."""
     with np.errstate(over="ignore", invalid="ignore"):  # A row like that is refused later.
         totals = table.sum(-1, keepdims=True)
-    weights = (np.abs(totals - 1) > ROUNDED_ROW) & (totals > 0) & np.isfinite(totals)
-    return table / np.where(weights, totals, 1.0) if weights.any() else table
+    error = np.abs(totals - 1)
+    if error.max() <= ROUNDED_ROW:
+        return table
+    weights = (error > ROUNDED_ROW) & (totals > 0) & np.isfinite(totals)
+    return table / np.where(weights, totals, 1.0)
 
 
 def write(net: Network) -> str:

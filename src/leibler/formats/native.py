@@ -63,7 +63,8 @@ def _require_keys(entry: dict[str, Any], keys: set[str], what: str) -> None:
 def _node(entry: Any) -> Node:
     kind = _KINDS.get(str(entry.get("kind"))) if isinstance(entry, dict) else None
     if kind is None:
-        raise InputError(f'each node needs a "kind", one of {listing(_KINDS)}; found {shorten(repr(entry))}')
+        found = {key: entry.get(key) for key in ("name", "kind")} if isinstance(entry, dict) else entry
+        raise InputError(f'each node needs a "kind", one of {listing(_KINDS)}; found {shorten(repr(found))}')
     _require_keys(entry, {"kind", *(field.name for field in fields(kind))}, f"node {entry.get('name')!r}")
     if kind is GPNode:
         from leibler.gp.records import model_from

@@ -98,7 +98,7 @@ def from_pyagrum(model: Any) -> Network:
 
 
 def _listed(table: Any) -> Any:
-    """The numbers of a pyAgrum table. That of a gate such as OR stores none, so it is copied first."""
+    """The numbers of a pyAgrum table. A gate such as OR stores none, so it is copied first."""
     variables = table.variablesSequence()
     require_room(variables[0].name(), [variable.domainSize() for variable in variables], MAX_ENTRIES)
     full = type(table)()

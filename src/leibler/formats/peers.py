@@ -23,7 +23,7 @@ class _Reader(NamedTuple):
 
 
 def _without(characters: str) -> str:
-    """Printable text with none of these characters, no comment mark, and only single inner blanks."""
+    """Printable text without these characters, comment marks, or outer or double blanks."""
     return rf'(?!.*(?:/[/*]|  ))(?! )[^"\\\x00-\x1f\x7f-\xa0\u2000-\u206f\u3000\ufffe\uffff{characters}]+(?<! )'
 
 

@@ -36,7 +36,8 @@ def _plain(label: str) -> str:
     text = re.sub(r"(?<!\w)-(?=[\d.]|inf)", "_minus_", text, flags=re.IGNORECASE)
     text = "".join(map(_in_ascii, unicodedata.normalize("NFKD", text)))
     text = re.sub("[^A-Za-z0-9]+", "_", text).strip("_")
-    text = _KEYWORD.sub(lambda word: word[0].capitalize(), text)  # Some readers find them inside a name.
+    # Some readers find their keywords even inside a name.
+    text = _KEYWORD.sub(lambda word: word[0].capitalize(), text)
     return text if text[:1].isalpha() else f"x{text}"
 
 

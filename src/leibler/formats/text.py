@@ -105,7 +105,7 @@ def _unescaped(escape: re.Match[str]) -> str:
 
 
 def _assigns(value: str) -> bool:
-    """Whether a value runs on into the next statement. Within brackets, `=` is part of a formula."""
+    """Whether a value runs on into the next statement. In brackets, `=` is part of a formula."""
     if "=" not in value:
         return False
     depth = 0

@@ -19,8 +19,7 @@ from leibler.network import Network
 from leibler.network.network import ROUNDED_ROW
 
 _NAMES = "# names: "
-_AGRUM_SCOPE = re.compile(rb"(?<=\d)   # (?!\s)")
-"""aGrUM varies the first parent fastest. It is known by the name that it puts after each scope."""
+_AGRUM_SCOPE = re.compile(rb"[\d ]*\d   # \S")
 _EXACT = 1e-6
 
 
@@ -52,6 +51,7 @@ class _Words:
 
 
 class _Function(NamedTuple):
+    scope_line: int
     line: int
     name: str
     parents: list[str]
@@ -71,11 +71,11 @@ def read(content: bytes) -> Contents:
         with tables.at(words.line):
             tables.declare(name, states)
     functions = _functions(words, tables)
-    by_agrum = 0 < len(functions) == len(_AGRUM_SCOPE.findall(content))
+    by_agrum = _written_by_agrum(content, functions, tables)
     by_pgmpy = not by_agrum and _in_order_of_pgmpy(functions, tables)
     if by_pgmpy:
-        tables.notes.append("the rows sum to 1 only with the first variable fastest, as pgmpy writes, and were read so")
-    for line, name, parents, values in functions:
+        tables.notes.append("the rows sum to 1 only if ordered as pgmpy writes, and were read so")
+    for _, line, name, parents, values in functions:
         with tables.at(line):
             if by_agrum:
                 table = tables.flat_as_agrum(name, parents, values)
@@ -89,9 +89,12 @@ def read(content: bytes) -> Contents:
 
 def _functions(words: _Words, tables: Tables) -> list[_Function]:
     names = list(tables.states)
-    scopes = [[names[words.whole(len(names))] for _ in range(words.whole())] for _ in range(words.whole())]
+    scopes = []
+    for _ in range(words.whole()):
+        scope_line = words.line
+        scopes.append((scope_line, [names[words.whole(len(names))] for _ in range(words.whole())]))
     functions = []
-    for scope in scopes:
+    for scope_line, scope in scopes:
         line = words.line
         with tables.at(line):
             if not scope:
@@ -99,10 +102,26 @@ def _functions(words: _Words, tables: Tables) -> list[_Function]:
             *parents, name = scope
             values = numbers(words.take(words.whole()), name)
             tables.flat(name, parents, values)  # A wrong count is named at its own table.
-        functions.append(_Function(line, name, parents, values))
+        functions.append(_Function(scope_line, line, name, parents, values))
     if words.position < len(words.all):
         raise InputError(f"line {words.line}: there is more text after the last table")
     return functions
+
+
+def _written_by_agrum(content: bytes, functions: list[_Function], tables: Tables) -> bool:
+    """aGrUM varies the first parent fastest. It is known by the name that follows each scope."""
+    if all(len(function.parents) < 2 for function in functions):
+        return False  # Both orders are then the same.
+    lines = content.splitlines()
+    scopes = [lines[function.scope_line - 1] for function in functions]
+    if all(map(_AGRUM_SCOPE.match, scopes)):
+        return True
+    if all(len(scope.partition(b"#")[2].split()) == 1 for scope in scopes):
+        tables.notes.append(
+            "a name follows each scope, much as in pyAgrum's files, but the tables were read in "
+            "the standard order; if pyAgrum wrote them, save them from there as .bifxml"
+        )
+    return False
 
 
 def _in_order_of_pgmpy(functions: list[_Function], tables: Tables) -> bool:
