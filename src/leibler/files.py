@@ -80,8 +80,8 @@ def read_document(content: bytes, format: str, version: int) -> dict[str, Any]:
     try:
         document = json.loads(content, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
-        found = error.doc[error.pos : error.pos + 20].partition("\n")[0]
-        raise InputError(f"line {error.lineno}: not valid JSON: {error.msg} (found {found!r})") from None
+        near = error.doc[error.pos : error.pos + 20].partition("\n")[0]
+        raise InputError(f"line {error.lineno}: not valid JSON: {error.msg} (found {near!r})") from None
     except RecursionError:
         raise InputError("the JSON is nested too deeply to be a model") from None
     except UnicodeError:

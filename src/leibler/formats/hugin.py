@@ -33,7 +33,7 @@ def read(content: bytes) -> Contents:
     blocks = source.blocks()
     if len(blocks) == 1 and blocks[0].header.startswith("class "):
         blocks = blocks[0].blocks
-    by_agrum = any("aGrUM" in source.quote(block.values.get("software", "")) for block in blocks)
+    by_agrum = any("aGrUM" in source.quote(block.values["software"]) for block in blocks if "software" in block.values)
     for block in blocks:
         if block.header != "net" and not block.header.startswith("potential"):
             with tables.at(block.line):
