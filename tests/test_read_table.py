@@ -185,6 +185,7 @@ def column(tmp_path, texts, **options):
         (["1.5", "N/A", "?", ".", "null", "#DIV/0!"], [1.5, *[None] * 5], "'#DIV/0!' as missing"),
         (["low", "?", ".", "null", "#DIV/0!"], ["low", *[None] * 4], "'?' as missing"),
         (["low", "N/A"], ["low", "N/A"], "kept 'N/A' as a label"),
+        (["(cm)", "1", "2"], ["(cm)", "1", "2"], "one cell holds '(cm)'"),
         (["1", "2", "NA"], [1, 2, None], "'NA' as missing"),
         (["YES", "NO", "NA"], ["YES", "NO", None], "'NA' as missing"),
         (["TRUE", "false", "N/A"], [True, False, None], "'N/A' as missing"),

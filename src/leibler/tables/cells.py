@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import filterfalse, islice
 from typing import Any
 
 import numpy as np
@@ -63,7 +64,7 @@ def type_cells(
             if column.numerals is None:
                 return _labels(column, grid, settings.missing)
             mark = settings.decimal or decimal_mark(column.name, column.numerals, proven, grid.separator)
-            return _numbers(column, column.numerals, mark, settings.missing)
+            return _numbers(column, column.numerals, mark, settings.missing, grid.separator)
         except InputError:
             if column.name in used:
                 raise
@@ -124,7 +125,7 @@ def _are_labels(column: _Column, numerals: Numerals, grid: Grid) -> bool:
     return bool(pc.max(numerals.plain).as_py() >= 2**53)  # Too long for a float, so names.
 
 
-def _numbers(column: _Column, numerals: Numerals, mark: str, missing: Collection[str] | None) -> Any:
+def _numbers(column: _Column, numerals: Numerals, mark: str, missing: Collection[str] | None, separator: str | None) -> Any:
     if len(numerals.units) > 1:
         raise InputError(
             f"the column {column.name!r} mixes the units {listing(unit or 'none' for unit in numerals.units)}; "
@@ -138,11 +139,11 @@ def _numbers(column: _Column, numerals: Numerals, mark: str, missing: Collection
         if (coded := values == number).any():  # -999 also stands for -999.0.
             values = np.where(coded, np.nan, values)
             column.notes += gaps.gap_notes(column.name, [code], missing)
-    column.notes += _number_notes(column.name, numerals, mark)
+    column.notes += _number_notes(column.name, numerals, mark, separator)
     return _whole_if_all_are(values)
 
 
-def _number_notes(name: str, numerals: Numerals, mark: str) -> list[Note]:
+def _number_notes(name: str, numerals: Numerals, mark: str, separator: str | None) -> list[Note]:
     notes = []
     if numerals.units == ("%",):
         notes.append(Note("read percentages as fractions, so that 37% is 0.37", True, name))
@@ -151,7 +152,8 @@ def _number_notes(name: str, numerals: Numerals, mark: str) -> list[Note]:
     if numerals.has_brackets:
         notes.append(Note("read numbers in brackets as negative", True, name))
     if (numerals.plain is None or mark == ",") and numerals.example(","):
-        notes.append(Note(f"read the comma as a mark of {'decimals' if mark == ',' else 'thousands'}", column=name))
+        may_be_list = mark == "," and separator in (",", None)
+        notes.append(Note(f"read the comma as a mark of {'decimals' if mark == ',' else 'thousands'}", may_be_list, name))
     if mark == "," and numerals.example("."):
         notes.append(Note("read the point as a mark of thousands", column=name))
     return notes
@@ -192,12 +194,22 @@ def _labels(column: _Column, grid: Grid, missing: Collection[str] | None) -> Any
         spelled = declared_spellings(map(unescaped, labels), states)
     else:
         spelled = _found_spellings(found, labels, grid)
+        if column.states is None:
+            column.notes += _stray_notes(column.name, found, labels)
         if missing is None:
             column.notes += gaps.suspect_notes(column.name, labels, grid)
     if changed := [f"{old!r} as {new!r}" for old, new in spelled.items() if old != new]:
         more = f" and {len(changed) - _SHOWN:,} more spellings likewise" if len(changed) > _SHOWN else ""
         column.notes.append(Note(f"read {', '.join(changed[:_SHOWN])}{more}", True, column.name))
     return _renamed(found, {text: spelled[unescaped(text)] for text in labels})
+
+
+def _stray_notes(name: str, found: pd.Categorical, labels: list[str]) -> list[Note]:
+    """Say if one cell, such as a typing slip or a unit below the heading, made labels of numbers."""
+    words = list(islice(filterfalse(may_be_number, labels), 2))
+    if len(words) != 1 or len(labels) < 3 or (found == words[0]).sum() > 1:
+        return []
+    return [Note(f"kept the numbers as labels, since one cell holds {words[0]!r}", True, name)]
 
 
 def _found_spellings(found: pd.Categorical, labels: list[str], grid: Grid) -> dict[str, str]:
