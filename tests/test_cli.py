@@ -23,7 +23,8 @@ TRUTH = net(
 @pytest.fixture
 def run(tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
-    lb.write_network(TRUTH, "truth.bif")
+    with pytest.warns(lb.LeiblerWarning, match="rename"):
+        lb.write_network(TRUTH, "truth.bif")
     lb.write_network(net(coin("a")), "fair.bif")
     lb.write_network(net(coin("a", 1)), "sure.json")
 
@@ -147,6 +148,13 @@ def test_a_failure_names_its_cause_and_leaves_files_alone(run, tmp_path, line, m
     run(line, 1)
     assert message in run.err
     assert (tmp_path / "old.csv").read_text() == "x,label\n1.5,a\n"
+
+
+def test_awkward_names_are_changed_on_request(run):
+    run("convert truth.bif truth.xdsl", 1)
+    assert "pass --rename" in run.err
+    renamed = run("convert truth.bif truth.xdsl --rename --json")["renamed"]
+    assert renamed["=2+2"] in lb.read_network("truth.xdsl").nodes
 
 
 def test_remedies_are_spelled_as_flags(run):

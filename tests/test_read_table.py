@@ -83,6 +83,7 @@ def test_parquet_and_excel(tmp_path):
         ("a,,,d\n1,2,3,4\n5,6,7,8\n", "column 2 has values but no heading"),
         ("a,,,\nx,2,3,4\ny,6,7,8\n", "column 2 has values but no heading"),
         ("a,,,d\nw,x,y,z\ns,t,u,v\n", "lacks some headings.*skip_rows"),
+        ("name\nSmith, John\nDoe, Jane\n", "could be a title, or the heading of one column"),
         ("full legal name\nAnn May Lee\nBo Van Dam\n", "one column or 3.*separator"),
         ("город\nМосква\nКиев\n".encode("cp1251"), "encoding="),  # noqa: RUF001
         (b"$FL2@(#) IBM SPSS STATISTICS\xff", "an SPSS file.*pandas.read_spss"),
@@ -285,6 +286,12 @@ def test_merged_cells_fill_their_rows_but_a_title_is_no_header(tmp_path):
     assert cells(lb.read_table(workbook(tmp_path, rows, merge))) == ["north"] * 5 + ["south"]
 
 
+def test_formulas_that_were_never_calculated_are_noted(tmp_path):
+    frame = lb.read_table(workbook(tmp_path, [["x"], [1.5], ["=A2*2"], [2.5]]))
+    assert cells(frame) == [1.5, None, 2.5]
+    assert "have no results" in frame.attrs["notes"][0]
+
+
 def test_choosing_a_sheet(tmp_path):
     path = workbook(tmp_path, [["x"], [1.5]], lambda book: book.create_sheet("Read me", 0).append(["Hello"]))
     with pytest.raises(lb.InputError, match="sheet='Sheet'"):
@@ -313,3 +320,29 @@ def test_stata_and_codes_in_typed_files(tmp_path):
         frame = lb.read_table(tmp_path / name, missing=99)
         assert frame["x"].cat.categories.tolist() == ["low", "high"]
         assert cells(frame, "age") == [31, None, 45]
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["NA", "EU", None, "AS"],
+        ["?", "null", ".", "N/A", None],
+        ["01", "1", "001"],
+        ["good", "GOOD", "Good"],
+        ["10%", "20%", "$5"],
+        [None, "5 mg", "1 g"],
+        ["low", "high", "Total"],
+        ["New York City", "Salt Lake City"],
+    ],
+)
+@pytest.mark.parametrize("names", [["x"], ["x", "a;b"]])
+@pytest.mark.filterwarnings("ignore:.*differ only in case")
+def test_written_labels_come_back_as_they_were(tmp_path, labels, names):
+    rows = pd.DataFrame({"x": labels, "a;b": np.arange(len(labels)) + 0.5})[names]
+    lb.write_table(rows, tmp_path / "rows.csv")
+    frame = lb.read_table(tmp_path / "rows.csv")
+    assert (list(frame), cells(frame)) == (names, labels)
+
+
+def test_a_file_that_quotes_everything_reads_as_one_that_does_not(tmp_path):
+    assert cells(read(tmp_path, '"x"\n"good"\n"GOOD"\n"?"\n')) == ["good", "good", None]

@@ -51,6 +51,7 @@ def _in_flags(message: str) -> str:
         message,
     )
     message = re.sub(r"\bgp_nodes=\[(.*?)\]", r"--gp-node \1", message)
+    message = message.replace("pass rename=True", "pass --rename")
     return keywords_as_flags(message).replace("Raise memory_limit", "Raise --memory-limit")
 
 

@@ -8,7 +8,7 @@ from typer import Argument, Option
 import leibler as lb
 from leibler.cli import options as o
 from leibler.cli.cluster import Scheduler, opened
-from leibler.cli.output import describe_columns, emit, table
+from leibler.cli.output import describe_columns, describe_renaming, emit, table
 from leibler.cli.tables import reads_table
 from leibler.formats import require_writable
 
@@ -41,6 +41,7 @@ def learn(
     drop: o.Drop = None,
     seed: o.Seed = 0,
     time_limit: TimeLimit = None,
+    rename: o.Rename = False,
     scheduler: Scheduler = None,
     memory_limit: o.MemoryLimit = None,
     as_json: o.Json = False,
@@ -81,7 +82,7 @@ def learn(
             time_limit=time_limit,
             memory_limit=memory_limit,
         )
-    _save(net, output, record | {"notes": data.notes}, as_json)
+    _save(net, output, rename, record | {"notes": data.notes}, as_json)
 
 
 @reads_table
@@ -97,6 +98,7 @@ def fit(
     continuous: Continuous = None,
     seed: o.Seed = 0,
     time_limit: TimeLimit = None,
+    rename: o.Rename = False,
     scheduler: Scheduler = None,
     memory_limit: o.MemoryLimit = None,
     as_json: o.Json = False,
@@ -122,7 +124,7 @@ def fit(
             time_limit=time_limit,
             memory_limit=memory_limit,
         )
-    _save(net, output, {"notes": data.notes}, as_json)
+    _save(net, output, rename, {"notes": data.notes}, as_json)
 
 
 def _arc(text: str) -> tuple[str, str]:
@@ -132,8 +134,8 @@ def _arc(text: str) -> tuple[str, str]:
     return parent.strip(), child.strip()
 
 
-def _save(net: "lb.Network", output: Path, record: dict[str, Any], as_json: bool) -> None:
-    lb.write_network(net, output)
+def _save(net: "lb.Network", output: Path, rename: bool, record: dict[str, Any], as_json: bool) -> None:
+    record = record | describe_renaming(lb.write_network(net, output, rename=rename))
     dag = net.dag
     families = table(("node", "parents"), ((name, ", ".join(dag.parents(name))) for name in dag.names(dag.order)))
     summary = f"Wrote {output}: {len(net)} nodes, {len(dag.arcs)} arcs"

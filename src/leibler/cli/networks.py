@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import leibler as lb
 from leibler.cli import options as o
-from leibler.cli.output import emit, emit_rows, note, table, with_predictions
+from leibler.cli.output import describe_renaming, emit, emit_rows, note, table, with_predictions
 from leibler.cli.tables import reads_table
 from leibler.errors import listing
 
@@ -32,6 +32,7 @@ def convert(
     network: o.NetworkFile,
     destination: Annotated[Path | None, Argument(help="The file to write; or give it with -o.")] = None,
     output: Annotated[Path | None, Option("--output", "-o", hidden=True)] = None,
+    rename: o.Rename = False,
     as_json: o.Json = False,
 ) -> None:
     """Write a network in another format.
@@ -40,8 +41,8 @@ def convert(
     """
     if (path := destination or output) is None or (destination and output):
         raise lb.InputError("name one file to write, such as: leibler convert asia.dne asia.bif")
-    lb.write_network(lb.read_network(network), path)
-    emit(as_json, {"output": str(path)}, f"Wrote {path}")
+    renaming = describe_renaming(lb.write_network(lb.read_network(network), path, rename=rename))
+    emit(as_json, {"output": str(path), **renaming}, f"Wrote {path}")
 
 
 def query(

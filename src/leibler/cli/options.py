@@ -20,6 +20,7 @@ Reference = Annotated[Path, Argument(metavar="P", help="The reference network.")
 Other = Annotated[Path, Argument(metavar="Q", help="The network compared with it.")]
 Output = Annotated[Path, Option("--output", "-o", help="The file to write. Its ending gives the format.")]
 TableOutput = Annotated[Path | None, Option("--output", "-o", help="A .csv, .tsv or .parquet file; by default stdout.")]
+Rename = Annotated[bool, Option("--rename", help="Write plain names for those that other programs cannot take.")]
 Bits = Annotated[bool, Option("--bits", help="Use bits, not nats.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Seed = Annotated[int | None, Option(help="The same seed gives the same result.")]

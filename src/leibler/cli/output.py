@@ -99,6 +99,13 @@ def describe_columns(states: Mapping[str, Levels], missing: Mapping[str, int], c
     }
 
 
+def describe_renaming(names: Mapping[str, str] | None) -> dict[str, Any]:
+    """Say on stderr which names `write_network` changed, and return the same as a record."""
+    if names:
+        note(table(("name", "written as"), names.items()) + "\n")
+    return {} if names is None else {"renamed": names}
+
+
 def emit_rows(frame: "pd.DataFrame", output: Path | None, as_json: bool, **record: Any) -> None:
     """Write rows to a file, or else print them. JSON also gets the `record`."""
     from leibler.tables.writer import delimited, write_table

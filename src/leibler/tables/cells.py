@@ -17,8 +17,8 @@ from leibler.errors import InputError, listing
 from leibler.states import Levels, match_states
 from leibler.tables import gaps
 from leibler.tables.frames import from_arrow
-from leibler.tables.grid import FORMULA as FORMULA
 from leibler.tables.grid import ROW_NAMES, Cells, Grid, unescaped
+from leibler.tables.kinds import are_few
 from leibler.tables.numerals import HEAD, Numerals, decimal_mark, find_numerals, may_be_number
 from leibler.tables.request import Note, Purpose, Settings, keyword
 from leibler.tables.source import parse_numbers
@@ -89,7 +89,10 @@ def _numerals(column: _Column, grid: Grid, settings: Settings) -> Numerals | Non
     if is_precise and settings.missing is None:  # The commonest case has no gaps, and needs one pass.
         numerals = find_numerals(column.cells)
     numerals = numerals or find_numerals(gaps.blanked(column.cells, codes))
-    if numerals is None or (settings.decimal or "") not in numerals.marks:
+    if numerals is None:
+        return None
+    if settings.decimal and settings.decimal not in numerals.marks:
+        column.notes.append(Note(f"found numbers whose decimal mark is not {settings.decimal!r}", True, column.name))
         return None
     if column.is_continuous or column.states or (is_precise and column.states is None and not numerals.units):
         return numerals
@@ -111,8 +114,9 @@ def _are_labels(column: _Column, numerals: Numerals, grid: Grid) -> bool:
         return numerals.stored is None or bool(np.isnan(numerals.stored).all())
     if numerals.units:
         count = pc.count_distinct(column.cells.text).as_py()
-        is_dose = numerals.is_measure and count <= min(20, len(numerals.text) / 5)
-        return column.states == () or is_dose or grid.is_literal(str(column.cells.text[0]))
+        is_dose = numerals.is_measure and are_few(count, len(numerals.text))
+        first = column.cells.text.filter(numerals.text.is_valid())[0].as_py()
+        return column.states == () or is_dose or grid.is_literal(first)
     if numerals.plain is None:
         return False
     if column.states == () and pc.count_distinct(numerals.plain) != pc.count_distinct(numerals.text):
@@ -125,7 +129,9 @@ def _are_labels(column: _Column, numerals: Numerals, grid: Grid) -> bool:
     return bool(pc.max(numerals.plain).as_py() >= 2**53)  # Too long for a float, so names.
 
 
-def _numbers(column: _Column, numerals: Numerals, mark: str, missing: Collection[str] | None, separator: str | None) -> Any:
+def _numbers(
+    column: _Column, numerals: Numerals, mark: str, missing: Collection[str] | None, separator: str | None
+) -> Any:
     if len(numerals.units) > 1:
         raise InputError(
             f"the column {column.name!r} mixes the units {listing(unit or 'none' for unit in numerals.units)}; "
@@ -153,7 +159,9 @@ def _number_notes(name: str, numerals: Numerals, mark: str, separator: str | Non
         notes.append(Note("read numbers in brackets as negative", True, name))
     if (numerals.plain is None or mark == ",") and numerals.example(","):
         may_be_list = mark == "," and separator in (",", None)
-        notes.append(Note(f"read the comma as a mark of {'decimals' if mark == ',' else 'thousands'}", may_be_list, name))
+        notes.append(
+            Note(f"read the comma as a mark of {'decimals' if mark == ',' else 'thousands'}", may_be_list, name)
+        )
     if mark == "," and numerals.example("."):
         notes.append(Note("read the point as a mark of thousands", column=name))
     return notes
@@ -178,14 +186,14 @@ def _labels(column: _Column, grid: Grid, missing: Collection[str] | None) -> Any
     number_codes = gaps.codes_among_numbers(missing)
     are_booleans = {text.lower() for text in texts if text not in number_codes} in _BOOLEANS
     states = [state for state in column.states or () if isinstance(state, str)]
-    if column.states or column.is_continuous:  # What is no state cannot be a label.
+    if column.states or column.is_continuous:  # A code that is no state can only be a gap.
         codes = {text for text in texts if text in number_codes and (text not in states or text in (missing or ()))}
     elif are_booleans:
         codes = set(texts) & number_codes
     else:
         codes = gaps.codes_among_labels(column.name, texts, grid, missing)
-    column.notes += gaps.gap_notes(column.name, codes, missing)
     labels = [text for text in texts if text not in codes]
+    column.notes += gaps.gap_notes(column.name, codes, missing, () if are_booleans or column.states else labels)
     if are_booleans and not column.states:
         values = np.array([text.lower() == "true" for text in texts]).take(found.codes)
         absent = np.array([text in codes for text in texts]).take(found.codes)

@@ -1,18 +1,19 @@
 """The last rows of a table that are not data: totals, means and remarks."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable
 
 import numpy as np
 
 from leibler.arrays import Floats
 from leibler.errors import InputError, listing
-from leibler.states import Levels
 from leibler.tables.gaps import AMONG_NUMBERS, blanked
 from leibler.tables.grid import Cells
 from leibler.tables.numerals import find_numerals
 from leibler.tables.request import Note, keyword
 
+IsLabel = Callable[[str, str], bool]
+"""Whether a text is known to be a label of the column with a given name."""
 REMARK = re.compile(
     r"(data )?(sources?|notes?|footnotes?|quelle|fuente)\s*:|(generated|exported|printed|downloaded) (on|by|at|from)\b"
     r"|[*†]+\s*\w+\W+\w|# |©|\(\d+ rows?( affected)?\)",
@@ -31,7 +32,7 @@ _MOST_ROWS = 10
 _FEWEST_DATA_ROWS = 2
 
 
-def without_footer(columns: dict[str, Cells], states: Mapping[str, Levels], notes: list[Note]) -> dict[str, Cells]:
+def without_footer(columns: dict[str, Cells], is_label: IsLabel, notes: list[Note]) -> dict[str, Cells]:
     """Leave out remarks, and summaries that the rows above bear out. Refuse those that they do not."""
     count = len(next(iter(columns.values())).text)
     start = max(count - _MOST_ROWS, _FEWEST_DATA_ROWS)
@@ -41,13 +42,13 @@ def without_footer(columns: dict[str, Cells], states: Mapping[str, Levels], note
     remarks: list[str] = []
     for position, texts in reversed(list(enumerate(zip(*tails, strict=True), start))):
         row = {name: text for name, text in zip(columns, texts, strict=True) if text}
-        if len(row) == 1 < len(columns) and REMARK.match(texts[0]) and _own_label(columns, row, states, REMARK):
+        if len(row) == 1 < len(columns) and REMARK.match(texts[0]) and _own_label(columns, row, is_label, REMARK):
             remarks.insert(0, texts[0])
             end = position
-        elif label := _own_label(columns, row, states, _SUMMARY):
+        elif label := _own_label(columns, row, is_label, _SUMMARY):
             summaries[position] = label
             end = position
-        elif row and not _own_label(columns, row, states, _FURTHER):
+        elif row and not _own_label(columns, row, is_label, _FURTHER):
             break
     if end == count:
         return columns
@@ -68,13 +69,11 @@ def without_footer(columns: dict[str, Cells], states: Mapping[str, Levels], note
     return {name: cells.rows(np.arange(count) < end) for name, cells in columns.items()}
 
 
-def _own_label(
-    columns: dict[str, Cells], row: dict[str, str], states: Mapping[str, Levels], words: re.Pattern[str]
-) -> str | None:
-    """A cell of the row that is one of these words, and is no label of other rows or state of a node."""
+def _own_label(columns: dict[str, Cells], row: dict[str, str], is_label: IsLabel, words: re.Pattern[str]) -> str | None:
+    """A cell of the row that is one of these words, and is no label that is known or that other rows have."""
     matches = words.match if words is REMARK else words.fullmatch
     for name, text in row.items():
-        if matches(text) and text not in (states.get(name) or ()) and columns[name].equal(text).sum() == 1:
+        if matches(text) and not is_label(name, text) and columns[name].equal(text).sum() == 1:
             return text
     return None
 

@@ -60,9 +60,13 @@ def blanked(cells: Cells, codes: Collection[str]) -> Cells:
     return Cells(pc.if_else(gaps, None, cells.text), stored)
 
 
-def gap_notes(name: str, codes: Iterable[str], missing: Collection[str] | None) -> list[Note]:
-    """Say which codes were read as missing. An empty cell needs no word."""
-    expected = {"NA", "NaN", "nan", "#N/A", *(missing or ())}
+def gap_notes(
+    name: str, codes: Iterable[str], missing: Collection[str] | None, labels: Collection[str] = ()
+) -> list[Note]:
+    """Say which codes were read as missing, beside these `labels`. An empty cell needs no word."""
+    expected = {"NaN", "nan", "#N/A", *(missing or ())}
+    if not labels or not all(len(label) > 1 and label.isupper() for label in labels):  # Unlike EMEA and APAC.
+        expected.add("NA")
     return [Note(f"read {code!r} as missing", code not in expected, name) for code in sorted(codes) if code]
 
 

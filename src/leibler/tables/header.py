@@ -39,6 +39,11 @@ def header_row(rows: Rows, skipped: int | None, notes: list[Note]) -> int:
                 f"row below it; fill them in, or give the number of rows above the header with "
                 f"{keyword('skip_rows', ...)}"
             )
+    if role != "header" and _may_be_one_column(rows, position):
+        raise InputError(
+            f"{shorten(rows[position - 1][0])!r} could be a title, or the heading of one column whose cells hold "
+            f"the separator; quote those cells, or count the rows of titles with {keyword('skip_rows', ...)}"
+        )
     if above:
         titles = (shorten(" ".join(filter(None, rows[earlier]))) for earlier in above)
         notes.append(Note(f"left out {listing(titles)}, above the header", doubtful=role != "header"))
@@ -67,6 +72,13 @@ def _may_be_header(rows: Rows, upper: int, lower: int) -> bool:
     if len(rows[upper]) != len(rows[lower]) or rows[upper][0].startswith("# "):
         return False
     return upper == lower - 1 or (_count(rows[upper]) > 1 and _role(rows[lower:]) == "data")
+
+
+def _may_be_one_column(rows: Rows, position: int) -> bool:
+    """Whether words such as Smith, John stand right below a line that has no separator."""
+    if not position or len(rows[position - 1]) != 1 or rows[position - 1][0][:1] in ("", "#"):
+        return False
+    return not any(map(_NUMBER.fullmatch, rows[position]))
 
 
 def _columns(rows: Rows) -> list[tuple[str, ...]]:

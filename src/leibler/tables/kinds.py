@@ -14,6 +14,7 @@ from leibler.arrays import Floats, Ints, code_type
 from leibler.errors import InputError, LeiblerWarning, listing
 from leibler.states import Levels, State, as_state, checked_states, tidy
 from leibler.tables.identifiers import identifier_sign
+from leibler.tables.request import keyword
 from leibler.tables.source import Source, parse_numbers
 
 _FEW_VALUES, _ROWS_A_VALUE, MOST_STATES = 20, 5, 1000
@@ -56,12 +57,17 @@ def _sort_key(label: State) -> tuple[bool, Any]:
     return isinstance(label, str), label
 
 
+def are_few(values: int, rows: int) -> bool:
+    """Whether so many distinct values in so many rows recur as states do."""
+    return values <= min(_FEW_VALUES, rows / _ROWS_A_VALUE)
+
+
 def _looks_discrete(numbers: Floats) -> bool:
     """Whole numbers: only 0 and 1, or a few values that each recur."""
     if (numbers[:64] % 1 > 0).any():
         return False
     values = pd.unique(seen := numbers[~np.isnan(numbers)])
-    few = len(values) <= min(_FEW_VALUES, len(seen) / _ROWS_A_VALUE)
+    few = are_few(len(values), len(seen))
     return bool((few and not (values % 1).any()) or (len(values) <= 2 and set(values) <= {0, 1}))
 
 
@@ -83,14 +89,20 @@ def _check_labels(source: Source, column: str, codes: Ints, values: list[Any]) -
     ):
         if strays := [i for i in np.flatnonzero(~numeric) if values[i] != ""]:
             row = int(np.isin(codes, strays).argmax())
+            gaps = (
+                f"name their code with {keyword('missing', [values[codes[row]]])}" if source.path else "make them NaN"
+            )
             raise InputError(
                 f"the column {column!r} holds numbers, but also {listing(values[i] for i in strays)} (first in "
-                f"{source.row(row)}); leave missing cells empty, or list the column under discrete"
+                f"{source.row(row)}); correct such cells, or list the column under discrete. If they are "
+                f"missing, leave them empty or {gaps}"
             )
         if len(numbers) > _FEW_VALUES:
+            padded = [value for value in values if re.fullmatch(r"0\d+", str(value))]
+            kind = "with leading zeros" if padded else "as text"
             raise InputError(
-                f"the column {column!r} holds numbers as text, such as {listing(values, 3)}; write them in one "
-                "way, or list the column under continuous, discrete or drop"
+                f"the column {column!r} holds numbers {kind}, such as {listing(padded or values, 3)}; write them "
+                "in one way, or list the column under continuous, discrete or drop"
             )
     dates = all(re.match(r"(\d{4}([-/.]\d\d?){2}|(\d\d?[-/.]){2}\d{2,4})\b", str(value)) for value in values)
     if len(values) >= MOST_STATES or len(values) > max(_FEW_VALUES, 0 if dates else rows / 2):

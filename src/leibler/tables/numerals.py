@@ -30,7 +30,7 @@ def _pattern(mark: str) -> str:
 _WRITTEN_WITH = {mark: re.compile(_pattern(mark), re.ASCII) for mark in ".,"}
 _CURRENCY = r"(?:[A-Z]{0,2}[$£¥¢€₹₩₽₺₪₫₱₦฿]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|BRL|SEK|NOK|DKK|PLN|kr\.?|zł|Kč)"
 _MEASURE = (
-    r"(?:[kcmµμnd]?[gmlL][23²³]?(?:/(?:[dm]?[lL]|kg|m[23²³]|[sh]|day))?|[mµμ]?mol/[lL]|lbs?|oz|ft|in|mi|mph|ms|s|min|h"
+    r"(?:[kcmµμnd]?[gmlL][23²³]?(?:/(?:[dm]?[lL]|kg|m[23²³]|[sh]|day))?|[mµμ]?mol/[lL]|lbs?|oz|ft|in|mi|mph|ms|sec|min|h"
     r"|hours?|days?|weeks?|months?|years?|yrs?|°[CF]?|mmHg|bpm|kcal|kWh?|[kh]?Pa|ppm)"
 )
 _DRESSED = re.compile(

@@ -65,7 +65,11 @@ def _typed_frame(grid: Grid, settings: Settings, purpose: Purpose, notes: list[N
     states = {places[node]: levels for node, levels in purpose.states.items() if node in places}
     used = set(headings) if purpose.only is None else {places[node] for node in purpose.only if node in places}
     if settings.skip_footer is None:
-        columns = without_footer(columns, states, notes)
+
+        def is_label(name: str, text: str) -> bool:
+            return text in (states.get(name) or ()) or grid.is_literal(text)
+
+        columns = without_footer(columns, is_label, notes)
     for count, place in ((settings.skip_rows, "first"), (settings.skip_footer, "last")):
         if count:
             notes.append(Note(f"left out the {place} rows as asked ({count:,} in all)"))

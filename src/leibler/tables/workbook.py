@@ -19,6 +19,7 @@ from leibler.tables.request import Note, Settings, keyword
 _SMALL_AREA = 10**6
 _MOST_AREA_A_CELL = 50
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c\s[^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)>(?!</)')
+_UNCALCULATED = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(<v ?/>|<v></v>)?</c>')
 
 
 def read_workbook(content: bytes, settings: Settings, most_bytes: int, notes: list[Note]) -> Grid:
@@ -75,7 +76,11 @@ def _chosen_sheet(book: Any, parts: zipfile.ZipFile | None, wanted: str | int | 
 
     def opened(name: str) -> Any:
         if parts is not None and "xl/workbook.xml" in parts.namelist():
-            _refuse_far_cells(name, _sheet_xml(parts, name))
+            xml = _sheet_xml(parts, name)
+            _refuse_far_cells(name, xml)
+            if b"</f>" in xml and _UNCALCULATED.search(xml):
+                remedy = "open and save the workbook to calculate them"
+                notes.append(Note(f"read formulas in {name!r} as missing, since they have no results; {remedy}", True))
         return book.get_sheet_by_name(name, load_merged_cells=not _is_open_document(parts))
 
     names = book.sheet_names

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from leibler.errors import InputError
 from leibler.files import FilePath, naming, suffix, write_bytes
-from leibler.tables.cells import FORMULA
+from leibler.tables.grid import FORMULA
 from leibler.tables.opening import load
 from leibler.tables.parquet import parquet_bytes
 from leibler.tables.source import Data
@@ -33,14 +33,25 @@ def write_table(data: Data, path: FilePath) -> None:
 
 
 def delimited(frame: pd.DataFrame, separator: str = ",") -> bytes:
+    """Labels are quoted and plain headings are not, which tells the reader to take labels as typed."""
     from pyarrow import csv
 
-    table = pa.table([_cells(series) for _, series in frame.items()], names=list(map(_inert, frame.columns)))
+    table = pa.table([_cells(series) for _, series in frame.items()], names=list(frame.columns))
     if table.num_columns == 1 and table[0].null_count:  # An empty line would be skipped on reading.
-        table = pa.table([table[0].cast(pa.string()).fill_null("NA")], names=table.column_names)
+        gap = "" if table[0].type == pa.string() else "NA"
+        table = pa.table([table[0].cast(pa.string()).fill_null(gap)], names=table.column_names)
     sink = pa.BufferOutputStream()
-    csv.write_csv(table, sink, csv.WriteOptions(delimiter=separator))
+    sink.write(f"{separator.join(map(_heading, frame.columns))}\n".encode())
+    csv.write_csv(table, sink, csv.WriteOptions(include_header=False, delimiter=separator))
     return bytes(sink.getvalue())
+
+
+def _heading(name: str) -> str:
+    if re.fullmatch(r"\w[\w .()/%-]*", name) and not name.startswith(
+        "ID"
+    ):  # Excel takes a bare ID for the SYLK format.
+        return name
+    return '"' + _inert(name).replace('"', '""') + '"'
 
 
 def _cells(series: "pd.Series[Any]") -> Any:
