@@ -127,3 +127,43 @@ def test_configurations_of_every_size_are_fitted_to_their_own_rows():
     found, expected = lb.fit("[g][y|g]", table, 0, discrete="g")["y"], table.groupby("g")["y"]
     assert found.intercept == approx(expected.mean().to_numpy(), rel=1e-12, abs=0)
     assert found.sd == approx(expected.std().to_numpy(), rel=1e-12, abs=0)
+
+
+@pytest.mark.parametrize("noise", [0.1, 0])
+def test_em_with_no_time_gives_the_complete_rows_of_each_family_and_warns(noise):
+    rows = holed(lb.sample(net(coin("d"), normal("x"), normal("y", sd=noise, x=2)), 500, seed=0), 0.3)
+    with pytest.warns(lb.LeiblerWarning, match="EM stopped early"):
+        fitted = lb.fit("[d][x][y|x]", rows, time_limit=0)
+    expected = lb.fit("[x][y|x]", rows[["x", "y"]].dropna())["y"]
+    assert (fitted["y"].weights, fitted["y"].sd) == (approx(expected.weights), approx(expected.sd))
+    assert fitted["d"] == lb.fit("[d]", rows[["d"]].dropna())["d"]
+    assert lb.fit("[d][x][y|x]", rows)["y"].weights == approx([2], abs=0.02)
+
+
+def test_em_warns_at_its_cap_on_steps(monkeypatch):
+    monkeypatch.setattr("leibler.learning.em._MAX_STEPS", 2)
+    truth = random_pair("mixed", 4)[0]
+    with pytest.warns(lb.LeiblerWarning, match="still improving after 2 steps"):
+        lb.fit(truth, holed(lb.sample(truth, 200, seed=0), 0.3))
+
+
+def test_em_reaches_a_state_that_no_complete_row_has():
+    rows = pd.DataFrame({"a": [0, 0, 1, 1, None, None], "b": ["u", "v", "u", "v", "w", "w"]})
+    assert lb.fit("[a][b|a]", rows, prior=0)["b"].probs == approx(np.full((2, 3), 1 / 3), abs=1e-3)
+
+
+TIGHT = net(coin("d"), lb.Gaussian("x", ["d"], [0, 20]), normal("y", sd=0.1, x=2), copy_of("d", "e", 0.95))
+
+
+@pytest.mark.parametrize("truth", [*(random_pair(kind, 4)[0] for kind in KINDS), TIGHT])
+def test_sampling_agrees_with_exact_em_where_that_is_too_large(truth, monkeypatch):
+    rows = lb.sample(truth, 1500, seed=0)
+    first = truth.dag.order[0]
+    telling = rows.iloc[:, first].rank(method="first").to_numpy() > 750  # Complete rows alone would mislead.
+    gaps = RNG(0).random(rows.shape) < np.where(telling, 0.45, 0.1)[:, None]
+    gaps[:, first] &= truth is TIGHT
+    exact = lb.fit(truth, rows.mask(gaps))
+    monkeypatch.setattr("leibler.learning.expectation._MOST_ENGINE_BYTES", 1)
+    sampled = lb.fit(truth, rows.mask(gaps))
+    assert 0 < lb.kl_divergence(exact, sampled) < 0.004
+    assert sampled == lb.fit(truth, rows.mask(gaps))

@@ -56,9 +56,7 @@ def test_batched_tests_match_single_ones(kind, test):
     data = statistics(kind, 2)
     for x, y, z, *given in itertools.islice(itertools.permutations(range(6), 5), 0, None, 37):
         single = [Independence(data, test, searching=False)(other, [x], tuple(given)) for other in (y, z)]
-        assert np.array(Independence(data, test)(x, [y, z], tuple(given))) == approx(
-            np.hstack(single), abs=0.2 * (test == "lr") + 1e-8
-        )
+        assert np.array(Independence(data, test)(x, [y, z], tuple(given))) == approx(np.hstack(single), abs=1e-8, rel=0)
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -301,7 +299,7 @@ def test_intervals_beside_a_column_of_many_labels_need_little_memory():
     assert len(lb.discretize(table, "hartemink", memory_limit=1e7).attrs["cuts"]["z"]) == 2
 
 
-@pytest.mark.parametrize("test", ["cor", "fisher-z"])
+@pytest.mark.parametrize("test", ["cor", "fisher-z", "mi-g"])
 @pytest.mark.parametrize("level", range(4))
 def test_a_batch_of_conditions_finds_the_highest_p_value_of_single_tests(test, level):
     table = lb.sample(random_pair("gaussian", level)[0], 60, seed=0)
@@ -337,3 +335,67 @@ def test_mmhc_stops_testing_in_time_to_climb(monkeypatch):
     monkeypatch.setattr("leibler.progress.time.monotonic", clock.__next__)
     assert lb.learn_structure(table, "mmhc", time_limit=400).arcs
     assert next(clock) < 420
+
+
+@pytest.mark.parametrize("method", ["order", "hc", "mmhc", "chow-liu"])
+def test_a_search_by_bge_ignores_units_and_origins(method):
+    rows = lb.sample(random_pair("gaussian", 1)[0], 400, seed=0)
+    expected = lb.learn_structure(rows, method, "bge")
+    assert 0 < len(expected.arcs) < 12
+    for moved in (rows * 1e-3, rows * 1e4 + 1e7, rows * 10.0 ** np.arange(-9, 9, 3)):
+        assert lb.learn_structure(moved, method, "bge") == expected
+
+
+def test_a_search_maximises_the_bge_of_standardised_columns():
+    rows = lb.sample(net(normal("a"), normal("b"), normal("c", a=1, b=0.3)), 200, seed=0) * 1e-3
+    standard = rows / rows.std(ddof=0)
+    orders = itertools.permutations("abc")
+    graphs = (
+        lb.Dag(list("abc"), itertools.compress(itertools.combinations(order, 2), kept))
+        for order, kept in itertools.product(orders, itertools.product([0, 1], repeat=3))
+    )
+    best = max(lb.score(graph, standard, "bge") for graph in graphs)
+    assert lb.score(lb.learn_structure(rows, score="bge"), standard, "bge") == approx(best)
+
+
+def test_ebic_charges_the_log_of_the_columns_for_each_arc():
+    rows = lb.sample(CHAIN, 100, seed=0)
+    assert lb.score(CHAIN, rows, "bic-cg") - lb.score(CHAIN, rows, "ebic-cg") == approx(4 * math.log(5))
+
+
+@pytest.mark.parametrize("name", ["age", "years"])
+def test_an_averaged_arc_leaves_the_discrete_node_whatever_the_names(name):
+    rows = lb.sample(net(coin("death"), lb.Gaussian(name, ["death"], [0, 2])), 200, seed=0)
+    strength = lb.arc_strength(rows, 10)
+    assert strength.arcs.to_numpy().tolist() == [["death", name, 1.0, 0.5]]
+    assert lb.fit(strength.dag, rows).dag.undecided == (("death", name),)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("seed", range(4))
+def test_found_and_averaged_graphs_obey_the_constraints_and_can_be_fitted(method, seed):
+    rng = np.random.default_rng(seed)
+    rows = lb.sample(random_pair("mixed", seed)[0], 120, seed=seed)
+    rows.columns = names = rng.permutation(list("abcdefgh")).tolist()
+    numbers = rng.permutation(rows.select_dtypes(float).columns).tolist()
+    required = {(numbers[0], numbers[1])}
+    forbidden = {arc for arc in itertools.permutations(names, 2) if rng.random() < 0.3} - required
+    most = None if method == "pc" else 2
+    options = {"method": method, "required": required, "forbidden": forbidden, "max_parents": most}
+    strength = lb.arc_strength(rows, 8, **options)
+    for dag in (lb.learn_structure(rows, **options), strength.dag, strength.averaged(0), strength.averaged(1)):
+        assert required <= set(lb.fit(dag, rows).dag.arcs)
+        assert forbidden.isdisjoint(dag.arcs)
+        assert max(map(len, dag.parent_indices)) <= (most or 8)
+
+
+def test_pc_gives_up_another_arc_rather_than_a_required_one():
+    rows = lb.sample(net(normal("a"), normal("b", a=1), normal("c", a=1, b=1)), 500, seed=0)
+    dag = lb.learn_structure(rows, "pc", required=[("c", "a")], forbidden=[("b", "a"), ("c", "b")])
+    assert ("c", "a") in dag.arcs
+
+
+def test_an_average_of_many_weak_arcs_stays_small_enough_to_fit():
+    noise = pd.DataFrame(np.random.default_rng(0).integers(6, size=(60, 16))).add_prefix("v")
+    strength = lb.arc_strength(noise, 40, method="chow-liu", memory_limit=2e7)
+    assert len(lb.fit(strength.averaged(0), noise, memory_limit=2e7).dag.arcs) > 16

@@ -41,10 +41,10 @@ from .learning.assessment import independence_test as independence_test
 from .learning.assessment import score as score
 from .learning.discretization import discretize as discretize
 from .learning.fitting import fit as fit
-from .learning.resampling import ArcStrength as ArcStrength
 from .learning.resampling import CrossValidation as CrossValidation
 from .learning.resampling import arc_strength as arc_strength
 from .learning.resampling import cross_validate as cross_validate
+from .learning.strength import ArcStrength as ArcStrength
 from .learning.structure import learn as learn
 from .learning.structure import learn_structure as learn_structure
 from .network import Discrete as Discrete

@@ -4,9 +4,12 @@ import math
 import sys
 import time
 from collections.abc import Iterable, Iterator
+from numbers import Real
 from typing import TypeVar
 
-from leibler.errors import InputError
+import numpy as np
+
+from leibler.errors import InputError, shorten
 
 _Item = TypeVar("_Item")
 
@@ -23,10 +26,20 @@ class Watch:
     """
 
     def __init__(self, progress: bool | None = False, time_limit: float | None = None) -> None:
-        if time_limit is not None and (isinstance(time_limit, str) or not time_limit >= 0):
-            raise InputError(f"time_limit must be a number of seconds, not {time_limit!r}")
+        if time_limit is not None and not (isinstance(time_limit, Real) and time_limit >= 0):
+            raise InputError(f"time_limit must be a number of seconds, not {shorten(repr(time_limit))}")
+        if not (progress is None or isinstance(progress, Real | np.bool_)):
+            raise InputError(f"progress must be True, False or None, not {shorten(repr(progress))}")
         self._shown = interactive() if progress is None else progress
         self._deadline = math.inf if time_limit is None else time.monotonic() + time_limit
+
+    def __getstate__(self) -> tuple[float]:
+        """Another process or machine shares our time of day, but not our monotonic clock."""
+        return (time.time() + self._deadline - time.monotonic(),)
+
+    def __setstate__(self, state: tuple[float]) -> None:
+        self._shown = False
+        self._deadline = time.monotonic() + state[0] - time.time()
 
     @property
     def expired(self) -> bool:
@@ -40,6 +53,10 @@ class Watch:
     def share(self, part: float) -> "Watch":
         """For a first stage, which must leave some of the time to the next."""
         return Watch(self._shown, None if (left := self.left) is None else part * left)
+
+    def silent(self) -> "Watch":
+        """The same limit with no bar, for a loop inside another."""
+        return Watch(False, self.left)
 
     def unlimited(self) -> "Watch":
         """For work that has no useful result until it ends."""

@@ -20,7 +20,7 @@ def test_scores(name):
 def test_independence_tests(name):
     table = reference.table(name)
     for case in reference.answers("learning")[name]["ci_tests"]:
-        if "error" not in case and case["test"] not in ("mi-sh", "mi-g", "mi-g-sh"):
+        if "error" not in case and case["test"] not in ("mi-sh", "mi-g-sh"):
             found = lb.independence_test(table, case["x"], case["y"], case["z"], test=case["test"])
             assert found[:3] == approx((case["statistic"], case["df"], case["p"]), abs=1e-8, rel=0), case
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
@@ -35,18 +35,20 @@ class Dag:
         self._nodes = checked_names(nodes, "the nodes")
         self._index = {name: index for index, name in enumerate(self._nodes)}
         parents: list[dict[int, None]] = [{} for _ in self._nodes]
-        for arc in arcs:
+        for arc in checked_list(arcs, "arcs"):
             parent, child = self.arc_indices(arc)
             parents[child][parent] = None
         self.parent_indices: tuple[Scope, ...] = tuple(map(tuple, parents))
         self.depths = self._depths()
-        self._undecided = sorted({self.arc_indices(arc) for arc in undecided})
+        self._undecided = sorted({self.arc_indices(arc) for arc in checked_list(undecided, "undecided")})
         if strays := [self.names(arc) for arc in self._undecided if arc[0] not in parents[arc[1]]]:
             raise InputError(f"{listing(strays)} is listed as undecided, but is not an arc")
 
     @classmethod
     def from_string(cls, model: str) -> "Dag":
         """Read a model string such as `"[A][B|A][C|A:B]"`."""
+        if not isinstance(model, str):
+            raise InputError(f"a model string is text such as '[A][B|A]', not {shorten(repr(model))}")
         nodes, arcs, position = [], [], 0
         while position < len(model):
             family = _FAMILY.match(model, position)
@@ -220,6 +222,13 @@ def notebook_picture(model: Any) -> str | None:
         return plot_network(model, memory_limit=2**28)._repr_svg_() if len(model.nodes) <= 100 else None
     except LeiblerError:
         return None
+
+
+def checked_list(values: Any, name: str) -> list[Any]:
+    """Arcs, or groups of names, in a form that can be read more than once."""
+    if not isinstance(values, Iterable):
+        raise InputError(f"{name} must be a list, not {shorten(repr(values))}")
+    return [tuple(each) if type(each) is not tuple and isinstance(each, Iterator) else each for each in values]
 
 
 def checked_names(names: Iterable[str], what: str) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from leibler.errors import InputError, listing
-from leibler.graph.dag import Arc, Dag
+from leibler.graph.dag import Arc, Dag, checked_list
 from leibler.graph.orient import Orientation
 
 
@@ -18,7 +18,7 @@ class Pdag:
 
     def __init__(self, nodes: Iterable[str], arcs: Iterable[Arc] = (), edges: Iterable[Arc] = ()) -> None:
         self._directed = directed = Dag(nodes, arcs)
-        self._edges = {(a, b) for a, b in (sorted(directed.arc_indices(edge)) for edge in edges)}
+        self._edges = {(a, b) for a, b in (sorted(directed.arc_indices(edge)) for edge in checked_list(edges, "edges"))}
         for a, b in self._edges:
             if a == b or a in directed.parent_indices[b] or b in directed.parent_indices[a]:
                 raise InputError(f"the edge {directed.names((a, b))} is a loop, or is also given as an arc")

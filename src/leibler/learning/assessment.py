@@ -46,9 +46,11 @@ def score(
     Args:
         dag: A graph, a model string or a network.
         data: A frame or a path. `states`, `discrete` and `continuous` type it, as in `fit`.
-        score: `"loglik"`, `"aic"`, `"bic"`, or `"ebic"`, which also charges log(columns) for each arc;
-            for discrete data also `"bdeu"`, `"bds"`, `"k2"` and `"qnml"`;
-            for continuous data also `"bge"`.
+        score: `"loglik"`, `"aic"`, `"bic"`, or `"ebic"`, which is BIC less log(columns) for each
+            arc (bnlearn's charges twice that); for discrete data also `"bdeu"`, `"bds"`, `"k2"`
+            and `"qnml"`; for continuous data also `"bge"`. As in bnlearn, BGe's prior here expects
+            a spread of about 1 in the columns' own units. A search standardises them first, so do
+            the same to compare graphs as it does.
         prior: The prior sample size of BDeu and BDs, and of BGe's mean.
     """
     graph, budget = as_dag(dag), Budget(memory_limit)
@@ -61,7 +63,8 @@ def score(
             "or compare fitted networks by log_likelihood"
         )
     families = blank_families(graph, table.sizes, budget)
-    return Scorer(statistics_of(table, budget), score, prior).graph([families[node] for node in graph.order])
+    scorer = Scorer(statistics_of(table, budget), score, prior, raw_prior=True)
+    return scorer.graph([families[node] for node in graph.order])
 
 
 def independence_test(
@@ -82,7 +85,8 @@ def independence_test(
         data: A frame or a path. `states`, `discrete` and `continuous` type it, as in `fit`.
         test: For discrete columns `"g2"` (the default) or `"chi2"`, with `"-adf"` appended to count only
             the degrees of freedom that occur. For continuous ones `"cor"` (the default; its statistic is the
-            partial correlation) or `"fisher-z"`. For a mix, the likelihood ratio `"lr"`: of a normal
+            partial correlation), `"fisher-z"` or `"mi-g"` (the Gaussian likelihood ratio).
+            For a mix, the likelihood ratio `"lr"`: of a normal
             regression if x or y is continuous, and else of a logistic one, apart in each discrete configuration.
     """
     names = column_names([x, y], conditions(given))

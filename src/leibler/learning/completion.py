@@ -1,34 +1,106 @@
-"""Redrawing missing cells from a network, which is the expectation step of structural EM."""
+"""Redrawing missing cells from a network: the expectation step of structural and stochastic EM."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from leibler.arrays import Floats, is_missing
+from leibler.arrays import Bools, Floats, Ints, is_missing
 from leibler.inference.evidence import Evidence
-from leibler.inference.local import log_probability, regression_mean
+from leibler.inference.local import draw, log_probability, regression_mean
+from leibler.memory import Budget
 from leibler.network import Family, Network
+from leibler.progress import Watch
+from leibler.tables.partitioned import AnyTable
 from leibler.tables.table import Table
 
+Columns = dict[int, NDArray[Any]]
+_BATCH_CELLS = 2**18
 
-def redrawn(table: Table, original: Table, net: Network, seed: int, sweeps: int = 5) -> Table:
-    """Gibbs sweeps over the cells that `original` lacks. Their cost does not depend on the graph's width."""
-    rng, gaps = np.random.default_rng(seed), [np.flatnonzero(is_missing(column)) for column in original.columns]
+
+def require_room_to_draw(table: AnyTable, budget: Budget, copies: int = 3) -> None:
+    """A sweep holds the last completed table and the next, beside its working arrays."""
+    if isinstance(table, Table):
+        needed = copies * table.__sizeof__() + 48 * table.count
+        budget.require(needed, f"drawing the missing cells of {table.count:,} rows", "use fewer rows")
+
+
+def redrawn(table: Table, original: Table, net: Network, seed: int, watch: Watch, sweeps: int = 5) -> Table:
+    """Sweeps of a Markov chain over the cells that `original` lacks, until the time is up.
+
+    Their cost does not depend on the graph's width.
+    """
+    rng = np.random.default_rng(seed)
+    gaps = [is_missing(column) for column in original.columns]
     columns = [column.copy() for column in table.columns]
-    for node in [node for node, rows in enumerate(gaps) if len(rows)] * sweeps:
-        rows, children = gaps[node], [net.families[child] for child in net.dag.child_indices[node]]
-        blanket = {v for f in (net.families[node], *children) for v in (f.node, *f.discrete, *f.continuous)}
-        known = {other: columns[other][rows] for other in blanket}
-        if size := net.sizes[node]:
-            logs = rng.gumbel(size=(size, len(rows)))
-            for state, family in ((state, f) for state in range(size) for f in (net.families[node], *children)):
-                assumed = Evidence(len(rows), known | {node: np.full(len(rows), state, np.int16)})
-                logs[state] += np.nan_to_num(log_probability(family, assumed), posinf=1e3, neginf=-1e6)
-            columns[node][rows] = logs.argmax(0)
-        else:
-            mean, sd = _conditional(net.families[node], children, Evidence(len(rows), known))
-            columns[node][rows] = mean + sd * rng.standard_normal(len(rows))
+    for node in watch.over([node for node in net.dag.order if gaps[node].any()] * sweeps, "Drawing"):
+        missing = np.flatnonzero(gaps[node])
+        step = max(_BATCH_CELLS // (16 + net.sizes[node]), 1)
+        for rows in np.split(missing, range(step, len(missing), step)):
+            _move_with_children(net, node, rows, columns, gaps, rng)
+            columns[node][rows] = _given_blanket(net, node, rows, columns, rng)
     return replace(table, columns=columns)
+
+
+def _members(families: Iterable[Family], columns: list[NDArray[Any]], rows: Ints) -> Columns:
+    nodes = {node for family in families for node in (family.node, *family.discrete, *family.continuous)}
+    return {node: columns[node][rows] for node in nodes}
+
+
+def _finite_logs(family: Family, rows: Evidence) -> Floats:
+    """With large stand-ins for the infinities that an sd of 0 gives, so that they can be added."""
+    logs = log_probability(family, rows)
+    return logs if np.isfinite(logs).all() else np.nan_to_num(logs, posinf=1e3, neginf=-1e6)
+
+
+def _given_blanket(
+    net: Network, node: int, rows: Ints, columns: list[NDArray[Any]], rng: np.random.Generator
+) -> NDArray[Any]:
+    """A Gibbs draw of one node, given all the others."""
+    own = net.families[node]
+    children = [net.families[child] for child in net.dag.child_indices[node]]
+    known = _members([own, *children], columns, rows)
+    if not (size := net.sizes[node]):
+        mean, sd = _conditional(own, children, Evidence(len(rows), known))
+        return mean + sd * rng.standard_normal(len(rows))
+    logs = rng.gumbel(size=(size, len(rows)))
+    for state in range(size):
+        assumed = Evidence(len(rows), known | {node: np.full(len(rows), state, np.int32)})
+        for family in (own, *children):
+            logs[state] += _finite_logs(family, assumed)
+    return np.asarray(logs.argmax(0))
+
+
+def _move_with_children(
+    net: Network, node: int, rows: Ints, columns: list[NDArray[Any]], gaps: list[Bools], rng: np.random.Generator
+) -> None:
+    """A Metropolis step that proposes a node and its missing children afresh from their parents.
+
+    One at a time, a node and a child that follows it closely would hold each other in place.
+    """
+    children = net.dag.child_indices
+    moving = [child for child in children[node] if gaps[child][rows].any()]
+    if not moving:
+        return
+    rows = rows[np.logical_or.reduce([gaps[child][rows] for child in moving])]
+    moving = [node, *sorted(moving, key=net.dag.ranks.__getitem__)]
+    affected = [net.families[child] for child in sorted({child for each in moving for child in children[each]})]
+    current = _members([net.families[node], *affected], columns, rows)
+    proposed = dict(current)
+    for each in moving:
+        values = draw(net.families[each], Evidence(len(rows), proposed), rng)
+        proposed[each] = np.where(gaps[each][rows], values, current[each])
+    # The terms of the cells that were drawn cancel against the proposal's.
+    log_ratio = np.zeros(len(rows))
+    for family in affected:
+        change = _finite_logs(family, Evidence(len(rows), proposed))
+        change -= _finite_logs(family, Evidence(len(rows), current))
+        log_ratio += np.where(gaps[family.node][rows], 0.0, change) if family.node in moving else change
+    accepted = log_ratio > -rng.exponential(size=len(rows))
+    for each in moving:
+        columns[each][rows[accepted]] = proposed[each][accepted]
 
 
 def _conditional(own: Family, children: list[Family], rows: Evidence) -> tuple[Floats, Floats]:

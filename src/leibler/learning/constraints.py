@@ -8,7 +8,7 @@ import numpy as np
 from leibler.arguments import whole_number
 from leibler.arrays import Bools, Scope
 from leibler.errors import InputError, listing
-from leibler.graph.dag import Arc, Dag
+from leibler.graph.dag import Arc, Dag, checked_list
 
 
 class Constraints(NamedTuple):
@@ -42,12 +42,14 @@ def constraints_for(
 ) -> Constraints:
     """Check that the constraints can all hold."""
     limit = len(names) if max_parents is None else whole_number(max_parents, "max_parents", 0)
+    required = checked_list(required, "required")
+    forbidden = checked_list(forbidden, "forbidden")
     try:
         least = Dag(names, required)
     except InputError as error:
         raise InputError(f"the required arcs are impossible: {error}") from None
     tier = np.full(len(names), np.nan)
-    for position, members in enumerate(tiers):
+    for position, members in enumerate(checked_list(tiers, "tiers")):
         for node in least.indices(members):
             if not np.isnan(tier[node]):
                 raise InputError(f"{names[node]!r} is in two tiers")

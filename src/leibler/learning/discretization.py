@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import combinations_with_replacement, pairwise, takewhile
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 
 from leibler.arguments import Names, choice, whole_number
 from leibler.arrays import Floats, Ints, code_type
-from leibler.errors import InputError
+from leibler.errors import InputError, shorten
 from leibler.memory import Budget
 from leibler.tables import Data, load, typed_column
 from leibler.tables.table import Table
@@ -48,14 +49,22 @@ def discretize(
         found = {name: _even_cuts(name, each, count, method == "interval") for name, each in values.items()}
         found = _merged(table, found, bins, Budget(memory_limit)) if found and method == "hartemink" else found
         cuts = {name: sorted({_rounded(point, values[name]) for point in found[name]}) for name in chosen or found}
+    elif not isinstance(cuts, Mapping):
+        raise InputError(f"cuts must be a dict from columns to their cut points, not {shorten(repr(cuts))}")
     frame = source.frame.copy()
     for name, column in source.match(cuts).items() if cuts else ():
-        points = np.asarray(cuts[name], dtype=float)
-        if points.ndim != 1 or not (np.isfinite(points).all() and (np.diff(points) > 0).all()):
-            raise InputError(f"the cuts of {name!r} must be increasing numbers, not {cuts[name]!r}")
+        points = _checked_cuts(name, cuts[name])
         frame[column] = typed_column(_codes(source.numbers(column), points), _labels(points))
     frame.attrs["cuts"] = {name: list(points) for name, points in cuts.items()}
     return frame
+
+
+def _checked_cuts(name: str, cuts: Sequence[float]) -> Floats:
+    with suppress(TypeError, ValueError):
+        points = np.asarray(cuts, dtype=float)
+        if points.ndim == 1 and np.isfinite(points).all() and (np.diff(points) > 0).all():
+            return points
+    raise InputError(f"the cuts of {name!r} must be increasing numbers, not {shorten(repr(cuts))}")
 
 
 def _even_cuts(name: str, values: Floats, bins: int, by_width: bool) -> Floats:

@@ -1,27 +1,26 @@
-"""Parameters from incomplete rows, by expectation-maximisation on the inference engine."""
+"""Parameters from incomplete rows, by expectation-maximisation: exact, or else by sampling."""
 
 import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from leibler.arguments import Seed, generator
-from leibler.arrays import Floats, Ints, Scope, distinct_rows, is_missing
-from leibler.errors import InputError, LeiblerWarning
+from leibler.arrays import Ints, Scope, is_missing
+from leibler.errors import InputError, LeiblerWarning, TooLargeError
 from leibler.graph import Dag
-from leibler.inference.evidence import Evidence
-from leibler.inference.gaps import Cases
-from leibler.inference.query import Question
 from leibler.inference.regression import norms
-from leibler.inference.rows import answer_rows
-from leibler.learning.moments import Spread, merged, spread_by_cell
-from leibler.learning.parameters import Summary, estimate, exact_fits, summarise, variables
+from leibler.learning.completion import redrawn, require_room_to_draw
+from leibler.learning.expectation import Expectation, IncompleteRows
+from leibler.learning.moments import Spread, merged
+from leibler.learning.parameters import Summary, estimate, exact_fits, fitting_bytes, summarise, variables
 from leibler.learning.partitioned import statistics_of
-from leibler.learning.statistics import Statistics
+from leibler.learning.room import remainder
 from leibler.memory import Budget
 from leibler.network import Family, Network
 from leibler.parts import Parts
@@ -29,66 +28,23 @@ from leibler.progress import Watch
 from leibler.tables.partitioned import AnyTable
 from leibler.tables.table import Table
 
-_MAX_STEPS, _TRIAL_STEPS, _TRIALS = 500, 10, 5
+_MAX_STEPS = 500
+_TRIALS = 5
+_TRIAL_STEPS = 10
 _TOLERANCE = 2e-5
 """The change in a family's expected counts, for each incomplete row, that counts as none."""
+_FIRST_STEP_SHARE = 0.25
+"""If one exact step takes more than this share of a time limit, sampling will get further."""
+_ROWS_PER_PARAMETER = 5
+_BURN_IN = 10
+_SAMPLED_STEPS = 100
 
 
-class _Step(NamedTuple):
-    log_likelihood: float
-    weight: float
-    """Both are of the incomplete rows alone."""
+class _Progress(NamedTuple):
     summaries: list[Summary]
-
-    def merged(self, other: "_Step") -> "_Step":
-        summaries = merged(self.summaries, other.summaries)
-        return _Step(self.log_likelihood + other.log_likelihood, self.weight + other.weight, summaries)
-
-
-class _Rows:
-    """One part of the table: what is complete in each family, summarised once, and its distinct incomplete rows."""
-
-    def __init__(self, table: Table, families: Sequence[Family], budget: Budget) -> None:
-        self._budget = budget
-        self.complete = [_where_complete(table, family, budget) for family in families]
-        rest = table.rows(np.flatnonzero(np.logical_or.reduce([is_missing(column) for column in table.columns])))
-        examples, copies = distinct_rows(rest.columns, rest.count)
-        self._weights = np.bincount(copies, rest.weights).astype(float)
-        self._evidence = Evidence.of(len(examples), dict(enumerate(rest.rows(examples).columns)))
-
-    def __sizeof__(self) -> int:
-        return sum(column.nbytes for column in self._evidence.columns.values())
-
-    def expect(self, net: Network) -> _Step:
-        questions = [Question(*variables(family)) for family in net.families]
-        totals, log_likelihood = list(self.complete), 0.0
-        for rows, logs, answers in answer_rows(net, self._evidence, questions, self._budget):
-            weights = self._weights[rows]
-            log_likelihood += float(weights @ np.where(np.isfinite(logs), logs, 0.0))
-            for node, (cases, total) in enumerate(zip(answers, totals, strict=True)):
-                shares = cases.weight * weights[cases.row]
-                if not isinstance(total, Spread):
-                    totals[node] = total + np.bincount(cases.cell, shares, total.size).reshape(total.shape)
-                elif len(shares):
-                    totals[node] = total.merged(_expected_spread(cases, shares, total.weight.shape))
-        return _Step(log_likelihood, float(self._weights.sum()), totals)
-
-
-def _where_complete(table: Table, family: Family, budget: Budget) -> Summary:
-    discrete, continuous = variables(family)
-    statistics = Statistics(table.select(map(table.names.__getitem__, discrete + continuous)).complete_rows(), budget)
-    if family.sd is None:
-        return statistics.counts([statistics.discrete])[0]
-    return statistics.spreads([(statistics.discrete, statistics.continuous)])[0]
-
-
-def _change(old: Summary, new: Summary) -> float:
-    """In rows: how much weight moved, or for moments the weight times the change in units of the sd."""
-    if not (isinstance(old, Spread) and isinstance(new, Spread)):
-        return float(np.abs(np.subtract(old, new)).sum())
-    scale = norms(new.rows[..., 1:])[..., None] + 1e-12 * np.abs(new.rows[..., :1]) + 1e-150
-    first, second = (np.concatenate([rows[..., :1], np.abs(rows[..., 1:])], -1) for rows in (old.rows, new.rows))
-    return float((np.minimum(np.abs(second - first) / scale, 1).max((-2, -1)) * new.weight).sum())
+    steps: int = 0
+    log_likelihood: float = -math.inf
+    converged: bool = False
 
 
 def fit_incomplete(
@@ -100,42 +56,163 @@ def fit_incomplete(
     budget: Budget,
     watch: Watch,
 ) -> list[Family]:
-    """The families at a maximum of the likelihood."""
-    parts = table.parts.map(_Rows, families, budget)
-    # EM would shrink the sd towards 0 wherever the complete rows fit exactly, as the others then fit it too.
-    tied = list(map(exact_fits, parts.reduce(merged, attrgetter("complete"))))
-
-    hidden = [table.names.index(name) for name, count in table.missing().items() if count == table.count]
-
-    def start() -> list[Summary]:
-        filled = table.completed(table.parts.map(filled_at_random, seeds(table, rng)))
-        for node in hidden:
-            if not isinstance(filled, Table):
-                raise InputError(f"the hidden node {dag.nodes[node]!r} cannot be fitted on Dask; use a local sample")
-            around = dag.indices(dag.markov_blanket(dag.nodes[node]))
-            filled.columns[node] = _clustered(filled, around, table.sizes[node], rng)
-        return summarise(families, statistics_of(filled, budget))
-
-    def climb(summaries: list[Summary], steps: int) -> tuple[_Step, bool]:
-        """The last step, and whether it was the end: converged, or out of time."""
-        last = _Step(-math.inf, 0.0, summaries)
-        for _ in watch.over(range(steps), "EM"):
-            # A trace of a prior keeps every row defined and possible along the way.
-            net = Network.from_families(estimate(families, last.summaries, prior or 1e-9, tied), table.states, dag)
-            before, last = last, parts.reduce(_Step.merged, _Rows.expect, net)
-            if max(map(_change, before.summaries, last.summaries)) <= _TOLERANCE * last.weight:
-                return last, True
-        return last, watch.expired
-
-    if hidden:  # The likelihood then has many maxima, so a few starts compete.
-        trials = [climb(start(), _TRIAL_STEPS)[0] for _ in range(_TRIALS)]
-        last, ended = climb(max(trials, key=lambda trial: trial.log_likelihood).summaries, _MAX_STEPS)
-    else:
-        last, ended = climb(start(), _MAX_STEPS)
-    if not ended:
-        message = f"EM was still improving after {_MAX_STEPS} steps; the data may say little about some parameters"
+    """The families at a maximum of the likelihood, or as near as the time allows."""
+    em = _EM(dag, families, table, prior, rng, budget, watch)
+    reached = em.run()
+    if not reached.converged:
+        if reached.steps >= _MAX_STEPS:
+            message = f"EM was still improving after {_MAX_STEPS} steps; the data may say little about some parameters"
+        else:
+            basis = f"after {reached.steps} steps" if reached.steps else "at its start, the complete rows of each node"
+            message = f"EM stopped early, {basis}, because time_limit was reached; raise it for a better fit"
         warnings.warn(message, LeiblerWarning, stacklevel=3)
-    return estimate(families, last.summaries, prior, tied)
+    return estimate(families, reached.summaries, prior, em.tied)
+
+
+class _EM:
+    """One fit's fixed inputs, and the steps that work on them."""
+
+    def __init__(
+        self,
+        dag: Dag,
+        families: Sequence[Family],
+        table: AnyTable,
+        prior: float,
+        rng: np.random.Generator,
+        budget: Budget,
+        watch: Watch,
+    ) -> None:
+        self._dag = dag
+        self._families = families
+        self._table = table
+        self._prior = prior or 1e-9  # A trace keeps every row defined and possible along the way.
+        self._rng = rng
+        self._watch = watch
+        sizes = table.sizes
+        held = 2 * sum(fitting_bytes(node, parents, sizes) for node, parents in enumerate(dag.parent_indices))
+        held += 16 * table.count * isinstance(table, Table)
+        self._budget = remainder(budget, held, f"EM on {table.count:,} rows")
+        self._parts = table.parts.map(IncompleteRows, families, self._budget)
+        self._complete = self._parts.reduce(merged, attrgetter("complete"))
+        self._hidden = [table.names.index(name) for name, count in table.missing().items() if count == table.count]
+        self.tied = list(map(exact_fits, self._complete))
+        """Where the complete rows fit exactly. EM would shrink the sd to 0, as the others then do."""
+
+    def run(self) -> _Progress:
+        reached = self._climb(self._start(), 1, self._watch.share(_FIRST_STEP_SHARE))
+        if reached.steps:
+            if self._hidden:
+                reached = self._best_trial(reached)
+            reached = self._climb(reached, _MAX_STEPS, self._watch)
+        if not (reached.converged or reached.steps >= _MAX_STEPS or self._watch.expired):
+            reached = self._sample(reached)
+        if reached.steps:
+            return reached
+        pairs = zip(self._complete, reached.summaries, strict=True)
+        return _Progress([complete if _usable(complete) else start for complete, start in pairs])
+
+    def _start(self) -> _Progress:
+        """The complete rows of each family, made vaguer where they are few.
+
+        EM is slow to leave a probability near 0 or a small sd, which few rows can show by accident.
+        So counts are smoothed, and scarce configurations take all their rows, filled at random.
+        """
+        filled = cache(lambda: statistics_of(self._filled(), self._budget))
+        summaries: list[Summary] = []
+        for family, summary in zip(self._families, self._complete, strict=True):
+            if not isinstance(summary, Spread):
+                summaries.append((summary if summary.any() else filled().counts([family.scope])[0]) + 0.5)
+                continue
+            scarce = summary.weight < _ROWS_PER_PARAMETER * (len(family.continuous) + 2)
+            if scarce.any():
+                vague = filled().spreads([variables(family)])[0]
+                weight = np.where(scarce, vague.weight, summary.weight)
+                summary = Spread(weight, np.where(scarce[..., None, None], vague.rows, summary.rows))
+            summaries.append(summary)
+        return _Progress(summaries)
+
+    def _filled(self) -> AnyTable:
+        table = self._table
+        require_room_to_draw(table, self._budget, copies=1)
+        filled = table.completed(table.parts.map(filled_at_random, seeds(table, self._rng)))
+        for node in self._hidden:
+            name = self._dag.nodes[node]
+            if not isinstance(filled, Table):
+                raise InputError(f"the hidden node {name!r} cannot be fitted on Dask; use a local sample")
+            around = self._dag.indices(self._dag.markov_blanket(name))
+            filled.columns[node] = _clustered(filled, around, table.sizes[node], self._rng)
+        return filled
+
+    def _network(self, reached: _Progress) -> Network:
+        fitted = estimate(self._families, reached.summaries, self._prior, self.tied)
+        return Network.from_families(fitted, self._table.states, self._dag)
+
+    def _climb(self, reached: _Progress, most_steps: int, watch: Watch) -> _Progress:
+        """Exact steps, until they converge, the time is up, or one is too large."""
+        for step in watch.over(range(reached.steps + 1, most_steps + 1), "EM"):
+            net = self._network(reached)
+            try:
+                found = self._parts.reduce(Expectation.merged, IncompleteRows.expect, net, watch.silent())
+            except TooLargeError:
+                break
+            if not found.whole:
+                break
+            change = max(map(_change, reached.summaries, found.summaries))
+            reached = _Progress(found.summaries, step, found.log_likelihood, change <= _TOLERANCE * found.weight)
+            if reached.converged:
+                break
+        return reached
+
+    def _best_trial(self, first: _Progress) -> _Progress:
+        """With hidden nodes the likelihood has many maxima, so a few starts compete."""
+        watch = self._watch.share(0.5)
+        trials = [self._climb(first, _TRIAL_STEPS, watch)]
+        for _ in watch.silent().over(range(_TRIALS - 1), "Starts"):
+            trials.append(self._climb(self._start(), _TRIAL_STEPS, watch))
+        return max(trials, key=attrgetter("log_likelihood"))
+
+    def _sample(self, reached: _Progress) -> _Progress:
+        """Stochastic approximation EM (Delyon, Lavielle and Moulines, 1999) on a Markov chain.
+
+        Each step redraws the missing cells once, and moves the summaries part of the way to those of
+        the completed rows. The parts shrink, so that the noise of the draws averages out.
+        """
+        table = self._table
+        require_room_to_draw(table, self._budget)
+        drawn = self._filled()
+        for step in self._watch.over(range(_SAMPLED_STEPS), "Stochastic EM", _SAMPLED_STEPS):
+            sweeps = 1 if step else _BURN_IN
+            arguments = (self._network(reached), seeds(table, self._rng), self._watch.silent(), sweeps)
+            drawn = table.completed(drawn.parts.map(redrawn, table.parts, *arguments))
+            if self._watch.expired:
+                return reached
+            fresh = summarise(self._families, statistics_of(drawn, self._budget))
+            gain = 10 / (10 + step)
+            reached = _Progress(merged(_scaled(reached.summaries, 1 - gain), _scaled(fresh, gain)), step + 1)
+        return reached._replace(converged=reached.steps == _SAMPLED_STEPS)
+
+
+def _usable(summary: Summary) -> bool:
+    """Whether these rows give a family's parameters, if only roughly."""
+    if isinstance(summary, Spread):
+        return bool(summary.weight.max() >= summary.rows.shape[-2] + 2)
+    return bool(summary.any())
+
+
+def _scaled(summaries: Sequence[Summary], factor: float) -> list[Summary]:
+    """As if each row weighed `factor` times as much."""
+    return [
+        each._replace(weight=each.weight * factor) if isinstance(each, Spread) else each * factor for each in summaries
+    ]
+
+
+def _change(old: Summary, new: Summary) -> float:
+    """In rows: how much weight moved, or for moments the weight times the change in sds."""
+    if not (isinstance(old, Spread) and isinstance(new, Spread)):
+        return float(np.abs(np.subtract(old, new)).sum())
+    scale = norms(new.rows[..., 1:])[..., None] + 1e-12 * np.abs(new.rows[..., :1]) + 1e-150
+    first, second = (np.concatenate([rows[..., :1], np.abs(rows[..., 1:])], -1) for rows in (old.rows, new.rows))
+    return float((np.minimum(np.abs(second - first) / scale, 1).max((-2, -1)) * new.weight).sum())
 
 
 def seeds(table: AnyTable, rng: np.random.Generator) -> Parts:
@@ -161,15 +238,3 @@ def _clustered(table: Table, around: Scope, size: int, rng: np.random.Generator)
         gaps = column - column[centres, None]
         distances += gaps != 0 if column.dtype.kind != "f" else np.abs(gaps) / (column.std() or 1.0)
     return np.asarray(distances.argmin(0), np.int16)
-
-
-def _expected_spread(cases: Cases, shares: Floats, shape: tuple[int, ...]) -> Spread:
-    """The spread of the cases' means, with their own covariances as further loadings."""
-    weight, rows = spread_by_cell(cases.cell, shape, cases.mean.T, shares)
-    entries = cases.covariance.reshape(len(shares), -1).T
-    summed = np.array([np.bincount(cases.cell, shares * each, weight.size) for each in entries]).T
-    summed = summed.reshape(*shape, *cases.covariance.shape[1:]) / np.maximum(weight, 1e-300)[..., None, None]
-    scale = np.sqrt(np.diagonal(summed, axis1=-2, axis2=-1))[..., None] + 1e-150
-    variances, axes = np.linalg.eigh(summed / scale / scale.mT)
-    rows = np.concatenate([rows, scale * axes * np.sqrt(np.maximum(variances, 0))[..., None, :]], -1)
-    return Spread(weight[..., None], rows[..., None, :, :]).pooled()

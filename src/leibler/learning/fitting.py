@@ -3,13 +3,14 @@
 import math
 import warnings
 from dataclasses import replace
+from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from leibler.arguments import Names, Seed, generator
 from leibler.arrays import Floats
-from leibler.errors import InputError, LeiblerWarning, listing
+from leibler.errors import InputError, LeiblerWarning, listing, shorten
 from leibler.graph import Dag
 from leibler.graph.distance import HasDag, as_dag
 from leibler.learning.em import fit_incomplete
@@ -52,8 +53,9 @@ def fit(
         states: A network, or a dict from nodes to their states. A node with states but no column is hidden.
         discrete: Columns to take as discrete, whatever they hold.
         continuous: Columns to take as continuous.
-        seed: For the starting points of EM.
-        time_limit: Seconds after which EM stops where it is.
+        seed: For the starting points of EM, and for its draws where exact steps are too large.
+        time_limit: Seconds after which EM stops where it is, with a warning. It starts from the
+            complete rows of each family.
         progress: Whether long runs show a bar; by default on a terminal or in a notebook.
         memory_limit: Bytes; by default half of what is available.
     """
@@ -95,7 +97,8 @@ def fit(
 
 def check_outcomes(table: AnyTable, outcomes: list[str]) -> None:
     for name in outcomes:
-        states = table.states[name] or ()
+        if (states := table.states[name]) is None:
+            raise InputError(f"a GP node is a discrete outcome, but {name!r} is continuous; leave it out of gp_nodes")
         if len(states) > 20 and (table.count < 5 * len(states) or any(isinstance(each, float) for each in states)):
             raise InputError(
                 f"a GP node is a discrete outcome, but {name!r} has {len(states):,} values in {table.count:,} rows; "
@@ -104,12 +107,15 @@ def check_outcomes(table: AnyTable, outcomes: list[str]) -> None:
 
 
 def check_prior(prior: float) -> None:
-    if isinstance(prior, str) or not 0 <= prior < math.inf:
-        raise InputError(f"prior must be a sample size of 0 or more, not {prior!r}")
+    if not (isinstance(prior, Real) and 0 <= prior < math.inf):
+        raise InputError(f"prior must be a sample size of 0 or more, not {shorten(repr(prior))}")
 
 
 def _checked_weights(weights: ArrayLike, count: int) -> Floats:
-    values = np.asarray(weights, dtype=np.float64)
+    try:
+        values = np.asarray(weights, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"weights must be numbers or a column's name, not {shorten(repr(weights))}") from None
     if values.shape != (count,) or not (values.min() >= 0 and 0 < values.sum() < math.inf):
         raise InputError(f"weights must be {count} finite numbers of 0 or more, one for each row, and not all 0")
     return values

@@ -55,6 +55,13 @@ class _Graph:
             self._reaches[node] = self._reaches[self._arcs[:, node]].any(0)
             self._reaches[node, node] = True
 
+    def add_known_parents(self) -> None:
+        """Give each node its best further parent, from gains that are known: no pass over the rows."""
+        for child in np.argsort(-self._gains.max(1), kind="stable").tolist():
+            gains = np.where(self._reaches[child] | self._arcs[child], -np.inf, self._gains[child])
+            if gains.max() > TIE:
+                self._switch(int(gains.argmax()), child)
+
     def best_move(self, taboo: set[tuple[int, int]]) -> tuple[float, Move]:
         """The legal move that gains most, among those that touch no taboo arc."""
         stale = np.flatnonzero(self._stale)
@@ -103,4 +110,7 @@ def climb(
         if behind < -TIE:
             best, behind, idle = list(graph.parents), 0.0, 0
             recent.clear()
+    if watch.expired and not idle:
+        graph.add_known_parents()
+        return graph.parents
     return best

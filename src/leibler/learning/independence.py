@@ -14,12 +14,14 @@ from leibler.arrays import Floats, Ints, Scope
 from leibler.errors import InputError, listing
 from leibler.learning.logistic import Regression, logistic_fit
 from leibler.learning.parameters import by_kind
+from leibler.learning.room import Cache
 from leibler.learning.scores import MAX_CELLS, Scorer
 from leibler.learning.statistics import Statistics
 
-_COUNTING, _CORRELATING = ("g2", "chi2", "g2-adf", "chi2-adf"), ("cor", "fisher-z")
+_COUNTING, _CORRELATING = ("g2", "chi2", "g2-adf", "chi2-adf"), ("cor", "fisher-z", "mi-g")
 _ALIASES = {"mi": "g2", "x2": "chi2", "mi-adf": "g2-adf", "x2-adf": "chi2-adf", "zf": "fisher-z", "mi-cg": "lr"}
 _BATCH_CELLS = 2**14
+_KEPT_CELLS = 2**14
 
 
 class Outcomes(NamedTuple):
@@ -42,9 +44,17 @@ class Tester:
                 f"the test {self.name!r} cannot take the {'continuous' if self.name in _COUNTING else 'discrete'} "
                 f"columns {listing(statistics.names[i] for i in misfits)}; 'lr' takes both kinds"
             )
-        self._family = lru_cache(2**16)(partial(self._scorer.family, exact=not searching))
-        self._logistic = lru_cache(2**12)(self._fit_logistic)
-        self._cross_counts = lru_cache(2048)(statistics.cross_counts)
+        room = min(statistics.budget.limit / 16, 2**26) if searching else 2**20
+        self._family = lru_cache(int(room / 400))(partial(self._scorer.family, exact=not searching))
+        self._regressions = Cache[Regression, tuple[float, Floats]](room)
+        self._counts = Cache[Scope, Ints](room)
+
+    def _cross_counts(self, scope: Scope) -> Ints:
+        if (counts := self._counts.get(scope)) is None:
+            counts = self.data.cross_counts(scope)
+            if counts.size <= _KEPT_CELLS:
+                self._counts.keep(scope, counts, counts.nbytes)
+        return counts
 
     def __call__(self, x: int, others: Sequence[int], given: Scope) -> Outcomes:
         if self.name in _CORRELATING:
@@ -76,8 +86,9 @@ class Tester:
 
         data, scope = self.data, tuple(sorted((*given, x)))
         shape, axis, found = data.shape(scope), scope.index(x), np.zeros((2, len(others)))
-        if self._searching and (size := math.prod(shape) * int(data.starts[-1])) <= MAX_CELLS:
-            counts = (self._cross_counts if size <= 2**13 else data.cross_counts)(scope)
+        size = math.prod(shape) * (int(data.starts[-1]) + 32)
+        if self._searching and size <= MAX_CELLS and data.budget.allows(16 * size):
+            counts = self._cross_counts(scope)
             starts, tested = data.starts, np.array(others)
         else:
             starts, tested = np.cumsum([0, *data.shape(tuple(others))]), np.arange(len(others))
@@ -98,6 +109,10 @@ class Tester:
         return np.asarray((shared / np.sqrt(left[:, :1] * left[:, 1:])).clip(-1 + 1e-16, 1 - 1e-16))
 
     def _of_correlations(self, correlation: Floats, size: int) -> Outcomes:
+        if self.name == "mi-g":
+            ratio = -self.data.count * np.log1p(-(correlation**2))
+            df = np.full(len(ratio), float(self.data.count > size + 2))
+            return Outcomes(ratio, df, np.where(df > 0, chdtrc(1, ratio), 1.0))
         df = np.full(len(correlation), max(self.data.count - size - (2.0 if self.name == "cor" else 3.0), 0))
         if self.name == "cor":
             t = np.abs(correlation) * np.sqrt(df / (1 - correlation**2))
@@ -123,8 +138,12 @@ class Tester:
         without, within = (self._logistic(Regression(node, discrete, continuous, each))[0] for each in ((), (other,)))
         return 2 * (within - without), df
 
-    def _fit_logistic(self, model: Regression) -> tuple[float, Floats]:
-        return logistic_fit(self.data, model, self._logistic(model._replace(levels=()))[1] if model.levels else None)
+    def _logistic(self, model: Regression) -> tuple[float, Floats]:
+        if (fitted := self._regressions.get(model)) is None:
+            start = self._logistic(model._replace(levels=()))[1] if model.levels else None
+            fitted = logistic_fit(self.data, model, start)
+            self._regressions.keep(model, fitted, fitted[1].nbytes)
+        return fitted
 
     def _gain(self, node: int, other: int, given: Scope) -> float:
         if self._searching and not given and (gain := self._scorer.neighbourhood(node, ()).gains[other]) > -np.inf:

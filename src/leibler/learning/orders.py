@@ -5,6 +5,7 @@ reverse many arcs at once, which is what hill climbing cannot do. Whenever a set
 time, all sets one parent away from it are scored, and the better ones join the pool.
 """
 
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,8 @@ from leibler.progress import Watch
 _KEPT_ADDITIONS, _PAIRS, _MOST_KICKS = 24, 3, 14
 _MOST_WORK = 1e9
 """In steps along the pool's lists. It bounds time and memory on very wide tables, and repeats exactly."""
+_SET_BYTES = 300
+"""For one parent set in the pool, beside a bit for each node."""
 _TEMPERATURE = 3.0
 """A round that loses this many nats is kept with probability 1 / e."""
 
@@ -34,11 +37,17 @@ class _Pool:
         self._free = (constraints.allowed & ~constraints.required).T.copy()
         self._ids: list[dict[int, int]] = [{} for _ in range(count)]  # By a set's members, as bits.
         self._size = self.work = 0
+        self._most_sets = scorer.data.budget.limit / 4 / (_SET_BYTES + count / 7)
         self.sets, self.entries = np.zeros((64, 4), np.int32), np.zeros((64, 3), np.int32)
         self.heads = np.full((2, count), -1, np.int32)
         self.scores = np.zeros(64)
         self.depth = np.zeros(64, np.int8)
         """How far around each set has been scored: 0 not at all, 1 one parent away, 2 swaps and pairs too."""
+
+    @property
+    def full(self) -> bool:
+        """Whether the search has used up its work, or its share of the memory."""
+        return self.work > _MOST_WORK or self._size > self._most_sets
 
     def members(self, chosen: int) -> Scope:
         return tuple(sorted(self.entries[self.sets[chosen, FIRST] : self.sets[chosen, END], MEMBER].tolist()))
@@ -102,11 +111,16 @@ def search_orders(scorer: Scorer, constraints: Constraints, rng: np.random.Gener
     order = postorder(start, range(count))
     state = np.array([order, np.argsort(order), order], np.int32)
     for node, least in enumerate(constraints.least_parents()):
+        if watch.expired or pool.full:
+            return start
         last = (np.arange(count) == node).astype(np.int32)  # Any other node may be a parent.
         pool.deepen(pool.expand(node, least, state[POSITION]), last)
         state[CHOSEN, node] = pool.expand(node, start[node], state[POSITION])
 
     space = np.empty((4, count), np.int32), np.empty(count)
+
+    def going(_: int) -> bool:
+        return not (watch.expired or pool.full)
 
     def settle(state: Ints, awake: list[int], kicks: int, worth: float) -> float:
         for _ in range(4 * count):
@@ -117,20 +131,20 @@ def search_orders(scorer: Scorer, constraints: Constraints, rng: np.random.Gener
             total, kicks = float(pool.scores[state[CHOSEN]].sum()), 0
             depths = pool.depth[state[CHOSEN]]
             awake = np.flatnonzero(depths == 0).tolist()
-            for node in awake:
+            for node in takewhile(going, awake):
                 pool.expand(node, pool.members(state[CHOSEN, node]), state[POSITION])
             if not awake and total > worth + TIE:
                 awake = np.flatnonzero(depths == 1).tolist()
-                for node in awake:
+                for node in takewhile(going, awake):
                     pool.deepen(state[CHOSEN, node], state[POSITION])
-            if not awake or watch.expired or pool.work > _MOST_WORK:
+            if not awake or watch.expired or pool.full:
                 break
         return total
 
     current = highest = settle(state, list(range(count)), 0, -np.inf)
     best, rounds = state[CHOSEN].copy(), min(max(count // 3, 18), 40) * count
     for _ in watch.over(range(rounds), "Searching orders", rounds):
-        if pool.work > _MOST_WORK:
+        if pool.full:
             break
         trial = state.copy()
         kicked = _related(pool, state[CHOSEN], rng)

@@ -27,16 +27,22 @@ def blank_family(node: int, parents: Scope, sizes: Sequence[int]) -> Family:
     return Family(node, *by_kind(parents, sizes), np.empty(0), None if sizes[node] else np.empty(0))
 
 
+def fitting_bytes(node: int, parents: Scope, sizes: Sequence[int]) -> int:
+    """The memory for one family's statistics and parameters, with their working copies."""
+    discrete, continuous = by_kind(parents, sizes)
+    return 40 * math.prod(sizes[v] for v in discrete) * (sizes[node] or (len(continuous) + 2) ** 2)
+
+
 def blank_families(dag: Dag, sizes: Sequence[int], budget: Budget) -> list[Family]:
     """The graph's families with no parameters yet, checked for kind and size."""
     families, needed = [blank_family(node, parents, sizes) for node, parents in enumerate(dag.parent_indices)], 0
-    for (node, discrete, continuous, *_), parents in zip(families, dag.parent_indices, strict=True):
+    for (node, _, continuous, *_), parents in zip(families, dag.parent_indices, strict=True):
         if sizes[node] and continuous:
             raise InputError(
                 f"the discrete node {dag.nodes[node]!r} has the continuous parent {dag.nodes[continuous[0]]!r}; "
                 f"fit it with gp_nodes=[{dag.nodes[node]!r}], reverse the arc, or discretize the parent"
             )
-        needed += 40 * math.prod(sizes[v] for v in discrete) * (sizes[node] or (len(continuous) + 2) ** 2)
+        needed += fitting_bytes(node, parents, sizes)
         budget.require(needed, f"fitting node {dag.nodes[node]!r}, with {len(parents)} parents,", "use fewer parents")
     return families
 

@@ -20,6 +20,9 @@ class _Reduced(Statistics):
         super().__init__(Table(table.states, [np.empty(0)] * len(table.states)), budget)  # The rows stay away.
         self.count, self._parts = table.count, table.parts.map(Statistics, Budget())
 
+    def search_bytes(self) -> int:
+        return 0  # The workers have limits of their own.
+
     def counts(self, scopes: Sequence[Scope]) -> list[Floats]:
         return self._parts.reduce(merged, Statistics.counts, scopes) if scopes else []
 

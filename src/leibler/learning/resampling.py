@@ -1,21 +1,25 @@
 """The bootstrap and cross-validation, in parallel through joblib."""
 
 import math
-from collections import Counter
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-import pandas as pd
+from joblib import effective_n_jobs
 
 from leibler.arguments import Seed, generator, require_options, whole_number
 from leibler.arrays import Floats, Ints
-from leibler.errors import InputError
-from leibler.graph.dag import Arc, Dag
+from leibler.errors import InputError, LeiblerWarning, shorten
+from leibler.graph.dag import Dag, checked_list
 from leibler.graph.distance import HasDag, as_dag
-from leibler.graph.orient import Orientation
+from leibler.learning.constraints import constraints_for
 from leibler.learning.fitting import fit
+from leibler.learning.strength import ArcStrength, strength_of
 from leibler.learning.structure import learn, learn_structure, typing_options
+from leibler.memory import Budget
 from leibler.network import Network
 from leibler.parts import in_parallel
 from leibler.progress import Watch
@@ -24,36 +28,10 @@ from leibler.tables import Data
 from leibler.tables.table import Table
 from leibler.tables.typed import typed
 
-
-@dataclass(frozen=True, eq=False)
-class ArcStrength:
-    """How often each pair of nodes was joined over bootstrap samples."""
-
-    arcs: pd.DataFrame
-    """A row for each pair that was ever joined, strongest first: `parent`, `child`, `strength` (the share of
-    samples) and `direction` (the share of those that point this way, an open direction counting as half)."""
-    threshold: float
-    """The strength that best separates real arcs from noise (Scutari and Nagarajan, 2013)."""
-    nodes: tuple[str, ...] = field(repr=False)
-    _seen: frozenset[Arc] = field(repr=False)
-
-    @property
-    def dag(self) -> Dag:
-        """The averaged graph, at `threshold`."""
-        return self.averaged(self.threshold)
-
-    def averaged(self, threshold: float) -> Dag:
-        """The arcs stronger than `threshold`, in their commoner direction. One that closes a cycle is turned."""
-        strong = self.arcs[self.arcs["strength"] > threshold].sort_values("direction", ascending=False, kind="stable")
-        place, graph = Dag(self.nodes), Orientation(len(self.nodes), ())
-        doubtful = []
-        for parent, child, direction in zip(strong["parent"], strong["child"], strong["direction"], strict=True):
-            for arc in ((parent, child), (child, parent)):
-                if arc in self._seen and not graph.closes_cycle(*place.arc_indices(arc)):
-                    graph.direct(*place.arc_indices(arc))
-                    doubtful += [arc] * (direction < 0.75 or arc[0] != parent)
-                    break
-        return Dag(self.nodes, place.named_pairs(graph.arcs()), undecided=doubtful)
+_Result = TypeVar("_Result")
+_LISTS = ("required", "forbidden", "tiers")
+_LEARNING_SHARE = 0.8
+"""Of a fold's time. The rest is for scoring the rows that it held out."""
 
 
 class CrossValidation(NamedTuple):
@@ -62,6 +40,16 @@ class CrossValidation(NamedTuple):
     value: float
     stderr: float
     folds: Floats
+
+
+class _Replicate(NamedTuple):
+    dag: Dag
+    finished: bool
+
+
+class _Fold(NamedTuple):
+    log_likelihoods: Floats
+    finished: bool
 
 
 def arc_strength(
@@ -80,29 +68,29 @@ def arc_strength(
         data: A frame or a path. It is typed once, before resampling.
         replicates: The number of samples.
         method: Hill climbing is the default here for its speed.
-        n_jobs: Processes, as in joblib, or the workers of a running Dask client. The result does not depend on it.
-        options: Those of `learn_structure`. A `time_limit` holds for each sample.
+        n_jobs: Processes, as in joblib, or the workers of a running Dask client. The result does
+            not depend on it.
+        options: Those of `learn_structure`. `time_limit` and `memory_limit` hold for the whole
+            call. When the time is up, the samples that were finished are counted, with a warning.
     """
     require_options(options, learn_structure)
-    table, count = typed(data, **typing_options(options)), whole_number(replicates, "replicates")
-    options = {
-        name: list(value) if name in ("required", "forbidden", "tiers") else value for name, value in options.items()
-    }
-    tasks = [(child, options | {"method": method}) for child in generator(seed).spawn(count)]
-    votes: Counter[Arc] = Counter()
-    for dag in Watch(progress).over(in_parallel(_replicate, table, tasks, n_jobs), "Bootstrap", count):
-        votes.update(2 * dag.arcs + tuple(arc[::-1] for arc in dag.undecided))
-        votes.subtract(dag.undecided)
-    rows = [
-        (*arc, total / (2 * count), forward / total)
-        for arc, forward in votes.items()
-        if (forward, arc[::-1]) > (votes[arc[::-1]], arc) and (total := forward + votes[arc[::-1]])
-    ]
-    rows.sort(key=lambda row: (-row[2], row[:2]))
-    # The step function closest in L1 to the strengths' distribution leaves out just those up to one half.
-    threshold = max((row[2] for row in rows if row[2] <= 0.5), default=0.0)
-    frame = pd.DataFrame(rows, columns=["parent", "child", "strength", "direction"])
-    return ArcStrength(frame, threshold, tuple(table.names), frozenset(votes))
+    watch = Watch(progress, options.pop("time_limit", None))
+    budget = Budget(options.get("memory_limit"))
+    table = typed(data, **typing_options(options))
+    count = whole_number(replicates, "replicates")
+    options = _job_options(options, table, _workers(n_jobs, count)) | {"method": method}
+    knowledge = {name: options[name] for name in (*_LISTS, "max_parents", "gp_nodes") if name in options}
+    constraints = constraints_for(table.names, table.sizes, **knowledge)
+
+    tasks = [(child, options) for child in generator(seed).spawn(count)]
+    found = _in_time(_replicate, table, tasks, n_jobs, watch, "Bootstrap")
+    # A search that was cut short lacks arcs, so it counts only if there is nothing better.
+    graphs = [each.dag for each in found if each.finished]
+    if len(graphs) < count:
+        problem = f"time_limit was reached with {len(graphs)} of {count} bootstrap samples finished"
+        basis = "those" if graphs else "unfinished searches"
+        warnings.warn(f"{problem}, so the strengths rest on {basis}", LeiblerWarning, stacklevel=2)
+    return strength_of(graphs or [each.dag for each in found], constraints, table.sizes, budget.limit)
 
 
 def cross_validate(
@@ -120,35 +108,97 @@ def cross_validate(
     Args:
         data: A frame or a path. It is typed once, before splitting.
         dag: A graph to `fit` on each fold. By default each fold goes through `learn`.
-        options: Those of `fit` or of `learn`.
+        options: Those of `fit` or of `learn`. The folds share `time_limit` and `memory_limit`.
+            Folds that cannot start in time are left out, with a warning.
     """
     if "weights" in options:
         raise InputError("cross-validation holds out single rows, so it takes no weights; repeat the rows instead")
     require_options(options, learn_structure if dag is None else fit)
+    watch = Watch(progress, options.pop("time_limit", None))
     if isinstance(dag, Network):
         options.setdefault("states", dag)
-    graph, rng = None if dag is None else as_dag(dag), generator(seed)
+    graph = None if dag is None else as_dag(dag)
     table = typed(data, graph.nodes if graph else None, **typing_options(options))
-    if whole_number(folds, "folds", 2) > table.count:
+    folds = whole_number(folds, "folds", 2)
+    if folds > table.count:
         raise InputError(f"{folds} folds need at least as many rows, and the table has {table.count}")
+    workers = _workers(n_jobs, folds)
+    options = _job_options(options, table, workers)
+
+    rng = generator(seed)
     parts = np.array_split(rng.permutation(table.count), folds)
-    tasks = [
-        (np.sort(part), graph, options | {"seed": child}) for part, child in zip(parts, rng.spawn(folds), strict=True)
-    ]
-    scores = list(Watch(progress).over(in_parallel(_fold, table, tasks, n_jobs), "Cross-validation", folds))
+    tasks = []
+    for number, (part, child) in enumerate(zip(parts, rng.spawn(folds), strict=True)):
+        turns_left = math.ceil(folds / workers) - number // workers
+        tasks.append((np.sort(part), graph, options | {"seed": child}, _LEARNING_SHARE / turns_left))
+    found = _in_time(_fold, table, tasks, n_jobs, watch, "Cross-validation")
+    if (finished := sum(each.finished for each in found)) < folds:
+        problem = f"time_limit was reached: the result rests on {len(found)} of {folds} folds"
+        warnings.warn(f"{problem}, and {len(found) - finished} of those stopped early", LeiblerWarning, stacklevel=2)
+    scores = [each.log_likelihoods for each in found]
     rows = np.concatenate(scores)
-    stderr = float(rows.std(ddof=1)) / math.sqrt(len(rows)) if np.isfinite(rows).all() else math.inf
+    measurable = len(rows) > 1 and np.isfinite(rows).all()
+    stderr = float(rows.std(ddof=1)) / math.sqrt(len(rows)) if measurable else math.inf
     return CrossValidation(float(rows.mean()), stderr, np.array([each.mean() for each in scores]))
 
 
-def _replicate(table: Table, rng: np.random.Generator, options: dict[str, Any]) -> Dag:
+def _workers(n_jobs: int | None, tasks: int) -> int:
+    """How many tasks run at once."""
+    if not (n_jobs is None or (isinstance(n_jobs, Integral) and n_jobs != 0)):
+        raise InputError(f"n_jobs must be a number of processes, or -1 for all cores, not {shorten(repr(n_jobs))}")
+    return min(int(effective_n_jobs(n_jobs)), tasks)
+
+
+def _job_options(options: dict[str, Any], table: Table, workers: int) -> dict[str, Any]:
+    """The options for one resample, which gets its share of the memory less its copy of the rows."""
+    options = options | {name: checked_list(options[name], name) for name in _LISTS if name in options}
+    if options.get("memory_limit") is None:
+        return options
+    budget = Budget(options["memory_limit"])
+    copy = table.__sizeof__() + 24 * table.count
+    budget.require(2 * workers * copy, f"resampling {table.count:,} rows", "use fewer jobs or rows")
+    return options | {"memory_limit": budget.limit / workers - copy}
+
+
+def _in_time(
+    work: Callable[..., _Result],
+    table: Table,
+    tasks: Sequence[tuple[Any, ...]],
+    n_jobs: int | None,
+    watch: Watch,
+    label: str,
+) -> list[_Result]:
+    """`work(table, watch, *task)` for the first task, and for those that can start in time."""
+
+    def offered() -> Iterator[tuple[Any, ...]]:
+        for number, task in enumerate(tasks):
+            if number and watch.expired:
+                return
+            yield work, number == 0, watch.silent(), *task
+
+    results = watch.unlimited().over(in_parallel(_unless_late, table, offered(), n_jobs), label, len(tasks))
+    return [result for result in results if result is not None]
+
+
+def _unless_late(table: Table, work: Callable[..., Any], first: bool, watch: Watch, *task: Any) -> Any:
+    """A task may have waited in a queue since it was offered."""
+    return work(table, watch, *task) if first or not watch.expired else None
+
+
+def _replicate(table: Table, watch: Watch, rng: np.random.Generator, options: dict[str, Any]) -> _Replicate:
     rows = np.sort(rng.integers(table.count, size=table.count))
-    # Ties between directions are broken by rank, so each sample gets its own, or one direction would always win.
-    sample = replace(table.rows(rows), ranks=dict(zip(table.names, rng.permutation(len(table.names)), strict=True)))
-    return learn_structure(sample, seed=rng, progress=False, **options)
+    # Ties between directions go by rank. Each sample gets its own, or one would always win.
+    ranks = dict(zip(table.names, rng.permutation(len(table.names)), strict=True))
+    sample = replace(table.rows(rows), ranks=ranks)
+    dag = learn_structure(sample, seed=rng, progress=False, time_limit=watch.left, **options)
+    return _Replicate(dag, not watch.expired)
 
 
-def _fold(table: Table, held: Ints, graph: Dag | None, options: dict[str, Any]) -> Floats:
+def _fold(table: Table, watch: Watch, held: Ints, graph: Dag | None, options: dict[str, Any], share: float) -> _Fold:
+    watch = watch.share(share)
     rest = table.rows(np.delete(np.arange(table.count), held))
-    net = learn(rest, progress=False, **options) if graph is None else fit(graph, rest, progress=False, **options)
-    return np.asarray(log_likelihood(net, table.rows(held).to_frame()), np.float64)
+    options = options | {"progress": False, "time_limit": watch.left}
+    net = learn(rest, **options) if graph is None else fit(graph, rest, **options)
+    finished = not watch.expired
+    logs = log_likelihood(net, table.rows(held).to_frame(), memory_limit=options.get("memory_limit"))
+    return _Fold(np.asarray(logs, np.float64), finished)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from leibler.errors import InputError, listing
 from leibler.learning.moments import Scatter, Spread, toggled_residuals
 from leibler.learning.parameters import blank_family, by_kind, solved, summarise
 from leibler.learning.regret import regret
+from leibler.learning.room import Cache
 from leibler.learning.statistics import Statistics
 from leibler.network import Family
 
@@ -21,6 +22,8 @@ _ANY, _DISCRETE, _GAUSSIAN = ("loglik", "aic", "bic", "ebic"), ("bdeu", "bds", "
 _ALIASES = {"bde": "bdeu", "log-likelihood": "loglik"}
 MAX_CELLS = 2**24
 """A search does not grow a family once its table, times the states of all columns, passes this."""
+_CELL_BYTES = 96
+"""For each such cell, its working copies. They may take half of the budget."""
 _SHARED_COLUMNS, _SHARED_CELLS = 40, 32
 """Up to these sizes, the moments of all continuous columns by some discrete ones are taken once, and kept."""
 _LEAST_VARIANCE = 1e-14
@@ -34,12 +37,18 @@ class Neighbourhood(NamedTuple):
 
 
 class Scorer:
-    """Scores in which a continuous column is measured in its own sd, so that no search depends on units."""
+    """Scores in which a continuous column is measured in its sd, so no search depends on units.
 
-    def __init__(self, statistics: Statistics, name: str = "bic", prior: float = 1.0) -> None:
+    BGe's prior then expects each column to have about the spread that it has. With `raw_prior` it
+    expects a spread of about 1 in the column's own units, as bnlearn's does.
+    """
+
+    def __init__(self, statistics: Statistics, name: str = "bic", prior: float = 1.0, raw_prior: bool = False) -> None:
         name = str(name).lower().removesuffix("-g").removesuffix("-cg")
         self.name = choice(_ALIASES.get(name, name), "score", _ANY + _DISCRETE + _GAUSSIAN)
-        self.data, self.prior = statistics, prior
+        self.data = statistics
+        self.prior = prior
+        self._raw_prior = raw_prior
         misfits = statistics.continuous if self.name in _DISCRETE else statistics.discrete * (self.name in _GAUSSIAN)
         if misfits:
             raise InputError(
@@ -55,8 +64,24 @@ class Scorer:
         )
         self._sizes = np.array(statistics.sizes, float)[self._discrete]
         self._starts = statistics.starts[self._discrete]
-        self._by_switches = lru_cache(512)(statistics.scatter)
-        self._known: dict[tuple[int, Scope], Neighbourhood] = {}
+        self.cramped: set[int] = set()
+        """The nodes for which the memory limit ruled out further parents."""
+
+    @cached_property
+    def _known(self) -> Cache[tuple[int, Scope], Neighbourhood]:
+        return Cache(self.data.budget.limit / 8)
+
+    @cached_property
+    def _by_switches(self) -> Cache[Scope, Scatter]:
+        return Cache(min(self.data.budget.limit / 16, 2**28))
+
+    def _may_grow(self, node: int, cells: int) -> bool:
+        """Whether all additions to a family can be scored, if that takes this many cells."""
+        if cells > MAX_CELLS:
+            return False
+        if not (allowed := self.data.budget.allows(_CELL_BYTES * cells)):
+            self.cramped.add(node)
+        return allowed
 
     def family(self, node: int, parents: Scope, exact: bool = True) -> float:
         """The score of one family. If `exact`, regressions are solved as in fitting, which keeps more digits."""
@@ -104,13 +129,14 @@ class Scorer:
             scores[node] = -np.inf
             gains = scores - (max(score, -1e300) + self._arc_cost)
             gains[list(parents)] += 2 * self._arc_cost
-            known = self._known[node, parents] = Neighbourhood(score - self._arc_cost * len(parents), gains)
+            known = Neighbourhood(score - self._arc_cost * len(parents), gains)
+            self._known.keep((node, parents), known, gains.nbytes)
         return known
 
     def _discrete_toggles(self, node: int, parents: Scope, scores: Floats) -> float:
         shape = self.data.shape((*parents, node))
         configurations, width = math.prod(shape[:-1]), int(self.data.starts[-1])
-        if configurations * shape[-1] * width > MAX_CELLS:
+        if not self._may_grow(node, configurations * shape[-1] * width):
             scores[list(parents)] = [self._alone(node, tuple(v for v in parents if v != gone)) for gone in parents]
             return self._alone(node, parents)
         # The family itself, and each with one parent less, join the additions as further columns.
@@ -132,7 +158,7 @@ class Scorer:
         return np.asarray(xlogy(values, values))
 
     def _n_log_n(self, counts: Ints) -> Floats:
-        if self.data.count > 2**21:
+        if self.data.count > 2**21 or not self.data.budget.allows(64 * self.data.count):
             return np.asarray(xlogy(counts, counts))
         return np.asarray(self._n_log_n_table.take(counts, mode="clip"))
 
@@ -163,7 +189,9 @@ class Scorer:
             return self._overall.select(few, more)
         if len(data.continuous) > _SHARED_COLUMNS or math.prod(data.shape(discrete)) > _SHARED_CELLS:
             return data.scatter(discrete, few, more)
-        whole = self._by_switches(discrete, data.continuous, ())
+        if (whole := self._by_switches.get(discrete)) is None:
+            whole = data.scatter(discrete, data.continuous, ())
+            self._by_switches.keep(discrete, whole, sum(array.nbytes + 200 for array in whole))
         return whole.select(*([data.continuous.index(v) for v in each] for each in (few, more)))
 
     @cached_property
@@ -180,7 +208,7 @@ class Scorer:
         scores[self._continuous] = found[len(few) :]
         scores[list(continuous)] = found[1 : len(few)]
         singly = list(discrete)
-        if data.discrete and len(scatter.weight) * data.starts[-1] * (len(few) + 1) ** 2 <= MAX_CELLS:
+        if data.discrete and self._may_grow(node, len(scatter.weight) * int(data.starts[-1]) * (len(few) + 1) ** 2):
             split = data.cross_scatter(discrete, few, centres := scatter.mean[:, : len(few)])
             scores[self._discrete] = self._by_column(self._gaussian(split, few)[:, 0])
             # Where a column all but determines one of the few, the sums around the old centres have cancelled.
@@ -216,7 +244,7 @@ class Scorer:
         """Kuipers, Moffa and Heckerman (2014), with the prior mean at the data's and p + 2 degrees of freedom."""
         count, ridge = self.data.count, self.prior / (self.prior + 1)
         scale = self.data.units[1][list(columns)]
-        scale = np.where(scale > 0, scale, 1.0)
+        scale = np.where(self._raw_prior & (scale > 0), scale, 1.0)
         few = scatter.products.shape[1]
         residuals, regressors, volumes = toggled_residuals(scatter, ridge / scale**2, exact=True)
         logs = 2 * np.log(scale)

@@ -17,8 +17,12 @@ Separator = Callable[[int, list[int], int], Iterable[Iterable[tuple[int, float, 
 _MAX_CONDITIONS = 3
 
 
-def pc(test: Separator, constraints: Constraints, alpha: float, watch: Watch) -> list[Scope]:
-    """Each edge falls to the separating set with the highest p-value at its level, whatever the order of columns."""
+def pc(test: Separator, constraints: Constraints, alpha: float, watch: Watch) -> list[Scope] | Bools:
+    """The parents of each node; or if the time runs out, the pairs that are still joined.
+
+    Each edge falls to the separating set with the highest p-value at its level, whatever the order
+    of the columns.
+    """
     allowed, kept = constraints.allowed, constraints.required | constraints.required.T
     adjacent, count = allowed | allowed.T, len(allowed)
     separations: dict[tuple[int, int], tuple[float, Scope]] = {}
@@ -35,18 +39,22 @@ def pc(test: Separator, constraints: Constraints, alpha: float, watch: Watch) ->
                 if pvalue > separations.get(pair, (alpha,))[0] + 1e-12 and not kept[pair]:
                     separations[pair] = pvalue, given
                     adjacent[x, y] = adjacent[y, x] = False
-    if watch.expired:  # Edges that were never tested would make families too large to fit.
-        crowded = adjacent.sum(0) > 8
-        adjacent &= kept | ~(crowded | crowded[:, None])
-    return _oriented(adjacent, separations, allowed)
+    if watch.expired:
+        return adjacent
+    return _oriented(adjacent, separations, constraints)
 
 
-def _oriented(adjacent: Bools, separations: dict[tuple[int, int], tuple[float, Scope]], allowed: Bools) -> list[Scope]:
+def _oriented(
+    adjacent: Bools, separations: dict[tuple[int, int], tuple[float, Scope]], constraints: Constraints
+) -> list[Scope]:
+    allowed = constraints.allowed
     graph = Orientation(len(adjacent), np.argwhere(np.triu(adjacent)).tolist())
 
     def open_to(parent: int, child: int) -> bool:
         return bool(allowed[parent, child]) and not graph.closes_cycle(parent, child)
 
+    for parent, child in np.argwhere(constraints.required).tolist():  # No cycle may cost one of these.
+        graph.direct(parent, child)
     for parent, child in np.argwhere(adjacent & ~allowed.T).tolist():
         if open_to(parent, child):
             graph.direct(parent, child)

@@ -5,7 +5,7 @@ Every result adds up over parts of a table, so a table that is spread over machi
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -13,11 +13,12 @@ import numpy as np
 from leibler.arrays import Floats, Ints, Scope, expand, union
 from leibler.inference.evidence import flat_index
 from leibler.learning.logistic import Block, Regression, newton_sums
-from leibler.learning.moments import Scatter, Spread, rows_by_cell, spread_by_cell, spreads_by_products
+from leibler.learning.moments import Scatter, Spread, merged, rows_by_cell, spread_by_cell, spreads_by_products
 from leibler.memory import Budget
 from leibler.tables.table import Table
 
 _SHARED_CELLS, _SHARED_COLUMNS = 4096, 40
+_LEAST_BATCH = 1024
 
 
 class Statistics:
@@ -41,6 +42,25 @@ class Statistics:
     def __sizeof__(self) -> int:
         return self.count * (int(self.starts[-1]) + 32 + 8 * len(self.sizes) * bool(self.continuous))
 
+    def search_bytes(self) -> int:
+        """What a search keeps of the rows, and the copies that it makes in one pass over them."""
+        each = 48
+        if self.discrete:
+            each += int(self.starts[-1]) + 32
+        if self.continuous:
+            each += 8 * len(self.sizes)
+        if self.discrete and self.continuous:
+            each += 8 * len(self.discrete) + 24 * len(self.continuous)
+        return self.count * each
+
+    def _batches(self, row_bytes: int) -> list["Statistics"]:
+        """Runs of the rows whose working copies fit the budget, or nothing if all do at once."""
+        if self.count <= _LEAST_BATCH or self.budget.allows(4 * self.count * row_bytes):
+            return []
+        step = max(int(self.budget.limit / 4 / row_bytes), _LEAST_BATCH)
+        spans = (slice(start, start + step) for start in range(0, self.count, step))
+        return [Statistics(self.table.rows(span), self.budget) for span in spans]
+
     def shape(self, scope: Scope) -> tuple[int, ...]:
         return tuple([self.sizes[column] for column in scope])
 
@@ -50,6 +70,8 @@ class Statistics:
 
     def counts(self, scopes: Sequence[Scope]) -> list[Floats]:
         """The weight of each configuration of each scope. Neighbours with small tables share one pass."""
+        if batches := self._batches(16):
+            return reduce(merged, (batch.counts(scopes) for batch in batches))
         packs: list[tuple[Scope, list[Scope]]] = []
         for scope in scopes:
             if (
@@ -71,6 +93,9 @@ class Statistics:
 
     def spreads(self, families: Sequence[tuple[Scope, Scope]]) -> list[Spread]:
         """For each pair of discrete and continuous columns, the moments of the second given the first."""
+        widest = max((len(values) for _, values in families), default=0)
+        if batches := self._batches(48 + 48 * widest):
+            return reduce(merged, (batch.spreads(families) for batch in batches))
         columns, weights = self.table.columns, self.table.weights
         packs, used = [list[Scope]()], set[int]()
         for values in (values for scope, values in families if not scope and weights is None and self.count):
@@ -161,7 +186,10 @@ class Statistics:
         from scipy.sparse import csc_array
 
         (first, second), width, cells = np.tril_indices(1 + len(few)), int(self.starts[-1]), self._cells(scope)
-        sums, step = np.zeros((len(centres) * width, len(first))), max(2**18 // len(first), len(centres))
+        sums = np.zeros((len(centres) * width, len(first)))
+        step = max(2**18 // len(first), len(centres))
+        if not self.budget.allows(4 * step * (row_bytes := 24 * (len(first) + len(self.discrete)))):
+            step = max(int(self.budget.limit / 4 / row_bytes), 1)
         for block in (slice(start, start + step) for start in range(0, self.count, step)):
             values = np.ones((len(cells[block]), 1 + len(few)))
             values[:, 1:] = self._standard[list(few), block].T - centres.take(cells[block], 0)

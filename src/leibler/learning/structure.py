@@ -1,24 +1,22 @@
 """Learning a graph, or a whole network, from a table."""
 
 from collections.abc import Iterable
+from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 from leibler.arguments import Names, Seed, choice, generator, require_options
 from leibler.arrays import Scope
-from leibler.errors import InputError, listing
+from leibler.errors import InputError, listing, shorten
 from leibler.graph.dag import Arc, Dag
 from leibler.graph.orient import Orientation
-from leibler.learning.completion import redrawn
+from leibler.learning.completion import redrawn, require_room_to_draw
 from leibler.learning.constraints import Constraints, constraints_for
 from leibler.learning.em import filled_at_random, seeds
 from leibler.learning.fitting import check_outcomes, check_prior, fit
-from leibler.learning.greedy import climb
-from leibler.learning.independence import Tester
-from leibler.learning.partitioned import statistics_of
-from leibler.learning.redundancy import constant_columns, require_independent, require_independent_where_complete
-from leibler.learning.scores import Scorer
-from leibler.learning.skeleton import max_min_skeleton, pc
-from leibler.learning.trees import best_tree
+from leibler.learning.redundancy import require_independent_where_complete
+from leibler.learning.room import remainder
+from leibler.learning.search import FIRST_STAGE, Search
 from leibler.memory import Budget
 from leibler.network import Network
 from leibler.progress import Watch
@@ -29,11 +27,13 @@ from leibler.tables.typed import States, column_names
 
 METHODS = ("order", "hc", "tabu", "pc", "mmhc", "chow-liu")
 _FIT_OPTIONS = ("gp_nodes", "prior", "seed", "progress", "memory_limit")
-_EM_ROUNDS, _TABU_PATIENCE = 5, 40
-_FIRST_STAGE = 0.75
-"""The share of a time limit that goes to the first of two stages."""
 _MOST_BIC_COLUMNS = 250
-"""The arcs that BIC admits by chance grow with the square of the columns. Beyond this they rival the real ones."""
+"""BIC's chance arcs grow with the square of the columns. Beyond this they rival the real ones."""
+_EM_ROUNDS = 5
+_SEARCH_SHARE = 0.65
+"""Of the time limit of `learn`, when the fit needs time too."""
+_SETTLING = 0.6
+"""Of a search's time limit, for the rounds of structural EM before the last."""
 
 
 def learn_structure(
@@ -81,10 +81,10 @@ def learn_structure(
         memory_limit: Bytes; by default half of what is available.
     """
     watch, budget, rng = Watch(progress, time_limit), Budget(memory_limit), generator(seed)
-    method = choice(method or "order", "method", METHODS)
+    method = choice("order" if method is None else method, "method", METHODS)
     check_prior(prior)
-    if not 0 < alpha < 1:
-        raise InputError(f"alpha must lie between 0 and 1, not {alpha!r}")
+    if not (isinstance(alpha, Real) and 0 < alpha < 1):
+        raise InputError(f"alpha must lie between 0 and 1, not {shorten(repr(alpha))}")
     if method == "pc" and (max_parents is not None or score is not None):
         raise InputError("PC uses no score and cannot limit the parents; use 'mmhc' for a test with those")
     if test is not None and method not in ("pc", "mmhc"):
@@ -94,68 +94,59 @@ def learn_structure(
         data, states=states, discrete=column_names(discrete, outcomes), continuous=continuous, drop=drop
     )
     names, table = table.names, table.select(sorted(table.names, key=table.ranks.__getitem__ if table.ranks else None))
-    budget.require(40 * len(names) ** 2, f"a search over {len(names):,} columns", "drop some columns")
+    budget = remainder(budget, 48 * len(names) ** 2, f"a search over {len(names):,} columns")
     constraints = constraints_for(table.names, table.sizes, required, forbidden, tiers, max_parents, outcomes)
     check_outcomes(table, outcomes)
     if outcomes and (method not in ("order", "hc", "tabu") or not isinstance(table, Table)):
         raise InputError("gp_nodes needs the method 'order', 'hc' or 'tabu', and a table in memory")
 
-    def search(complete: AnyTable, method: str, final: bool) -> Dag:
-        statistics = statistics_of(complete, budget)
-        require_independent(statistics)
-        varying = ~constant_columns(statistics)
-        within = constraints.within(varying[:, None] & varying)
-        if method in ("pc", "mmhc"):
-            tester = Tester(statistics, test)
-            if method == "pc":
-                return labelled(pc(tester.weakest, within, alpha, watch), table.names, names, constraints)
-            within = within.within(max_min_skeleton(tester, within, alpha, watch.share(_FIRST_STAGE)))
-        usual = "loglik" if method == "chow-liu" else "ebic" if len(names) > _MOST_BIC_COLUMNS else "bic"
-        scorer = Scorer(statistics, score or usual, prior)
-        if outcomes and final:
-            from leibler.learning.outcomes import OutcomeScorer, settle_outcomes
+    if score is None:
+        score = "loglik" if method == "chow-liu" else "ebic" if len(names) > _MOST_BIC_COLUMNS else "bic"
+    search = Search(method, score, test, alpha, prior, constraints, outcomes, rng)
+    parents = _structural_em(search, table, budget, watch) if table.missing() else search.run(table, budget, watch)
+    return labelled(parents, table.names, names, constraints)
 
-            nodes = [table.names.index(name) for name in outcomes]
-            scorer = OutcomeScorer(statistics, scorer.name, prior, nodes, int(rng.integers(2**62)), watch)
-            within = settle_outcomes(scorer, within, watch)
-        elif outcomes:  # Until the missing cells have settled, the outcomes are ordinary nodes.
-            within = within.among_kinds(table.sizes)
-        if method == "order":
-            from leibler.learning.orders import search_orders
 
-            parents = search_orders(scorer, within, rng, watch)
-        elif method == "chow-liu":
-            parents = best_tree(scorer, within, watch)
-        else:
-            parents = climb(scorer, within, watch, _TABU_PATIENCE if method == "tabu" else 0)
-        return labelled(parents, table.names, names, constraints)
-
-    if not (missing := table.missing()):
-        return search(table, method, True)
-    if empty := [name for name, count in missing.items() if count == table.count]:
+def _structural_em(search: Search, table: AnyTable, budget: Budget, watch: Watch) -> list[Scope]:
+    """Search, redraw the missing cells under the graph found, and repeat (after Friedman, 1997)."""
+    if empty := [name for name, count in table.missing().items() if count == table.count]:
         raise InputError(f"the column {listing(empty)} has no values; drop it")
+    require_room_to_draw(table, budget)
+    searching = budget
     if isinstance(table, Table):
         require_independent_where_complete(table, budget)
-    completed = table.completed(table.parts.map(filled_at_random, seeds(table, rng)))
-    dag = search(completed, "hc", False)
-    for turn in watch.over(range(1, _EM_ROUNDS + 1), "Structural EM", _EM_ROUNDS):
-        net = fit(Dag(table.names, dag.arcs), completed, memory_limit=memory_limit)
-        completed = table.completed(completed.parts.map(redrawn, table.parts, net, seeds(table, rng)))
-        last = turn == _EM_ROUNDS
-        found = search(completed, method if last or (turn == _EM_ROUNDS - 1 and method != "pc") else "hc", last)
-        dag = dag if watch.expired else found
-    return dag
+        searching = remainder(budget, table.__sizeof__(), f"filling the gaps in {table.count:,} rows")
+    completed = table.completed(table.parts.map(filled_at_random, seeds(table, search.rng)))
+    # Until the missing cells have settled, the search is a quick one and outcomes are ordinary nodes.
+    quick = replace(search, method="hc", outcomes=[], constraints=search.constraints.among_kinds(table.sizes))
+    if search.score == "loglik":  # With no penalty, climbing would join every pair.
+        quick = replace(quick, score="bic")
+    settling = watch.share(_SETTLING)
+    parents = quick.run(completed, searching, watch.share(FIRST_STAGE))
+    for turn in settling.over(range(1, _EM_ROUNDS + 1), "Structural EM", _EM_ROUNDS):
+        dag = labelled(parents, table.names, table.names, search.constraints)
+        net = fit(dag, completed, memory_limit=searching.limit)
+        draws = completed.parts.map(redrawn, table.parts, net, seeds(table, search.rng), settling.silent())
+        completed = table.completed(draws)
+        if turn < _EM_ROUNDS and not settling.expired:
+            method = search.method if turn == _EM_ROUNDS - 1 and search.method != "pc" else "hc"
+            parents = replace(quick, method=method).run(completed, searching, settling, parents)
+    return search.run(completed, searching, watch, parents)
 
 
 def learn(data: Data, method: str | None = "order", score: str | None = None, **options: Any) -> Network:
-    """Learn a graph and fit its parameters. The options are those of `learn_structure`; `prior` serves both."""
+    """Learn a graph and fit its parameters.
+
+    The options are those of `learn_structure`. `prior` serves both steps, and they share
+    `time_limit`: where cells are missing, the last part of it is kept for EM.
+    """
     require_options(options, learn_structure)
+    watch = Watch(time_limit=options.pop("time_limit", None))
     table = typed_anywhere(data, **typing_options(options))
     shared = {name: options[name] for name in _FIT_OPTIONS if name in options}
-    watch = Watch(time_limit=options.get("time_limit"))
-    if watch.left is not None and table.missing():
-        options["time_limit"] = watch.share(_FIRST_STAGE).left  # The rest is for EM.
-    return fit(learn_structure(table, method, score, **options), table, time_limit=watch.left, **shared)
+    searching = watch.share(_SEARCH_SHARE) if table.missing() or options.get("gp_nodes") else watch
+    dag = learn_structure(table, method, score, time_limit=searching.left, **options)
+    return fit(dag, table, time_limit=watch.left, **shared)
 
 
 def typing_options(options: dict[str, Any]) -> dict[str, Any]:
