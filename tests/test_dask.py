@@ -129,6 +129,15 @@ def test_labels_are_paired_by_position(client, rows, model, tmp_path):
                 call(restarted(X), restarted(y, ends))
 
 
+@pytest.mark.parametrize("categories", [["yes", "no", "unused"], [7, 3, 5], [True, False]], ids=str)
+def test_the_classes_are_the_categories_that_occur(categories):
+    X = pd.DataFrame({"x": np.arange(40.0)})
+    y = pd.Series(pd.Categorical.from_codes(1 * (X["x"] > 20), categories))
+    fitted = lb.GPClassifier(optimizer=None).fit(dd.from_pandas(X, 2), dd.from_pandas(y, 2))
+    assert repr(fitted.classes_.tolist()) == repr(sorted(categories[:2]))
+    assert fitted.predict(X[::39]).tolist() == categories[:2]
+
+
 def test_resampling_and_restarts_go_to_the_workers(client, rows):
     before = client.run(lambda dask_worker: dask_worker.state.executed_count)
     for arcs in [lb.arc_strength(rows, 8, n_jobs=-1).arcs for _ in range(3)]:  # The same data, sent again at once.

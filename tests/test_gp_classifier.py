@@ -311,7 +311,7 @@ def in_odd_units(classes):
 @pytest.mark.parametrize("classes", [2, 3])
 def test_a_tuned_model_can_be_frozen(classes, n_inducing, tmp_path):
     X, y = in_odd_units(classes)
-    tuned = lb.GPClassifier(n_inducing=n_inducing).fit(X, y)
+    tuned = lb.GPClassifier(n_inducing=n_inducing, n_restarts_optimizer=classes - 2).fit(X, y)
     new = X.assign(a=X["a"] * 1.03, same=8.0)
     lb.write_classifier(tuned, tmp_path / "tuned.gp")
     for copy in (pickle.loads(pickle.dumps(tuned)), lb.read_classifier(tmp_path / "tuned.gp")):
@@ -383,6 +383,15 @@ assert all(library in threadpoolctl.threadpool_info() for library in before)
 def test_an_unusable_setting_is_refused(setting):
     with pytest.raises(lb.InputError, match=next(iter(setting)).replace("kernel", "length_scale_bounds")):
         lb.GPClassifier(**setting).fit(LINE, SIDE)
+
+
+def test_a_file_whose_keys_were_sorted_gives_the_same_answers(tmp_path):
+    rows, labels = problem(30)
+    frame, path = pd.DataFrame(rows, columns=["z", "a", "m"]), tmp_path / "model.gp"
+    fitted = lb.GPClassifier().fit(frame, labels)
+    lb.write_classifier(fitted, path)
+    path.write_text(json.dumps(json.loads(gzip.decompress(path.read_bytes())), sort_keys=True))
+    assert lb.read_classifier(path).predict_proba(frame) == approx(fitted.predict_proba(frame))
 
 
 def altered(record):

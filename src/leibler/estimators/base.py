@@ -7,14 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import (
-    assert_all_finite,
-    check_array,
-    check_consistent_length,
-    check_is_fitted,
-    column_or_1d,
-    validate_data,
-)
+from sklearn.utils.validation import assert_all_finite, check_array, check_is_fitted, column_or_1d, validate_data
 
 from leibler.arrays import Floats, Ints, code_type
 from leibler.errors import InputError
@@ -76,7 +69,10 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             y = pd.Series(y, dtype=object).infer_objects()
             y = y.astype(str).where(y.notna()) if isinstance(y.dtype, pd.IntervalDtype) else y
         labels = column_or_1d(y, warn=True)
-        check_consistent_length(source.frame, labels)
+        if len(labels) != len(source.frame):
+            raise InputError(
+                f"X has {len(source.frame):,} rows and y has {len(labels):,} labels; expected one for each"
+            )
         if (absent := pd.isna(labels)).any():
             raise InputError(f"the label of {source.row(int(absent.argmax()))} is missing (NaN); drop such rows")
         assert_all_finite(labels, input_name="y")

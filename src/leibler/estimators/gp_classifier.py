@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from leibler.arguments import Seed, generator, whole_number
 from leibler.arrays import Bools, Floats, is_missing
-from leibler.errors import InputError, listing
+from leibler.errors import InputError, listing, shorten
 from leibler.estimators.base import Classifier
 from leibler.estimators.pairing import LABEL, with_labels
 from leibler.gp.defaults import in_own_units
@@ -130,8 +130,6 @@ class GPClassifier(Classifier):
         frame = with_labels(X, y)
         names = list(map(str, X.columns))
         numeric = [name for name, dtype in zip(names, X.dtypes, strict=True) if dtype.kind in "biuf"]
-        if frame[LABEL].dtype == "category":  # The classes are those that occur.
-            frame[LABEL] = frame[LABEL].cat.as_unknown()
         table = typed_anywhere(frame, discrete=[LABEL], continuous=numeric)
         if missing := table.missing():
             raise InputError(f"{listing(missing)} has missing cells (NaN); impute them, or drop those rows")
@@ -278,16 +276,19 @@ class GPClassifier(Classifier):
             return self.log_marginal_likelihood_value_
         if self._positives is None:
             raise InputError("the evidence at other hyperparameters needs a dense fit; set n_inducing=None")
-        point = self.kernel_.theta if theta is None else np.asarray(theta)
+        try:
+            point = self.kernel_.theta if theta is None else np.asarray(theta, dtype=float)
+        except (TypeError, ValueError):
+            raise InputError(f"theta must be a list of numbers, not {shorten(repr(theta))}") from None
         if point.shape != self.kernel_.theta.shape:
             raise InputError(f"theta has shape {point.shape}; expected {self.kernel_.theta.shape}")
-        if point.dtype.kind not in "iuf" or not (point < 700).all():
+        if not (point < 700).all():
             raise InputError(f"theta must be the logarithms of finite hyperparameters, not {listing(point.tolist())}")
         results = []
         for latent, positive in zip(self._model.latents, self._positives, strict=True):
             rows = self._model.encoding.unstretched(latent.points)
             evidence = Evidence(self.kernel_, rows, positive, Budget(self.memory_limit))
-            results.append(evidence(point.astype(float)).checked())
+            results.append(evidence(point).checked())
         value = float(np.mean([result.log_marginal_likelihood for result in results]))
         return (value, np.mean([result.gradient for result in results], axis=0)) if eval_gradient else value
 

@@ -31,7 +31,10 @@ def with_labels(X: Any, y: Any) -> Any:
 def _joined(rows: pd.DataFrame, labels: Any, number: int) -> pd.DataFrame:
     if len(rows) != len(labels):
         raise InputError(f"partition {number} has {len(rows):,} rows in X and {len(labels):,} in y; {_REMEDY}")
-    return rows.assign(**{LABEL: pd.Series(labels).array})
+    column = pd.Series(labels)
+    if column.dtype == "category":  # The classes are those that occur.
+        column = pd.Series(column.to_numpy())
+    return rows.assign(**{LABEL: column.array})
 
 
 def gathered(X: Any, y: Any) -> tuple[pd.DataFrame, "pd.Series[Any]"]:

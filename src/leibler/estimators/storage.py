@@ -36,6 +36,7 @@ def write_classifier(classifier: GPClassifier, path: FilePath) -> None:
             "settings": settings,
             "classes": checked_states("the label", classifier.classes_.tolist()),
             "features": classifier.feature_states_,
+            "order": list(classifier.feature_states_),  # A tool may sort an object's keys.
             "named": hasattr(classifier, "feature_names_in_"),
             "evidence": classifier.log_marginal_likelihood_value_,
             "model": model_record(classifier._model),
@@ -70,7 +71,10 @@ def _restore(document: dict[str, Any]) -> GPClassifier:
     classifier = GPClassifier(**document["settings"] | {"kernel": kernel})
     Budget(classifier.memory_limit)  # Predictions use it, so a damaged one is refused now.
     features = document["features"]
-    states = {name: None if levels is None else checked_states(name, levels) for name, levels in features.items()}
+    order = document.get("order", features)
+    if sorted(order) != sorted(features):
+        raise InputError("the classifier is damaged: 'order' must name each of its features once")
+    states = {name: None if features[name] is None else checked_states(name, features[name]) for name in order}
     classes = checked_states("the label", document["classes"])
     sizes = tuple(len(levels or ()) for levels in states.values())
     default = kernel is None and document["model"]["kernel"]["kind"] == "Product"

@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -184,7 +185,8 @@ def _tuned_kernel(
             warm = standardised_theta(settings.warm, encoding, kernel.theta) if default else settings.warm.theta
         problem = Problem(kernel, _tasks(rows, codes), default, settings.budget)
         custom = settings.optimizer if callable(settings.optimizer) else None
-        best = tune(problem, warm, custom, settings.restarts, settings.n_jobs, rng, settings.watch)
+        # Restarts draw from a copy, so that a frozen kernel later gets the same inducing points.
+        best = tune(problem, warm, custom, settings.restarts, settings.n_jobs, deepcopy(rng), settings.watch)
         kernel, starts = kernel.clone_with_theta(best.theta), [Sites(each.tau, each.nu) for each in best.results]
     if not default:
         warn_if_unrelated(kernel, rows)

@@ -129,6 +129,8 @@ class GPNode(_Labelled):
         model: "Model",
         mixing: ArrayLike,
     ) -> None:
+        if not hasattr(model, "latents"):
+            raise InputError(f"node {name!r} has no fitted model; make it with GPNode.from_classifier")
         coded = tuple(levels and checked_states(name, levels) for levels in parent_states)
         mixing = _numbers(name, "mixing", mixing)
         super().__init__(
