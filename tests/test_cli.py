@@ -94,6 +94,7 @@ def test_predictions_have_a_row_for_each_row_and_keep_its_name(run, tmp_path):
 def test_an_unknown_label_is_missing_only_on_request(run, tmp_path):
     (tmp_path / "new.csv").write_text("smoke\nyes\npipe\n")
     run("predict truth.bif new.csv --target lung", 1)
+    assert "--unknown missing" in run.err
     found = run("predict truth.bif new.csv --target lung --unknown missing --json")
     assert [row["p_yes"] for row in found["rows"]] == approx([0.9, 0.5])
     assert found["notes"] == ["In 'smoke', read the unknown labels 'pipe' as missing."]

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 import leibler as lb
+from leibler.arguments import choice
 from leibler.cli import options as o
 from leibler.cli.output import describe_renaming, emit, emit_rows, note, table, with_predictions
 from leibler.cli.tables import reads_table
-from leibler.errors import listing
+from leibler.errors import UnknownNameError, listing
 
 if TYPE_CHECKING:
     from leibler.tables import Source
@@ -101,8 +102,11 @@ def predict(
     places = source.match(net.nodes, optional=[target])
     if absent := [name for name in predictors if name not in places]:
         note(f"leibler: note: These nodes have no column, and are summed out: {listing(absent, len(absent))}.")
-    if unknown.lower() == "missing":
-        data.take(_unknown_labels(net, source, {name: places[name] for name in predictors if name in places}))
+    present = {name: places[name] for name in predictors if name in places}
+    if choice(unknown, "unknown", ("error", "missing")) == "missing":
+        data.take(_unknown_labels(net, source, present))
+    else:
+        _refuse_unknown_labels(net, source, present)
     chances = {}
     if is_discrete:
         frame = lb.predict_proba(net, source, target, unknown=unknown, memory_limit=memory_limit)
@@ -112,6 +116,15 @@ def predict(
         predicted = lb.predict(net, source, target, unknown=unknown, memory_limit=memory_limit)
     scored = with_predictions(source.frame, target, predicted, chances)
     emit_rows(scored, output, as_json, notes=data.notes, nodes_without_column=absent)
+
+
+def _refuse_unknown_labels(net: "lb.Network", source: "Source", places: dict[str, str]) -> None:
+    try:
+        for name, column in places.items():
+            if states := net.states[name]:
+                source.codes(column, states)
+    except UnknownNameError as error:
+        raise lb.InputError(f"{error} (--unknown missing takes such cells as missing)") from None
 
 
 def _unknown_labels(net: "lb.Network", source: "Source", places: dict[str, str]) -> list[str]:

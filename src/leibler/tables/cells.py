@@ -17,8 +17,8 @@ from leibler.errors import InputError, listing
 from leibler.states import Levels, match_states
 from leibler.tables import gaps
 from leibler.tables.frames import from_arrow
-from leibler.tables.grid import ROW_NAMES, Cells, Grid, unescaped
-from leibler.tables.kinds import are_few
+from leibler.tables.grid import FORMULA, ROW_NAMES, Cells, Grid, unescaped
+from leibler.tables.kinds import MOST_STATES, are_few
 from leibler.tables.numerals import HEAD, Numerals, decimal_mark, find_numerals, may_be_number
 from leibler.tables.request import Note, Purpose, Settings, keyword
 from leibler.tables.source import parse_numbers
@@ -176,12 +176,17 @@ def _whole_if_all_are(values: Floats) -> Any:
 
 
 def _as_typed(cells: Cells) -> pd.Categorical:
-    found = from_arrow(cells.text)
-    return _renamed(found, {text: unescaped(text) for text in found.categories.tolist() if text})
+    text = gaps.blanked(cells, [""]).text
+    if pc.any(pc.starts_with(text, "'")).as_py():
+        text = pc.replace_substring_regex(text, f"^'('*{FORMULA})", r"\1")
+    return from_arrow(text)
 
 
 def _labels(column: _Column, grid: Grid, missing: Collection[str] | None) -> Any:
     found = from_arrow(column.cells.text)
+    if column.states is None and not column.is_continuous and len(found.categories) > 2 * MOST_STATES:
+        # Names of rows, or numbers with strays. Neither becomes a node, so spelling does not matter.
+        return _as_typed(gaps.blanked(column.cells, gaps.codes_among_numbers(missing)))
     texts: list[str] = found.categories.tolist()
     number_codes = gaps.codes_among_numbers(missing)
     are_booleans = {text.lower() for text in texts if text not in number_codes} in _BOOLEANS
