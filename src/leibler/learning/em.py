@@ -96,7 +96,7 @@ class _EM:
         self._complete = self._parts.reduce(merged, attrgetter("complete"))
         self._hidden = [table.names.index(name) for name, count in table.missing().items() if count == table.count]
         self.tied = list(map(exact_fits, self._complete))
-        """Where the complete rows fit exactly. EM would shrink the sd to 0, as the others then do."""
+        """Where the complete rows fit exactly. EM would shrink the sd there towards 0."""
 
     def run(self) -> _Progress:
         reached = self._climb(self._start(), 1, self._watch.share(_FIRST_STEP_SHARE))
@@ -174,8 +174,8 @@ class _EM:
     def _sample(self, reached: _Progress) -> _Progress:
         """Stochastic approximation EM (Delyon, Lavielle and Moulines, 1999) on a Markov chain.
 
-        Each step redraws the missing cells once, and moves the summaries part of the way to those of
-        the completed rows. The parts shrink, so that the noise of the draws averages out.
+        Each step redraws the missing cells once, and moves the summaries part of the way to those
+        of the completed rows. The parts shrink, so that the noise of the draws averages out.
         """
         table = self._table
         require_room_to_draw(table, self._budget)

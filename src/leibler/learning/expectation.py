@@ -41,7 +41,7 @@ class Expectation(NamedTuple):
 
 
 class _Batch(NamedTuple):
-    """Distinct incomplete rows: the position of an example of each, and the weight of its copies."""
+    """Distinct incomplete rows: where an example of each lies, and the weight of its copies."""
 
     rows: Ints
     weights: Floats

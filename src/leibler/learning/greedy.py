@@ -56,7 +56,7 @@ class _Graph:
             self._reaches[node, node] = True
 
     def add_known_parents(self) -> None:
-        """Give each node its best further parent, from gains that are known: no pass over the rows."""
+        """Give each node its best further parent, from known gains: no pass over the rows."""
         for child in np.argsort(-self._gains.max(1), kind="stable").tolist():
             gains = np.where(self._reaches[child] | self._arcs[child], -np.inf, self._gains[child])
             if gains.max() > TIE:

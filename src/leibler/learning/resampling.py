@@ -150,7 +150,7 @@ def _workers(n_jobs: int | None, tasks: int) -> int:
 
 
 def _job_options(options: dict[str, Any], table: Table, workers: int) -> dict[str, Any]:
-    """The options for one resample, which gets its share of the memory less its copy of the rows."""
+    """The options for one resample: its share of the memory, less its copy of the rows."""
     options = options | {name: checked_list(options[name], name) for name in _LISTS if name in options}
     if options.get("memory_limit") is None:
         return options

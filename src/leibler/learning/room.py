@@ -17,7 +17,8 @@ class _Remainder(Budget):
         self._kept = kept
 
     def require(self, needed: float, work: str, remedy: str = "") -> None:
-        self._whole.require(needed + self._kept, work, remedy)  # The message gives the user's limit.
+        # The message then gives the user's own limit.
+        self._whole.require(needed + self._kept, work, remedy)
 
 
 def remainder(budget: Budget, kept: float, work: str) -> Budget:

@@ -41,7 +41,7 @@ class Search:
     rng: np.random.Generator
 
     def run(self, table: AnyTable, budget: Budget, watch: Watch, earlier: list[Scope] | None = None) -> list[Scope]:
-        """The parents of each column. If the time runs out, an `earlier` graph may be the better."""
+        """The parents of each column. If the time runs out, an `earlier` graph may win."""
         if earlier is not None and not self._could_return(earlier):
             earlier = None
         if earlier is not None and watch.expired:
@@ -81,9 +81,10 @@ class Search:
             from leibler.learning.outcomes import OutcomeScorer, settle_outcomes
 
             nodes = [statistics.names.index(name) for name in self.outcomes]
-            first = watch.share(FIRST_STAGE)
-            scorer = OutcomeScorer(statistics, scorer.name, self.prior, nodes, int(self.rng.integers(2**62)), first)
-            within = settle_outcomes(scorer, within, first)
+            cramped = scorer.cramped
+            scorer = OutcomeScorer(statistics, scorer.name, self.prior, nodes, int(self.rng.integers(2**62)), watch)
+            scorer.cramped = cramped
+            within = settle_outcomes(scorer, within, watch.share(FIRST_STAGE))
         if self.method == "order":
             from leibler.learning.orders import search_orders
 

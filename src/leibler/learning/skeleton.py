@@ -53,7 +53,8 @@ def _oriented(
     def open_to(parent: int, child: int) -> bool:
         return bool(allowed[parent, child]) and not graph.closes_cycle(parent, child)
 
-    for parent, child in np.argwhere(constraints.required).tolist():  # No cycle may cost one of these.
+    # Required arcs go first, so that no cycle costs one of them.
+    for parent, child in np.argwhere(constraints.required).tolist():
         graph.direct(parent, child)
     for parent, child in np.argwhere(adjacent & ~allowed.T).tolist():
         if open_to(parent, child):

@@ -85,7 +85,7 @@ def strength_of(
     graphs: Sequence[Dag], constraints: Constraints, sizes: Sequence[int], memory_limit: float
 ) -> ArcStrength:
     """Count the arcs of graphs whose nodes are in the order of `constraints` and `sizes`."""
-    halves: Counter[Arc] = Counter()  # A decided arc has two votes, and an open one a vote each way.
+    halves: Counter[Arc] = Counter()  # A decided arc has two votes, an open one a vote each way.
     for dag in graphs:
         halves.update(2 * dag.arcs)
         halves.subtract(dag.undecided)

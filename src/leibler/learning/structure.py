@@ -117,7 +117,7 @@ def _structural_em(search: Search, table: AnyTable, budget: Budget, watch: Watch
         require_independent_where_complete(table, budget)
         searching = remainder(budget, table.__sizeof__(), f"filling the gaps in {table.count:,} rows")
     completed = table.completed(table.parts.map(filled_at_random, seeds(table, search.rng)))
-    # Until the missing cells have settled, the search is a quick one and outcomes are ordinary nodes.
+    # Until the missing cells have settled, the search is quick and outcomes are ordinary nodes.
     quick = replace(search, method="hc", outcomes=[], constraints=search.constraints.among_kinds(table.sizes))
     if search.score == "loglik":  # With no penalty, climbing would join every pair.
         quick = replace(quick, score="bic")
