@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 
 import numpy as np
 from scipy.stats import norm
@@ -77,22 +77,33 @@ def sequential_ep(cov, positive, sweeps=40):
 
 
 def posterior(net, evidence):
-    """The worlds that agree with the evidence, with posterior weights and moments; and the log evidence."""
-    names, found = continuous_names(net), []
-    seen = [i for i, name in enumerate(names) if name in evidence]
+    """The worlds that agree with the evidence, with posterior weights and moments; and the log evidence.
+
+    Only the worlds that explain the most observations by point masses are kept.
+    """
+    names, found = continuous_names(net), defaultdict(list)
+    seen = [name for name in net.dag.names(net.dag.order) if name in names and name in evidence]
     for world, weight, mean, cov in worlds(net):
         for name, value in evidence.items():
             if name in world:
                 weight *= value[world[name]] if isinstance(value, dict) else value == world[name]
-        if weight > 0 and seen:
-            gap, block = [evidence[names[i]] for i in seen] - mean[seen], cov[np.ix_(seen, seen)]
-            gain = np.linalg.solve(block, cov[seen]).T
-            weight *= math.exp(-0.5 * gap @ np.linalg.solve(block, gap)) / np.linalg.det(2 * np.pi * block) ** 0.5
-            mean, cov = mean + gain @ gap, cov - gain @ cov[seen]
+        matches = 0
+        for name in seen if weight > 0 else ():
+            i = names.index(name)
+            gap, variance = evidence[name] - mean[i], cov[i, i]
+            if variance < 1e-12:
+                matches += 1
+                weight *= abs(gap) < 1e-9
+            else:
+                weight *= math.exp(-0.5 * gap**2 / variance) / math.sqrt(2 * math.pi * variance)
+                mean, cov = mean + cov[i] * gap / variance, cov - np.outer(cov[i], cov[i]) / variance
         if weight > 0:
-            found.append((world, weight, mean, cov))
-    total = sum(each[1] for each in found)
-    return [(world, weight / total, *rest) for world, weight, *rest in found], math.log(total) if found else -math.inf
+            found[matches].append((world, weight, mean, cov))
+    if not found:
+        return [], -math.inf
+    kept = found[max(found)]
+    total = sum(each[1] for each in kept)
+    return [(world, weight / total, *rest) for world, weight, *rest in kept], math.log(total)
 
 
 def marginal(net, found, name):

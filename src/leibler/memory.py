@@ -1,13 +1,18 @@
 """The memory limit that work is planned against."""
 
 import math
+import os
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
+from copy import copy
+from pathlib import Path, PurePosixPath
+from typing import TypeVar
 
 from leibler.errors import InputError, TooLargeError
 
 # Work this small never asks the system what is free: asking would take longer than the work.
 _ALWAYS_AVAILABLE = 16 * 2**20
+_Item = TypeVar("_Item")
 
 
 class Budget:
@@ -16,33 +21,92 @@ class Budget:
     def __init__(self, limit: float | None = None) -> None:
         if limit is not None and (isinstance(limit, str) or not limit > 0):
             raise InputError(f"memory_limit must be a positive number of bytes, not {limit!r}")
-        self._limit = limit
+        self._total = limit
+        self._held = 0.0
+        self._whole: Budget | None = None
 
     @property
     def limit(self) -> float:
-        if self._limit is None:
-            self._limit = max(_available() / 2, _ALWAYS_AVAILABLE)
-        return self._limit
+        """The bytes that are not yet spoken for."""
+        whole = self._whole or self  # The system is asked once for all the parts of a budget.
+        if whole._total is None:
+            whole._total = max(_available() / 2, _ALWAYS_AVAILABLE)
+        return whole._total - self._held
 
     def allows(self, needed: float) -> bool:
-        return (self._limit is None and needed <= _ALWAYS_AVAILABLE) or needed <= self.limit
+        return (self._total is None and needed <= _ALWAYS_AVAILABLE - self._held) or needed <= self.limit
 
     def require(self, needed: float, work: str, remedy: str = "") -> None:
         """Refuse `work` if it needs more than the limit."""
         if not self.allows(needed):
             raise TooLargeError(
-                f"{work} needs at least {_size(needed)}, and the memory limit is {_size(self.limit)}. "
+                f"{work} needs at least {_size(min(needed, 1e300) + self._held)}, "
+                f"and the memory limit is {_size(self.limit + self._held)}. "
                 f"Raise memory_limit{f', or {remedy}' if remedy else ''}."
             )
+
+    def less(self, held: float, work: str, remedy: str = "") -> "Budget":
+        """What is left while `work` holds these bytes. It is refused if they are too many."""
+        self.require(held, work, remedy)
+        rest = copy(self)
+        rest._whole = self._whole or self
+        rest._held += held
+        return rest
+
+    def batches(self, items: Sequence[_Item], size: Callable[[_Item], float]) -> Iterator[list[_Item]]:
+        """Runs of items that take up to a quarter of the limit, or else are a single item."""
+        batch: list[_Item] = []
+        held = 0.0
+        for item in items:
+            needed = min(size(item), 1e300)
+            if batch and not self.allows(4 * (held + needed)):
+                yield batch
+                batch = []
+                held = 0.0
+            batch.append(item)
+            held += needed
+        if batch:
+            yield batch
 
 
 def _available() -> float:
     import psutil
 
-    available = float(psutil.virtual_memory().available)
-    with suppress(OSError, ValueError):  # A container's limit, which psutil does not see.
-        available = min(available, float(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return available
+    return min(float(psutil.virtual_memory().available), cgroup_limit(Path("/proc/self")))
+
+
+def cgroup_limit(process: Path) -> float:
+    """The tightest memory limit on a Linux process's control group and those above it, or `inf`.
+
+    Containers and batch schedulers set these, and psutil does not see them. The files in the
+    `process` folder are described in cgroups(7) and proc_pid_mountinfo(5).
+    """
+    limit = math.inf
+    with suppress(OSError, ValueError):  # There are no such files on other systems.
+        for path in _limit_files(process):
+            with suppress(OSError, ValueError):  # A group with no limit has no file, or says "max".
+                limit = min(limit, int(path.read_bytes()))
+    return limit
+
+
+def _limit_files(process: Path) -> Iterator[Path]:
+    groups = {}
+    for line in os.fsdecode((process / "cgroup").read_bytes()).splitlines():
+        _, controllers, group = line.split(":", 2)
+        if not controllers:
+            groups["cgroup2"] = PurePosixPath(group)
+        elif "memory" in controllers.split(","):
+            groups["cgroup"] = PurePosixPath(group)
+    for line in os.fsdecode((process / "mountinfo").read_bytes()).splitlines():
+        mount, _, filesystem = line.partition(" - ")
+        kind = filesystem.partition(" ")[0]
+        if kind in groups:
+            # A container often mounts only its own branch, which starts at `root`.
+            root, folder = mount.split()[3:5]
+            inner = groups[kind].relative_to(root) if groups[kind].is_relative_to(root) else PurePosixPath()
+            name = "memory.max" if kind == "cgroup2" else "memory.limit_in_bytes"
+            for level in (inner, *inner.parents):
+                yield Path(folder, level, name)
 
 
 def _size(size: float) -> str:

@@ -15,17 +15,15 @@ from leibler.arrays import Bools, Floats, Scope, distinct_rows, expand
 from leibler.graph.walks import components
 from leibler.inference.evidence import Evidence
 from leibler.inference.local import ON_SUPPORT, log_probability, regression_mean
+from leibler.inference.masses import LogWeights, ranked
 from leibler.inference.regression import norms, triangular
 from leibler.network import Network
-
-# A point mass outweighs any density. This many nats make that so to the last digit.
-_POINT_MASS = 200.0
 
 
 class Solution(NamedTuple):
     """Leading axes: the block's switches, then the rows of data."""
 
-    log_likelihood: Floats
+    log_likelihood: LogWeights
     mean: Floats
     root: Floats
     """Of the targets' covariance."""
@@ -42,6 +40,10 @@ class Block:
         self._parents = tuple({parent: None for node in self.nodes for parent in net.families[node].discrete})
         self.switches = evidence.free(self._parents)
         entries = math.prod(net.shape(self.switches)) * (len(self.nodes) + len(self.seen)) ** 2
+        self.kept = min(
+            8 * math.prod(net.shape(self.switches)) * (4 + len(self.targets) * (1 + len(self.targets))), 1e300
+        )
+        """Bytes of one row's solution."""
         self.overhead = 60_000 * (len(self.nodes) + 2)
         self.memory = min(8 * 4 * entries, 1e300)
         self.work = min(evidence.count * entries * (4 + len(self.nodes) // 10), 1e300)
@@ -50,8 +52,9 @@ class Block:
         shape = (*self.net.shape(self.switches), evidence.count)
         if len(self.nodes) == 1 and self.nodes[0] in evidence.known:
             logs = np.broadcast_to(log_probability(self.net.families[self.nodes[0]], evidence), shape)
-            atoms = logs == np.inf
-            return Solution(self._ranked(np.where(atoms, 0.0, logs), atoms), np.empty(0), np.empty(0))
+            matches = logs == np.inf
+            weights = ranked(np.where(matches, 0.0, logs), matches) if matches.any() else logs
+            return Solution(weights, np.empty(0), np.empty(0))
         values = np.array([evidence.columns[node] for node in self.seen]).reshape(-1, evidence.count)
         missing = np.isnan(values)
         # Rows that agree in what they observe, and in their known switches, share one factorisation.
@@ -76,7 +79,8 @@ class Block:
             logs += np.where(absent, 0.0, density)
             gaps[..., i + 1 :] -= column[..., 1:] * np.where(exact, 0.0, surprise)[..., None]
         rest = slice(len(values), None)
-        return Solution(self._ranked(logs, redundant.sum(-1)[..., case]), -gaps[..., rest], root[..., case, rest, rest])
+        weights = ranked(logs, redundant.sum(-1)[..., case]) if redundant.any() else logs
+        return Solution(weights, -gaps[..., rest], root[..., case, rest, rest])
 
     def _spread(self, table: Floats, scope: Scope, evidence: Evidence) -> Floats:
         return expand(table, evidence.free(scope), self.switches)
@@ -126,13 +130,6 @@ class Block:
             redundant |= flat
             observed[own] += flat
         return root, redundant
-
-    def _ranked(self, logs: Floats, atoms: Floats | Bools) -> Floats:
-        """Let the configurations that explain the most observations by point masses win."""
-        if not atoms.any():
-            return logs
-        counts = np.where(logs > -np.inf, atoms, 0).astype(float)
-        return np.asarray(logs + _POINT_MASS * (counts - counts.max(tuple(range(len(self.switches))))))
 
 
 def tied_groups(net: Network, nodes: Collection[int], evidence: Evidence) -> list[list[int]]:

@@ -1,16 +1,19 @@
 """Running a planned program, on probabilities or on their logarithms."""
 
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from leibler.arrays import Floats, Ints, Scope, expand
-from leibler.inference.plan import ROWS, Program
+from leibler.inference.masses import LogWeights, is_ranked, ranked
+from leibler.inference.plan import BLOCK_ENTRIES, ROWS, Program
 
 # Below this many entries, arranging a matrix product costs more than it saves.
 _SMALL = 1024
+_Reduction = Callable[[LogWeights, tuple[int, ...]], LogWeights]
 
 
 class Arithmetic(NamedTuple):
@@ -62,22 +65,41 @@ def _sum_out(table: Floats, axes: str, needed: str) -> tuple[Floats, str]:
     return (table if kept == axes else np.einsum(f"{axes}->{kept}", table)), kept
 
 
-def _log_product(subscripts: str, left: Floats, right: Floats) -> tuple[Floats, tuple[int, ...]]:
-    """The full product, with the axes to be removed first."""
+def _log_contract(subscripts: str, left: LogWeights, right: LogWeights, reduce: _Reduction) -> LogWeights:
+    """Multiply two tables of logs, and remove by `reduce` the axes that the result lacks."""
     first, second, result = subscripts.replace("->", ",").split(",")
     removed = "".join(axis for axis in dict.fromkeys(first + second) if axis not in result)
-    product = expand(left, first, removed + result) + expand(right, second, removed + result)
-    return np.asarray(product), tuple(range(len(removed)))
+    left = expand(left, first, removed + result)
+    right = expand(right, second, removed + result)
+    if not removed:
+        return np.asarray(left + right)
+    axes = tuple(range(len(removed)))
+    if left.size * right.size <= BLOCK_ENTRIES:
+        return reduce(left + right, axes)
+    left, right = np.broadcast_arrays(left, right)
+    reduced = np.empty(left.shape[len(axes) :], np.result_type(left, right))
+    for block in _blocks(reduced.shape, BLOCK_ENTRIES * reduced.size // left.size):
+        whole = (slice(None),) * len(axes) + block
+        reduced[block] = reduce(left[whole] + right[whole], axes)
+    return reduced
 
 
-def _log_sum_product(subscripts: str, left: Floats, right: Floats) -> Floats:
-    product, removed = _log_product(subscripts, left, right)
-    return log_sum(product, removed) if removed else product
+def _blocks(shape: tuple[int, ...], entries: int) -> Iterator[tuple[slice, ...]]:
+    """Slices that cut an array into parts of at most this many entries, or else of one."""
+    cuts = []
+    for size in reversed(shape):
+        step = max(min(size, entries), 1)
+        cuts.append([slice(start, start + step) for start in range(0, size, step)])
+        entries //= size
+    return product(*reversed(cuts))
 
 
-def _log_max_product(subscripts: str, left: Floats, right: Floats) -> Floats:
-    product, removed = _log_product(subscripts, left, right)
-    return np.asarray(product.max(removed)) if removed else product
+def _log_sum_product(subscripts: str, left: LogWeights, right: LogWeights) -> LogWeights:
+    return _log_contract(subscripts, left, right, log_sum)
+
+
+def _log_max_product(subscripts: str, left: LogWeights, right: LogWeights) -> LogWeights:
+    return _log_contract(subscripts, left, right, lambda logs, axes: np.asarray(logs.max(axes)))
 
 
 def maximise(
@@ -117,8 +139,11 @@ def _given(table: Floats, scope: Scope, states: dict[int, Ints], free: Scope) ->
     return table[tuple(states[variable] for variable in fixed)] if fixed else table[None]
 
 
-def log_sum(logs: Floats, axes: tuple[int, ...]) -> Floats:
+def log_sum(logs: LogWeights, axes: tuple[int, ...]) -> LogWeights:
     """The logarithm of a sum, from the logarithms of its terms."""
+    if is_ranked(logs):  # Only the terms with the most matches count.
+        most = logs.real.max(axes, keepdims=True)
+        return ranked(log_sum(np.where(logs.real == most, logs.imag, -np.inf), axes), most.squeeze(axes))
     peak = np.maximum(logs.max(axes, keepdims=True), -np.finfo(np.float64).max)
     shifted = np.asarray(logs - peak)
     return np.asarray(log(np.exp(shifted, out=shifted).sum(axes)) + peak.squeeze(axes))

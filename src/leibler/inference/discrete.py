@@ -1,6 +1,7 @@
 """Marginals of the discrete part of a network, given evidence or none."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
 
@@ -10,15 +11,16 @@ from leibler.arrays import Bools, Floats, Scope, expand, first_index
 from leibler.errors import InexactError, UndefinedError, listing
 from leibler.graph.walks import reachable
 from leibler.inference.contract import LINEAR, LOGARITHMIC, Arithmetic, log, run
-from leibler.inference.cover import cover
+from leibler.inference.cover import REMEDY, cover
 from leibler.inference.evidence import Evidence
 from leibler.inference.local import probabilities
+from leibler.inference.masses import LogWeights, alike, log_part, relative_to, unless_outweighed
 from leibler.inference.plan import ROWS, Elimination, Factor
 from leibler.memory import Budget
 from leibler.network import Family, Network
 
 # No message exceeds 1, so what underflows is negligible beside a total above this.
-_SAFE_TOTAL = 1e-200
+SAFE_PROBABILITY = 1e-200
 
 
 class Group(Elimination):
@@ -30,6 +32,7 @@ class Group(Elimination):
     def __init__(self, problem: "Marginals", wanted: list[Scope], chosen: Scope = ()) -> None:
         net, evidence = problem.net, problem.evidence
         self.problem, self.wanted = problem, wanted
+        self._traced = bool(chosen)
         self.chosen = frozenset(problem.varying(chosen))
         needed = problem.observed_ancestry | reachable(net.dag.parent_indices, chain(chosen, *wanted))
         require_exact(net, needed, evidence)
@@ -50,8 +53,15 @@ class Group(Elimination):
         last = self.chosen if some_summed else ()
         super().__init__(factors, wanted, net.sizes, problem.budget, evidence.count, last)
 
-    def tables(self, evidence: Evidence, likelihoods: Sequence[Floats], arithmetic: Arithmetic) -> list[Floats]:
+    @cached_property
+    def memory(self) -> float:
+        return self.memory_for(self.problem.entry_bytes, logs=self._traced, traced=self._traced)
+
+    def tables(self, evidence: Evidence, likelihoods: Sequence[LogWeights], arithmetic: Arithmetic) -> list[Floats]:
         """The factors that the program starts from. `likelihoods` are logarithms."""
+        if arithmetic is not LINEAR:
+            needed = self.memory_for(self.problem.entry_bytes, logs=True, traced=self._traced)
+            self.problem.budget.require(needed, "working on logarithms, as tiny probabilities need", REMEDY)
         tables = []
         for node, sliced in zip(self.nodes, self._with_rows, strict=False):
             family = self.problem.net.families[node]
@@ -63,8 +73,11 @@ class Group(Elimination):
             codes = evidence.partial[node]
             fits = (np.arange(self.problem.net.sizes[node], dtype=codes.dtype)[:, None] == codes) | (codes < 0)
             tables.append(fits.astype(float) if arithmetic is LINEAR else np.where(fits, 0.0, -np.inf))
-        tables += [_squeezed(np.exp(table) if arithmetic is LINEAR else table) for table in likelihoods]
-        return tables
+        if arithmetic is LINEAR:
+            # Where each table's own best count of matches can be had at once, no others count. Where
+            # they cannot, the total is 0, and the plan is run again on logarithms.
+            return tables + [_squeezed(np.exp(unless_outweighed(table))) for table in likelihoods]
+        return alike(tables + [_squeezed(table) for table in likelihoods])
 
 
 def _squeezed(table: Floats) -> Floats:
@@ -81,10 +94,19 @@ class Marginals:
     def __init__(
         self, net: Network, scopes: Sequence[Scope], budget: Budget, evidence: Evidence, likelihoods: Sequence[Scope]
     ) -> None:
-        self.net, self.budget, self.evidence, self.likelihoods = net, budget, evidence, likelihoods
+        self.net = net
+        self.evidence = evidence
+        self.likelihoods = likelihoods
         self._scopes = scopes
         self.observed_ancestry = reachable(net.dag.parent_indices, [*evidence.columns, *evidence.soft])
         require_exact(net, self.observed_ancestry, evidence)
+        sds = (net.families[node].sd for node in evidence.columns)
+        # A ranked weight takes 16 bytes, and the plain one that it is made from 8 more.
+        self.entry_bytes = 24 if any(sd is not None and not sd.all() for sd in sds) else 8
+        sizes = {key: math.prod(net.shape(key)) for key in self._keys.values()}
+        largest = max(sizes, key=sizes.__getitem__, default=())
+        work = f"an exact answer for {listing(net.dag.names(largest)) or 'this evidence'}"
+        self.budget = budget.less(self.entry_bytes * sum(sizes.values()), work, REMEDY)
 
     def varying(self, scope: Scope) -> Scope:
         known, sizes = self.evidence.known, self.net.sizes
@@ -113,7 +135,7 @@ class Marginals:
             lambda i: listing(net.dag.names(wanted[i])) or "this evidence",
         )
 
-    def constants(self, evidence: Evidence, likelihoods: Sequence[Floats]) -> tuple[Floats, list[Floats]]:
+    def constants(self, evidence: Evidence, likelihoods: Sequence[LogWeights]) -> tuple[Floats, list[LogWeights]]:
         """The part of each row's log probability that needs no elimination, and the likelihoods less their peaks."""
         offset = np.zeros(evidence.count)
         for node in evidence.known:
@@ -122,11 +144,11 @@ class Marginals:
         scaled = []
         for table in likelihoods:
             peak = table.max(tuple(range(table.ndim - 1)))
-            offset += peak
-            scaled.append(table - np.where(peak > -np.inf, peak, 0.0))
+            offset += log_part(peak)
+            scaled.append(relative_to(table, peak))
         return offset, scaled
 
-    def run(self, evidence: Evidence, likelihoods: Sequence[Floats], logs: bool) -> tuple[Floats, list[Floats]]:
+    def run(self, evidence: Evidence, likelihoods: Sequence[LogWeights], logs: bool) -> tuple[Floats, list[Floats]]:
         """The log probability of the evidence, and each posterior over the scope's free nodes and the rows.
 
         With `logs` the posteriors are logarithms too. They are all zero in a row that is impossible.
@@ -140,14 +162,15 @@ class Marginals:
                 found[key] = expand(slots[slot], group.program.scopes[slot], (*key, ROWS))
             del slots
         total = found[()]
-        if not logs and (total < _SAFE_TOTAL).any():
+        if not logs and (total < SAFE_PROBABILITY).any():
+            found.clear()
             evidence_logs, posteriors = self.run(evidence, likelihoods, logs=True)
             return evidence_logs, [np.exp(table) for table in posteriors]
         if self.observed_ancestry:
-            divisor = np.where(total > -np.inf, total, 0.0)
-            found = {key: table - divisor if logs else table / divisor for key, table in found.items()}
+            for key, table in found.items():
+                found[key] = unless_outweighed(relative_to(table, total)) if logs else table / total
         tables = [expand(found[self._keys[scope]], self._keys[scope], evidence.free(scope)) for scope in self._scopes]
-        return offset + (total if logs else np.log(total)), tables
+        return offset + (log_part(total) if logs else np.log(total)), tables
 
 
 def require_exact(net: Network, nodes: Iterable[int], evidence: Evidence, instead: str = "estimate_marginals") -> None:
@@ -160,15 +183,30 @@ def require_exact(net: Network, nodes: Iterable[int], evidence: Evidence, instea
             )
 
 
-def marginal_tables(net: Network, scopes: Sequence[Scope], budget: Budget, logs: bool = False) -> list[Floats]:
-    """The joint distribution on each scope, or its logarithm, which never underflows."""
+def marginal_tables(net: Network, scopes: Sequence[Scope], budget: Budget, logs: bool = False) -> Iterator[Floats]:
+    """The joint distribution on each scope, or its logarithm, which never underflows.
+
+    They are found a batch at a time, so a caller that keeps them must count their memory itself.
+    """
     nothing = Evidence()
-    return [table[..., 0] for table in Marginals(net, scopes, budget, nothing, ()).run(nothing, (), logs)[1]]
+    previous = 0  # The caller still has the last table while the next batch is found.
+    for batch in budget.batches(scopes, lambda scope: 8 * math.prod(net.shape(scope))):
+        rest = budget.less(previous, "keeping a table of probabilities")
+        for table in Marginals(net, batch, rest, nothing, ()).run(nothing, (), logs)[1]:
+            yield table[..., 0]
+            previous = table.nbytes
 
 
-def possible(net: Network, scopes: Sequence[Scope], budget: Budget) -> list[Bools]:
+def may_underflow(net: Network) -> bool:
+    """Whether a configuration could have a probability too small to be told from zero."""
+    tables = (family.table for family in net.families if family.sd is None)
+    return sum(math.log(table.min(where=table > 0, initial=1)) for table in tables) < math.log(SAFE_PROBABILITY)
+
+
+def possible(net: Network, scopes: Sequence[Scope], budget: Budget) -> Iterator[Bools]:
     """The configurations of each scope whose probability is above zero, however slightly."""
-    return [table > -np.inf for table in marginal_tables(net, scopes, budget, logs=True)]
+    logs = bool(scopes) and may_underflow(net)
+    return (table > (-np.inf if logs else 0) for table in marginal_tables(net, scopes, budget, logs))
 
 
 def reached_undefined(net: Network, families: Sequence[Family], budget: Budget) -> list[tuple[Family, Scope]]:
@@ -176,8 +214,8 @@ def reached_undefined(net: Network, families: Sequence[Family], budget: Budget) 
     # Ancestors first: what lies below an undefined row is reached only through its stand-in.
     doubtful = [(family, family.undefined) for family in families if family.undefined is not None]
     doubtful.sort(key=lambda pair: net.dag.depths[pair[0].node])
-    masks = possible(net, [family.discrete for family, _ in doubtful], budget) if doubtful else []
-    faults = [(family, undefined & mask) for (family, undefined), mask in zip(doubtful, masks, strict=True)]
+    masks = possible(net, [family.discrete for family, _ in doubtful], budget)
+    faults = ((family, undefined & mask) for (family, undefined), mask in zip(doubtful, masks, strict=True))
     return [(family, first_index(fault)) for family, fault in faults if fault.any()]
 
 

@@ -15,8 +15,10 @@ import numpy as np
 from leibler.arrays import Floats, Scope, expand
 from leibler.errors import listing
 from leibler.graph.walks import components, reachable
-from leibler.inference.cover import cover
+from leibler.inference.contract import log, log_sum
+from leibler.inference.cover import REMEDY, cover
 from leibler.inference.discrete import marginal_tables
+from leibler.inference.masses import relative_to
 from leibler.inference.regression import triangular
 from leibler.inference.schedule import Probe, Sweep, plan_sweep
 from leibler.memory import Budget
@@ -32,8 +34,10 @@ class Moments(NamedTuple):
     """A square root of the covariance."""
 
 
-def measure(net: Network, probes: Sequence[Probe], budget: Budget) -> list[Moments]:
-    """The moments of each probe."""
+def measure(net: Network, probes: Sequence[Probe], budget: Budget, logs: bool = False) -> list[Moments]:
+    """The moments of each probe. With `logs` the weights are logarithms, which never underflow."""
+    results = sum(math.prod(net.shape(probe.discrete)) * (1 + probe.forms.shape[-2]) ** 2 for probe in probes)
+    budget = budget.less(8 * results, "keeping the moments", REMEDY)
     regressors = [family.continuous for family in net.families]
     needed = reachable(regressors, (node for probe in probes for node in probe.continuous))
     ties = [(node, *regressors[node]) for node in needed] + [probe.continuous for probe in probes]
@@ -54,8 +58,9 @@ def measure(net: Network, probes: Sequence[Probe], budget: Budget) -> list[Momen
     ]
     found: dict[int, Moments] = {}
     with np.errstate(over="ignore", invalid="ignore"):  # Callers check the results that they use.
-        for sweep, joint in zip(sweeps, marginal_tables(net, [s.given for s in sweeps], budget), strict=True):
-            frontier = _Frontier(sweep, joint)
+        joints = marginal_tables(net, [sweep.given for sweep in sweeps], budget, logs)
+        for sweep, joint in zip(sweeps, joints, strict=True):
+            frontier = _Frontier(sweep, joint, logs)
             for task, released in sweep.steps:
                 if task < 0:
                     found[~task] = frontier.measure(probes[~task])
@@ -64,6 +69,7 @@ def measure(net: Network, probes: Sequence[Probe], budget: Budget) -> list[Momen
                 else:
                     frontier.add_gaussian(net.families[task])
                 frontier.release(released)
+            del frontier
     return [found[i] for i in range(len(probes))]
 
 
@@ -94,7 +100,8 @@ class _Frontier:
     Column 0 of a row is the mean, and the others are loadings. Row 0 is the constant 1.
     """
 
-    def __init__(self, sweep: Sweep, joint: Floats) -> None:
+    def __init__(self, sweep: Sweep, joint: Floats, logs: bool) -> None:
+        self.logs = logs
         self.discrete = sweep.given
         self.weight = joint
         self.rows = np.zeros((*joint.shape, sweep.width, sweep.columns))
@@ -106,7 +113,8 @@ class _Frontier:
 
     def add_discrete(self, family: Family) -> None:
         self.discrete = (family.node, *self.discrete)
-        self.weight = self.weight * expand(family.table, family.scope, self.discrete)
+        table = expand(family.table, family.scope, self.discrete)
+        self.weight = self.weight + log(table) if self.logs else self.weight * table
         self.rows = np.repeat(self.rows[None], family.table.shape[-1], axis=0)
 
     def add_gaussian(self, family: Family) -> None:
@@ -151,7 +159,10 @@ class _Frontier:
         shape = weights.shape[: len(kept)]
         weights = weights.reshape(*shape, -1)
         rows = expand(rows, self.discrete, order).reshape(*weights.shape, *rows.shape[-2:])
-        return mixture(weights, rows)
+        if not self.logs:
+            return mixture(weights, rows)
+        total = log_sum(weights, (-1,))
+        return total, mixture(np.exp(relative_to(weights, total[..., None])), rows)[1]
 
     def _store(self, rows: Floats, fold: bool) -> None:
         """Keep these rows. Folding rotates the loadings into as many columns as there are rows."""

@@ -15,7 +15,9 @@ class Order(NamedTuple):
     entries: int
     """The sizes of all cliques together."""
     largest: int
-    """The size of the largest. If it passes the budget, the order was abandoned there."""
+    """The size of the largest."""
+    widest: int
+    """The size of the largest message. If it passes the budget, the order was abandoned there."""
 
 
 def min_fill(
@@ -55,19 +57,22 @@ def min_fill(
     queue = [(variable in last, fill[variable], around[variable], variable) for variable in adjacent]
     heapq.heapify(queue)
     cliques: dict[int, set[int]] = {}
-    entries = largest = 1
+    entries = largest = widest = 1
     while adjacent:
         _, missing, _, variable = heapq.heappop(queue)
         if variable in cliques or missing != fill[variable]:
             continue
         changed = neighbours = adjacent[variable]
-        size = sizes[variable]
+        message = 1
         for other in neighbours:
-            size *= sizes[other]
+            message *= sizes[other]
+        size = message * sizes[variable]
         entries += size
         if size > largest:
             largest = size
-            if not budget.allows(8 * size):
+        if message > widest:  # A matrix product forms the message without ever holding the clique.
+            widest = message
+            if not budget.allows(8 * message):
                 break
         if missing:
             changed = set(neighbours)
@@ -83,4 +88,4 @@ def min_fill(
         cliques[variable] = adjacent.pop(variable)
         for other in changed:
             heapq.heappush(queue, (other in last, fill[other], around[other], other))
-    return Order(cliques, entries, largest)
+    return Order(cliques, entries, largest, widest)

@@ -21,7 +21,11 @@ from leibler.memory import Budget
 ROWS = 2**62
 """A variable that is never summed out: the last axis of a table that differs from row to row of data."""
 
+BLOCK_ENTRIES = 2**16
+"""How much of a clique is held at a time, where it cannot be summed by a matrix product."""
+
 _LEAF_NS, _ENTRY_NS = 30_000, 4
+_PARTNERS = 32
 
 
 class Factor(NamedTuple):
@@ -58,6 +62,8 @@ class _Tree(NamedTuple):
     edges: list[frozenset[int]]
     """The variables that each vertex shares with the rest of the tree."""
     entries: int
+    widest: int
+    """The sizes of all edges together, and of the largest."""
 
 
 class Elimination:
@@ -89,16 +95,50 @@ class Elimination:
     def work(self) -> float:
         return _ENTRY_NS * self._rows * self._order.entries if self._complete else math.inf
 
-    @property
-    def memory(self) -> float:
-        """Bytes for one row: a message each way on every edge, and room to work on the largest clique."""
+    def memory_for(self, entry_bytes: int, logs: bool, traced: bool) -> float:
+        """Bytes for one row.
+
+        Args:
+            entry_bytes: The size of a number.
+            logs: Whether every factor is a new table, and not only those that differ from row to row.
+            traced: Whether the messages are kept, for a traceback.
+        """
         if not self._complete:
-            return 8 * self._order.largest
-        return 8 * (2 * self._tree.entries + 2 * self._order.largest)
+            return 8 * self._order.widest
+        # A message each way on every edge, and room to work. This bound is quick, but can be loose.
+        scratch = 3 * min(self._order.largest, max(BLOCK_ENTRIES, self._tree.widest))
+        bound = entry_bytes * (2 * self._tree.entries + scratch)
+        if self._budget.allows(bound):
+            return bound
+        tables = sum(self._size(factor.scope) for factor in self._factors if logs or ROWS in factor.scope)
+        return entry_bytes * (tables + self._peak_entries(traced))
+
+    def _peak_entries(self, traced: bool) -> int:
+        """The most that the program's messages and scratch tables hold at one time."""
+        steps, scopes, results = self.program
+        sizes = list(map(self._size, scopes))
+        first_message = 1 + len(self._factors)
+        last_use = {slot: step for step in steps for slot in step[:2] if slot >= first_message}
+        for slot in results:
+            last_use.pop(slot, None)
+        alive = peak = 0
+        for slot, step in enumerate(steps, first_message):
+            left, right, _ = step
+            clique = self._size({*scopes[left], *scopes[right]})
+            block = min(clique, max(BLOCK_ENTRIES, clique // sizes[slot]))
+            copies = sizes[left] + sizes[right] if clique > sizes[slot] else 0
+            alive += sizes[slot]
+            peak = max(peak, alive + max(copies, 3 * block))
+            if not traced:
+                alive -= sum(sizes[used] for used in (left, right) if last_use.get(used) is step)
+        return peak
+
+    def _size(self, variables: Collection[int]) -> int:
+        return math.prod(self._sizes[variable] for variable in variables if variable != ROWS)
 
     @property
     def _complete(self) -> bool:
-        return self._budget.allows(8 * self._order.largest)
+        return self._budget.allows(8 * self._order.widest)
 
     @cached_property
     def _tree(self) -> _Tree:
@@ -112,25 +152,33 @@ class Elimination:
         holders.update(chain.from_iterable(lonely))
         edges = [frozenset(scope) for scope in self._leaves + lonely]
         joins: list[tuple[int, int]] = []
-        entries = 0
+        sizes = [math.prod(map(size_of, edge)) for edge in edges]
         for vertex, edge in enumerate(edges):
-            entries += (size := math.prod(map(size_of, edge)))
-            buckets[min(map(turn, edge), default=-1)].append((size, vertex))
+            buckets[min(map(turn, edge), default=-1)].append((sizes[vertex], vertex))
         for now, bucket in enumerate(buckets):
             heapq.heapify(bucket)
             while len(bucket) > 1:
-                left, right = heapq.heappop(bucket)[1], heapq.heappop(bucket)[1]
+                left = heapq.heappop(bucket)[1]
+                large = sizes[left] * bucket[0][0] > BLOCK_ENTRIES
+                right = self._pop_partner(bucket, edges[left], edges) if large else heapq.heappop(bucket)[1]
                 for variable in edges[left] & edges[right]:
                     holders[variable] -= 1
                 edge = frozenset([variable for variable in edges[left] | edges[right] if holders[variable] > 1])
-                entries += (size := math.prod(map(size_of, edge)))
-                heapq.heappush(bucket, (size, len(edges)))
+                sizes.append(math.prod(map(size_of, edge)))
+                heapq.heappush(bucket, (sizes[-1], len(edges)))
                 joins.append((left, right))
                 edges.append(edge)
             if bucket and bucket is not buckets[-1]:
                 later = [due for due in map(turn, edges[bucket[0][1]]) if due > now]
                 buckets[min(later, default=-1)].append(bucket[0])
-        return _Tree(joins, edges, entries)
+        return _Tree(joins, edges, sum(sizes), max(sizes))
+
+    def _pop_partner(self, bucket: list[tuple[int, int]], edge: frozenset[int], edges: list[frozenset[int]]) -> int:
+        """Take from a heap the vertex whose product with `edge` is the smallest."""
+        best = min(bucket[:_PARTNERS], key=lambda entry: (self._size(edge | edges[entry[1]]), entry))
+        bucket.remove(best)
+        heapq.heapify(bucket)
+        return best[1]
 
     def _letters(self) -> dict[int, str]:
         """A letter for each variable that no other member of its cliques has."""
@@ -142,7 +190,7 @@ class Elimination:
 
     @cached_property
     def program(self) -> Program:
-        joins, edges, _ = self._tree
+        joins, edges, *_ = self._tree
         letter = self._letters().__getitem__
         scopes: list[Scope] = [(), *(factor.scope for factor in self._factors)]
         subscripts = ["".join(map(letter, scope)) for scope in scopes]

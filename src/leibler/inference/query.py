@@ -1,6 +1,7 @@
 """Posteriors in any network: continuous evidence becomes tables for the discrete engine."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Collection, Sequence
 from functools import cached_property, reduce
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from leibler.inference.contract import LOGARITHMIC, maximise
 from leibler.inference.cover import REMEDY, cover
 from leibler.inference.discrete import Group, Marginals, undefined_error
 from leibler.inference.evidence import Evidence
+from leibler.inference.masses import LogWeights, alike, log_part
 from leibler.memory import Budget
 from leibler.network import Network
 
@@ -46,14 +48,14 @@ class Query:
         self, net: Network, evidence: Evidence, questions: Sequence[Question], budget: Budget, whole: bool = True
     ) -> None:
         """With `whole` false, the evidence's probability is not wanted, so it may rest on undefined rows."""
-        self.net, self.evidence, self.questions, self._budget = net, evidence, questions, budget
+        self.net, self.evidence, self.questions, self.budget = net, evidence, questions, budget
         parents = net.dag.parent_indices
         self._ancestry = reachable(parents, [*evidence.columns, *evidence.soft])
         targets = {node for question in questions for node in evidence.free(question.continuous)}
         self._blocks = [Block(net, nodes, evidence, targets) for nodes in tied_groups(net, self._ancestry, evidence)]
-        for block in self._blocks:
-            budget.require(block.memory, f"the evidence on {listing(net.dag.names(block.seen))}", REMEDY)
+        self._require_room(self._blocks)
         self._sources = self._plan_moments() if targets else {}
+        rest = self._require_room({*self._blocks, *self._sources.values()})
         self._scopes = [
             tuple(dict.fromkeys(question.discrete + self._sources[i].switches))
             if i in self._sources
@@ -66,7 +68,17 @@ class Query:
             self._by_switches.setdefault(block.switches, []).append(block)
         likelihoods = [*self._by_switches, *((node,) for node in evidence.soft)]
         scopes = self._scopes + [net.families[node].discrete for node in self._doubtful]
-        self._marginals = Marginals(net, scopes, budget, evidence, likelihoods)
+        self._marginals = Marginals(net, scopes, rest, evidence, likelihoods)
+
+    def _require_room(self, blocks: Collection[Block]) -> Budget:
+        """What is left beside the blocks' solutions, each of which must be found beside the others."""
+        if not blocks:
+            return self.budget
+        largest = max(blocks, key=lambda block: block.memory)
+        work = f"the evidence on {listing(self.net.dag.names(largest.seen))}" if largest.seen else "the moments"
+        kept = sum(block.kept for block in blocks)
+        self.budget.require(largest.memory + kept - largest.kept, work, REMEDY)
+        return self.budget.less(2 * kept, work, REMEDY)  # The answers hold copies.
 
     def _plan_moments(self) -> dict[int, Block]:
         """The block that gives each question's moments: one of the evidence's, or one extended to reach it."""
@@ -91,7 +103,7 @@ class Query:
 
         parts: dict[Block, Sequence[int]] = {}
         beyond.sort(key=lambda i: max(map(net.dag.ranks.__getitem__, hidden[i])))
-        for block in cover(beyond, extended, self._budget, lambda i: listing(net.dag.names(hidden[i]))):
+        for block in cover(beyond, extended, self.budget, lambda i: listing(net.dag.names(hidden[i]))):
             sources |= dict.fromkeys(parts[block], block)
         return sources
 
@@ -112,6 +124,15 @@ class Query:
     @property
     def parts(self) -> list[Block | Group]:
         return [*self._marginals.groups, *{*self._blocks, *self._sources.values()}]
+
+    @property
+    def case_bytes(self) -> float:
+        """For one row, room to list the largest answer case by case, and to work on those cases."""
+        sizes = [
+            math.prod(self.net.shape(self.evidence.free(scope))) * (6 + len(scope) + 2 * len(question.continuous) ** 2)
+            for question, scope in zip(self.questions, self._scopes, strict=True)
+        ]
+        return 8 * max(sizes, default=0)
 
     def run(self, evidence: Evidence) -> tuple[Floats, list[Answer]]:
         """The log probability of each row's evidence, and the answers."""
@@ -134,8 +155,10 @@ class Query:
             answers.append(answer)
         return log_evidence, answers
 
-    def _likelihoods(self, solved: dict[Block, Solution], evidence: Evidence) -> list[Floats]:
-        sums = [reduce(np.add, (solved[b].log_likelihood for b in blocks)) for blocks in self._by_switches.values()]
+    def _likelihoods(self, solved: dict[Block, Solution], evidence: Evidence) -> list[LogWeights]:
+        sums = [
+            reduce(np.add, alike([solved[b].log_likelihood for b in blocks])) for blocks in self._by_switches.values()
+        ]
         return sums + [np.repeat(logs[:, None], evidence.count, axis=1) for logs in evidence.soft.values()]
 
     def _require_defined(self, evidence: Evidence, posteriors: list[Floats], log_evidence: Floats) -> None:
@@ -160,7 +183,7 @@ class Choice(Query):
     def _group(self) -> Group:
         chosen = tuple(node for question in self.questions for node in question.discrete)
         group = Group(self._marginals, [()], chosen)
-        self._budget.require(group.memory, "the most probable configuration", "ask for marginals instead")
+        self._marginals.budget.require(group.memory, "the most probable configuration", "ask for marginals instead")
         return group
 
     @property
@@ -178,4 +201,4 @@ class Choice(Query):
         offset, likelihoods = self._marginals.constants(evidence, self._likelihoods(solved, evidence))
         tables = self._group.tables(evidence, likelihoods, LOGARITHMIC)
         best, states = maximise(self._group.program, tables, self._group.chosen, evidence.count)
-        return offset + best, states
+        return offset + log_part(best), states

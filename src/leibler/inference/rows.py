@@ -18,6 +18,7 @@ from leibler.network import Network
 
 _CHUNK_BYTES, _SUMMED_ROWS, _NODE_NS = 2**26, 2**17, 20_000
 _LISTING_NODE_NS, _LISTING_CELL_NS, _TRIAL_ROWS = 200_000, 100, 200
+_CELL_BYTES = 32
 
 Chunk = tuple[Ints, Floats, Iterator[Cases]]
 """The positions of some rows, their log probabilities, and each question's cases among them."""
@@ -33,6 +34,7 @@ class _Group:
         try:
             self.query = plan(self.evidence)
             parts = self.query.parts
+            self.query.budget.require(self.query.case_bytes, "listing the ways to fill a row's gaps")
         except (TooLargeError, InexactError):
             if not self.evidence.partial:
                 raise
@@ -40,7 +42,7 @@ class _Group:
         passes = 3 if len(self.query.questions) > 1 else 1  # Many questions need a way back too.
         self.work = passes * sum(part.work for part in parts) / len(rows)
         self.overhead = (_NODE_NS * len(self.query.net) + sum(part.overhead for part in parts)) / len(rows)
-        self.bytes = 64 + sum(part.memory for part in parts)
+        self.bytes = 64 + sum(part.memory for part in parts) + self.query.case_bytes
 
     @property
     def cost(self) -> float:
@@ -80,6 +82,11 @@ def answer_rows(
 
     if not evidence.count:
         return
+    if evidence.partial:  # Groups of rows take copies of their cells, and are sorted by their gaps.
+        cells = sum(column.nbytes for column in evidence.columns.values())
+        budget = budget.less(
+            2 * cells + 64 * evidence.count, f"grouping {evidence.count:,} rows", "pass fewer at a time"
+        )
     rows: Ints = np.arange(evidence.count)
     if not questions and len(evidence.known) == len(net) and suits(net, range(len(net))):
         for span in (slice(start, start + _SUMMED_ROWS) for start in range(0, len(rows), _SUMMED_ROWS)):
@@ -89,7 +96,7 @@ def answer_rows(
                     total += log_probability(family, chunk)
             yield rows[span], total, iter(())
         return
-    best, room = group(rows), min(_CHUNK_BYTES, budget.limit)
+    best, room = group(rows), min(_CHUNK_BYTES, budget.limit / 2)  # The caller still has the last chunk.
     if not evidence.partial or best.cost < len(net) * (_LISTING_NODE_NS / len(rows) + 2 * _LISTING_CELL_NS):
         yield from best.chunks(room)
         return
@@ -124,7 +131,7 @@ def _listed(
     if np.mean(Holes(net, nodes, trial).costs(questions) < limit) < 0.25:
         return rows
     left = []
-    for slab in np.array_split(rows, min(int(8 * len(rows) * len(nodes) / room) + 1, len(rows))):
+    for slab in np.array_split(rows, min(int(_CELL_BYTES * len(rows) * len(nodes) / room) + 1, len(rows))):
         costs = (holes := Holes(net, nodes, evidence.select(slab))).costs(questions)
         cheap = costs < limit
         left.append(slab[~cheap])

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from leibler.arrays import Floats
+from leibler.arrays import Floats, Ints
 from leibler.errors import InputError
 from leibler.inference.discrete import undefined_error
 from leibler.inference.evidence import Evidence
@@ -47,6 +47,33 @@ def log_densities(net: Network, families: Iterable[Family], drawn: Evidence) -> 
             )
         total += log_probability(family, drawn)
     return total
+
+
+def likelihood_weights(net: Network, held: Evidence, drawn: Evidence) -> tuple[Floats, Ints]:
+    """Each sample's log likelihood, and apart from it the number of point masses that it matches."""
+    total = np.zeros(drawn.count)
+    matches = np.zeros(drawn.count, int)
+    for node in held.known:
+        logs = log_probability(net.families[node], drawn)
+        if (sd := net.families[node].sd) is not None and not sd.all():
+            _require_matchable(net, net.families[node], held, drawn)
+            matches += logs == np.inf
+            logs = np.where(logs == np.inf, 0.0, logs)
+        total += logs
+    for node, likelihoods in held.soft.items():
+        total += likelihoods[drawn.known[node]]
+    return total, matches
+
+
+def _require_matchable(net: Network, family: Family, held: Evidence, drawn: Evidence) -> None:
+    """Refuse an exact function of a number that is drawn, since no draw would ever match it."""
+    for position, parent in enumerate(family.continuous, 1):
+        exact = (family.sd == 0) & (family.table[..., position] != 0)
+        if parent not in held.known and drawn.gather(exact, family.discrete).any():
+            raise InputError(
+                f"node {net.nodes[family.node]!r} has an sd of 0 and the unobserved parent "
+                f"{net.nodes[parent]!r}, so it has no density to weigh samples by; use marginals"
+            )
 
 
 def require_drawn_defined(net: Network, families: Iterable[Family], drawn: Evidence, whose: str = "") -> None:

@@ -1,5 +1,6 @@
 """Restating one network's nodes in another's indices and states."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from leibler.arrays import Floats
 from leibler.errors import InputError, listing
 from leibler.graph.distance import require_same_nodes
+from leibler.memory import Budget
 from leibler.network import Family, Labelled, Network
 from leibler.network.network import require_network
 from leibler.states import State, match_states
@@ -20,8 +22,8 @@ class Aligned(NamedTuple):
     """For a node with states that P lacks, the probability that each row gives to those."""
 
 
-def align(p: Network, q: Network) -> Aligned:
-    """Match nodes by name and states by label.
+def align(p: Network, q: Network, budget: Budget) -> tuple[Aligned, Budget]:
+    """Match nodes by name and states by label. Also returns what the new tables leave of the budget.
 
     A state that Q lacks gets probability zero, and the rows of its children are undefined there.
     """
@@ -36,7 +38,11 @@ def align(p: Network, q: Network) -> Aligned:
             moved = index(node), tuple(map(index, discrete)), tuple(map(index, continuous))
             predictor = predictor and predictor._replace(inputs=tuple(map(index, predictor.inputs)))
             families[index(node)] = Family(*moved, table, sd, undefined, predictor)
-    for node, family in enumerate(families if positions else ()):
+    if not positions:
+        return Aligned(families, surplus), budget
+    sizes = [_new_bytes(p, family) for family in families if not positions.keys().isdisjoint(family.scope)]
+    budget.require(sum(sizes) + 2 * max(sizes), "putting Q's states in P's order")
+    for node, family in enumerate(families):
         for axis, parent in enumerate(family.discrete):
             if parent in positions:
                 family = _with_parent_states(family, axis, positions[parent])
@@ -45,7 +51,13 @@ def align(p: Network, q: Network) -> Aligned:
             surplus[node] = np.delete(family.table, kept[kept >= 0], axis=-1).sum(-1)
             family = family._replace(table=family.table[..., kept] * (kept >= 0))
         families[node] = family
-    return Aligned(families, surplus)
+    return Aligned(families, surplus), budget.less(sum(sizes), "putting Q's states in P's order")
+
+
+def _new_bytes(p: Network, family: Family) -> int:
+    if family.predictor:
+        return family.table.nbytes
+    return 8 * math.prod(p.shape(family.scope)) * (1 if family.sd is None else 2 + len(family.continuous))
 
 
 def _state_positions(p: Network, q: Network) -> dict[int, list[int]]:

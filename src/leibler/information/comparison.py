@@ -10,14 +10,14 @@ import pandas as pd
 from leibler.arrays import Floats, union
 from leibler.graph.dag import Arc
 from leibler.graph.distance import shd
-from leibler.inference.discrete import reached_undefined
+from leibler.inference.discrete import reached_undefined, require_defined
 from leibler.information.align import Aligned, align
-from leibler.information.measures import kl_divergence, nats_per_unit, require_classical, support_terms
-from leibler.information.projection import conditionals, project
+from leibler.information.measures import divergence, nats_per_unit, require_classical, support_terms
+from leibler.information.projection import conditionals, projected_families
 from leibler.information.support import Fault
 from leibler.information.terms import divergence_terms
 from leibler.memory import Budget
-from leibler.network import Network
+from leibler.network import Family, Network
 from leibler.states import State
 
 
@@ -75,21 +75,24 @@ class Comparison:
 
 def compare(p: Network, q: Network, *, base: float = math.e, memory_limit: float | None = None) -> Comparison:
     """Split KL(P || Q) between Q's graph and its parameters, and say where to look. See `kl_divergence`."""
-    unit, budget, aligned = nats_per_unit(base), Budget(memory_limit), align(p, q)
+    unit = nats_per_unit(base)
+    aligned, budget = align(p, q, Budget(memory_limit))
     require_classical("estimate_kl", p, q)
-    best = project(p, q.dag, memory_limit=memory_limit)
-    parameters = _parameter_costs(p, best, aligned, budget) / unit
-    structure = kl_divergence(p, best, base=base, memory_limit=memory_limit)
-    kl, faults = structure + math.fsum(parameters), []
+    require_defined(p, p.families, budget)
+    structure, parameters = _split(p, q, aligned, budget)
+    structure /= unit
+    parameters /= unit
+    kl = structure + math.fsum(parameters)
+    faults: list[Fault] = []
     if kl == math.inf:  # Exact relations can make both parts infinite where the whole is not.
-        kl = kl_divergence(p, q, base=base, memory_limit=memory_limit)
+        kl = divergence(p, aligned, budget) / unit
         faults = support_terms(p, p.families, aligned, budget)[1]
 
     ours, theirs = set(p.dag.arcs), set(q.dag.arcs)
     missing = tuple(arc for arc in p.dag.arcs if arc not in theirs and arc[::-1] not in theirs)
     extra = tuple(arc for arc in q.dag.arcs if arc not in ours and arc[::-1] not in ours)
     turned = tuple(arc for arc in p.dag.arcs if arc[::-1] in theirs)
-    by_node, by_arc = (values / unit for values in _missing_information(p, best, missing, budget))
+    by_node, by_arc = (values / unit for values in _missing_information(p, q, missing, budget))
     differences = {"missing": missing, "extra": extra, "reversed": turned}
     arcs = pd.DataFrame(
         [(*arc, kind) for kind, group in differences.items() for arc in group],
@@ -117,24 +120,31 @@ def compare(p: Network, q: Network, *, base: float = math.e, memory_limit: float
     )
 
 
-def _parameter_costs(p: Network, best: Network, q: Aligned, budget: Budget) -> Floats:
-    faults = support_terms(p, best.families, q, budget)[1]
-    costs = np.maximum(divergence_terms(p, best.families, q, budget), 0.0)
+def _split(p: Network, q: Network, aligned: Aligned, budget: Budget) -> tuple[float, Floats]:
+    """In nats: the cost of Q's graph, and that of each node's parameters."""
+    best, budget = projected_families(p, q.dag, budget)
+    parameters = _parameter_costs(p, best, aligned, budget)
+    return divergence(p, Aligned(best, {}), budget), parameters
+
+
+def _parameter_costs(p: Network, best: list[Family], q: Aligned, budget: Budget) -> Floats:
+    faults = support_terms(p, best, q, budget)[1]
+    costs = np.maximum(divergence_terms(p, best, q, budget), 0.0)
     if faults:
         costs[[fault.node for fault in faults]] = np.inf
         costs[[family.node for family, _ in reached_undefined(p, q.families, budget)]] = np.inf
     return costs
 
 
-def _missing_information(p: Network, best: Network, missing: tuple[Arc, ...], budget: Budget) -> tuple[Floats, Floats]:
+def _missing_information(p: Network, q: Network, missing: tuple[Arc, ...], budget: Budget) -> tuple[Floats, Floats]:
     """The fall in each node's entropy from adding all its missing parents, and from adding each alone."""
     singly = [(child, (parent,)) for parent, child in map(p.dag.arc_indices, missing)]
     together: dict[int, tuple[int, ...]] = {}
     for child, parent in singly:
         together[child] = together.get(child, ()) + parent
     additions = list(dict.fromkeys([*((child, ()) for child in together), *together.items(), *singly]))
-    wanted = [(child, union(best.dag.parent_indices[child], more)) for child, more in additions]
-    entropy = {key: each.entropy for key, each in zip(additions, conditionals(p, wanted, budget), strict=True)}
+    wanted = [(child, union(p.dag.indices(q.dag.parents(p.nodes[child])), more)) for child, more in additions]
+    entropy = {additions[place]: each.entropy for place, each in conditionals(p, wanted, budget)}
 
     def gain(child: int, more: tuple[int, ...]) -> float:
         before, after = entropy.get((child, ()), 0.0), entropy.get((child, more), 0.0)

@@ -10,11 +10,12 @@ from leibler.arrays import Floats, Scope
 from leibler.errors import InputError, listing
 from leibler.graph.walks import reachable
 from leibler.inference.blocks import tied_groups
+from leibler.inference.discrete import possible
 from leibler.inference.evidence import Evidence
 from leibler.inference.query import Answer, Question
 from leibler.inference.regression import norms, regress
 from leibler.information.measures import nats_per_unit
-from leibler.information.terms import local_divergence
+from leibler.information.terms import local_divergence, sum_in_parts
 from leibler.memory import Budget
 from leibler.network import Network
 from leibler.queries.exact import ask, joint_moments
@@ -53,7 +54,10 @@ def mutual_information(
     for count, row in enumerate(y_rows):  # The chain rule.
         before = known + y_rows[:count]
         total = total + _gain(*(_residual(answer.root, [*rows, row]) for rows in (before, before + x_rows)))
-    return float((np.where(answer.weight > 0, total, 0.0) * answer.weight).sum()) / unit
+    infinite = np.isinf(total)
+    if infinite.any() and (infinite & next(possible(net, [answer.scope], budget))[..., None]).any():
+        return math.inf
+    return float((np.where(infinite, 0.0, total) * answer.weight).sum()) / unit
 
 
 def information_ranking(
@@ -74,14 +78,20 @@ def information_ranking(
     values = dict.fromkeys(candidates, math.nan)
     alike = [node for node in candidates if bool(net.sizes[node]) == bool(net.sizes[goal])]
     if net.sizes[goal]:
-        answers = ask(net, coded, [Question((goal, node)) for node in alike], budget, evidence)[1]
-        values |= {node: _discrete(answer, (goal,), (node,)) for node, answer in zip(alike, answers, strict=True)}
+        # With no candidate, the evidence must still be possible.
+        for batch in list(budget.batches(alike, lambda node: 8 * net.sizes[goal] * net.sizes[node])) or [[]]:
+            answers = ask(net, coded, [Question((goal, node)) for node in batch], budget, evidence)[1]
+            values |= {node: _discrete(answer, (goal,), (node,)) for node, answer in zip(batch, answers, strict=True)}
+            del answers
     else:
         mixed = _switched(net, coded)
         exact = [node for node in alike if goal not in mixed and node not in mixed]
         root = joint_moments(net, (goal, *exact), coded, budget, evidence)[2] if exact else np.zeros((1, 1))
-        pairs = np.stack(np.broadcast_arrays(root[1:], root[0]), axis=1)
-        values |= zip(exact, _gain(norms(root[:1]), _residual(pairs, [0, 1])).tolist(), strict=True)
+        gains = []
+        for rows in np.array_split(root[1:], 1 + len(exact) // 64):  # A few at a time, to save memory.
+            pairs = np.stack(np.broadcast_arrays(rows, root[0]), axis=1)
+            gains += _gain(norms(root[:1]), _residual(pairs, [0, 1])).tolist()
+        values |= zip(exact, gains, strict=True)
     ranking = pd.Series(list(values.values()), list(net.dag.names(values)), dtype=float, name="information") / unit
     return ranking.sort_values(ascending=False, kind="stable")
 
@@ -102,10 +112,22 @@ def _discrete(answer: Answer, first: Scope, second: Scope) -> float:
         return np.asarray(table.sum(tuple(i for i, node in enumerate(answer.scope) if node in nodes), keepdims=True))
 
     rest = without({*first, *second})
-    product = without({*first} - {*second}) / np.where(rest > 0, rest, 1.0) * without({*second} - {*first})
-    # A node on both sides is a pair of equal copies, whose unequal cells hold the rest of the product.
-    unequal = 1 - product.sum() if {*first} & {*second} else 0.0
-    return float(local_divergence(table.ravel(), product.ravel()).sum() + unequal)
+    second_given_rest = without({*first} - {*second}) / np.where(rest > 0, rest, 1.0)
+    first_with_rest = without({*second} - {*first})
+    total = sum_in_parts(_divergence_from_product, table, second_given_rest, first_with_rest)
+    if {*first} & {*second}:
+        # A node on both sides is a pair of equal copies, whose unequal cells hold the rest of the product.
+        total += max(1 - sum_in_parts(np.multiply, second_given_rest, first_with_rest), 0.0)
+    return total
+
+
+def _divergence_from_product(joint: Floats, first: Floats, second: Floats) -> Floats:
+    product = first * second
+    terms = local_divergence(joint, product)
+    lost = (joint > 0) & (product < np.finfo(float).smallest_normal)
+    log_ratio = np.log(joint[lost]) - np.log(first[lost]) - np.log(second[lost])
+    terms[lost] = np.maximum(joint[lost] * (log_ratio - 1) + product[lost], 0.0)
+    return terms
 
 
 def _residual(root: Floats, rows: list[int]) -> Floats:

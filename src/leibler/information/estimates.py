@@ -11,6 +11,7 @@ from leibler.inference.evidence import Evidence
 from leibler.inference.sampling import blocks, forward, log_densities, require_drawn_defined
 from leibler.information.align import align
 from leibler.information.measures import nats_per_unit
+from leibler.memory import Budget
 from leibler.network import Network
 from leibler.network.network import require_network
 from leibler.queries.results import Estimate
@@ -27,7 +28,7 @@ def estimate_kl(p: Network, q: Network, *, samples: int = 100_000, seed: Seed = 
 
     It is `inf` if a sample is impossible in Q. A zero of Q that no sample meets goes unnoticed.
     """
-    families = align(p, q).families
+    families = align(p, q, Budget())[0].families
 
     def log_ratios(drawn: Evidence) -> Floats:
         theirs = log_densities(p, families, drawn)

@@ -38,7 +38,8 @@ def cross_entropy(p: Network, q: Network, *, base: float = math.e, memory_limit:
     It is `inf` where P has mass and Q has probability zero. If P reaches an sd of 0 in Q, then Q has no
     density and the call is refused. The arguments are those of `kl_divergence`.
     """
-    unit, budget, aligned = nats_per_unit(base), Budget(memory_limit), align(p, q)
+    unit = nats_per_unit(base)
+    aligned, budget = align(p, q, Budget(memory_limit))
     require_classical("estimate_kl", p, q)
     require_defined(p, p.families, budget, "P")
     faults = reached_zeros(p, aligned.families, budget)
@@ -64,13 +65,19 @@ def kl_divergence(p: Network, q: Network, *, base: float = math.e, memory_limit:
         base: The base of the logarithm. The default gives nats, and 2 gives bits.
         memory_limit: Bytes; by default half of what is available.
     """
-    unit, budget, aligned = nats_per_unit(base), Budget(memory_limit), align(p, q)
+    unit = nats_per_unit(base)
+    aligned, budget = align(p, q, Budget(memory_limit))
     require_classical("estimate_kl", p, q)
     require_defined(p, p.families, budget, "P")
-    jacobians, faults = support_terms(p, p.families, aligned, budget)
+    return divergence(p, aligned, budget) / unit
+
+
+def divergence(p: Network, q: Aligned, budget: Budget) -> float:
+    """KL(P || Q) in nats, for a P that reaches nothing undefined."""
+    jacobians, faults = support_terms(p, p.families, q, budget)
     if faults:
         return math.inf
-    return max(0.0, math.fsum(divergence_terms(p, p.families, aligned, budget) + jacobians)) / unit
+    return max(0.0, math.fsum(divergence_terms(p, p.families, q, budget) + jacobians))
 
 
 def support_terms(p: Network, ours: Sequence[Family], q: Aligned, budget: Budget) -> tuple[Floats, list[Fault]]:

@@ -1,7 +1,7 @@
 """The closest network to P on another graph."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,14 +10,18 @@ from leibler.arrays import Floats, Scope, expand
 from leibler.errors import InputError
 from leibler.graph import Dag
 from leibler.graph.distance import HasDag, as_dag, require_same_nodes
-from leibler.inference.contract import log
-from leibler.inference.discrete import marginal_tables, require_defined
-from leibler.inference.moments import identity_probe, measure, mixture
+from leibler.inference.contract import log, log_sum
+from leibler.inference.discrete import SAFE_PROBABILITY, marginal_tables, may_underflow, require_defined
+from leibler.inference.masses import relative_to
+from leibler.inference.moments import Moments, identity_probe, measure, mixture
 from leibler.inference.regression import regress
 from leibler.information.measures import require_classical
+from leibler.information.terms import sum_in_parts
 from leibler.memory import Budget
 from leibler.network import Family, Network
 from leibler.network.network import require_network
+
+_LEAST_LOG = math.log(np.finfo(float).smallest_subnormal)
 
 
 class Conditional(NamedTuple):
@@ -37,57 +41,124 @@ def project(p: Network, dag: Dag | HasDag | str, *, memory_limit: float | None =
     require_same_nodes(p.nodes, graph.nodes, ("the network", "the graph"))
     require_classical("fit on a sample", p)
     require_defined(p, p.families, budget)
-    wanted = [(node, p.dag.indices(graph.parents(name))) for node, name in enumerate(p.nodes)]
-    return Network.from_families([each.family for each in conditionals(p, wanted, budget)], p.states, graph)
+    parents = [p.dag.indices(graph.parents(name)) for name in p.nodes]
+    sizes = [_table_bytes(p, node, scope) for node, scope in enumerate(parents)]
+    # The network copies each family as it comes, and a Gaussian one twice.
+    held = sum(size if discrete else 2 * size for size, discrete in zip(sizes, p.sizes, strict=True))
+    families = _projected(p, parents, budget.less(held, "the projected network"))
+    return Network.from_families(families, p.states, graph)
 
 
-def conditionals(p: Network, wanted: Sequence[tuple[int, Scope]], budget: Budget) -> list[Conditional]:
-    """P's distribution of each node given some others."""
-    shapes = []
-    for node, parents in wanted:
-        continuous = tuple(parent for parent in parents if not p.sizes[parent])
-        if continuous and p.sizes[node]:
-            raise InputError(
-                f"the discrete node {p.nodes[node]!r} cannot take the continuous parent {p.nodes[continuous[0]]!r}"
-            )
-        shapes.append((node, tuple(parent for parent in parents if p.sizes[parent]), continuous))
-    tables = iter(marginal_tables(p, [(*parents, node) for node, parents, _ in shapes if p.sizes[node]], budget))
-    probes = [identity_probe(d, (*c, node)) for node, d, c in shapes if not p.sizes[node]]
-    moments, found = iter(measure(p, probes, budget)), []
-    for node, discrete, continuous in shapes:
-        if p.sizes[node]:
-            family, entropy = _from_table(node, discrete, next(tables))
+def projected_families(p: Network, graph: Dag, budget: Budget) -> tuple[list[Family], Budget]:
+    """The families of `project`, and what those that are not P's own leave of the budget."""
+    parents = [p.dag.indices(graph.parents(name)) for name in p.nodes]
+    held = sum(_table_bytes(p, node, scope) for node, scope in enumerate(parents) if not _is_own(p, node, scope))
+    budget = budget.less(held, "the best network on Q's graph")
+    return sorted(_projected(p, parents, budget), key=lambda family: family.node), budget
+
+
+def _projected(p: Network, parents: list[Scope], budget: Budget) -> Iterator[Family]:
+    wanted = []
+    for node, scope in enumerate(parents):
+        if _is_own(p, node, scope):
+            yield _reordered(p.families[node], _split(p, node, scope))
         else:
-            family, entropy = _from_moments(node, discrete, continuous, *next(moments))
-        found.append(Conditional(_own(p.families[node], family) or family, entropy))
-    return found
+            wanted.append((node, scope))
+    for _, conditional in conditionals(p, wanted, budget):
+        yield conditional.family
 
 
-def _from_table(node: int, parents: Scope, joint: Floats) -> tuple[Family, float]:
-    weight = joint.sum(-1, keepdims=True)
-    pooled = joint.reshape(-1, joint.shape[-1]).sum(0)
-    table = np.where(weight > 0, joint / np.where(weight > 0, weight, 1.0), pooled / pooled.sum())
-    return Family(node, parents, (), table), -float((joint * log(np.where(joint > 0, table, 1.0))).sum())
+class _Shape(NamedTuple):
+    node: int
+    discrete: Scope
+    continuous: Scope
 
 
-def _from_moments(
-    node: int, discrete: Scope, continuous: Scope, weight: Floats, mean: Floats, root: Floats
-) -> tuple[Family, float]:
-    table, sd = regress(mean, root)
-    if not (reached := weight > 0).all():
-        rows = np.concatenate([mean[..., None], root], axis=-1)
+def _split(p: Network, node: int, parents: Scope) -> _Shape:
+    continuous = tuple(parent for parent in parents if not p.sizes[parent])
+    if continuous and p.sizes[node]:
+        raise InputError(
+            f"the discrete node {p.nodes[node]!r} cannot take the continuous parent {p.nodes[continuous[0]]!r}"
+        )
+    return _Shape(node, tuple(parent for parent in parents if p.sizes[parent]), continuous)
+
+
+def _table_bytes(p: Network, node: int, parents: Scope) -> int:
+    shape = _split(p, node, parents)
+    return 8 * math.prod(p.shape(shape.discrete)) * (p.sizes[node] or 2 + len(shape.continuous))
+
+
+def conditionals(p: Network, wanted: Sequence[tuple[int, Scope]], budget: Budget) -> Iterator[tuple[int, Conditional]]:
+    """P's distribution of each node given some others, with its place in `wanted`, in any order."""
+    shapes = dict(enumerate(_split(p, node, parents) for node, parents in wanted))
+    largest = max((_table_bytes(p, *each) for each in wanted), default=0)
+    budget = budget.less(2 * largest, "the largest conditional table")
+    risky = bool(wanted) and may_underflow(p)
+    tiny = {}
+    for place, weight, moments in _joints(p, shapes, budget, logs=False):
+        if risky and weight.min() < SAFE_PROBABILITY:
+            tiny[place] = shapes[place]
+        else:
+            yield place, _conditional(shapes[place], log(weight), moments)
+    for place, logs, moments in _joints(p, tiny, budget, logs=True):
+        yield place, _conditional(shapes[place], logs, moments)
+
+
+def _joints(
+    p: Network, shapes: dict[int, _Shape], budget: Budget, logs: bool
+) -> Iterator[tuple[int, Floats, Moments | None]]:
+    """For each family: its place, the probabilities of its discrete nodes, and the others' moments."""
+    scopes = {place: (*shape.discrete, shape.node) for place, shape in shapes.items() if p.sizes[shape.node]}
+    for place, table in zip(scopes, marginal_tables(p, list(scopes.values()), budget, logs), strict=True):
+        yield place, table, None
+
+    def moment_bytes(place: int) -> int:
+        return 8 * math.prod(p.shape(shapes[place].discrete)) * (2 + len(shapes[place].continuous)) ** 2
+
+    for batch in budget.batches([place for place in shapes if place not in scopes], moment_bytes):
+        probes = [identity_probe(shapes[i].discrete, (*shapes[i].continuous, shapes[i].node)) for i in batch]
+        rest = budget.less(2 * max(map(moment_bytes, batch)), "the largest regression")
+        for place, moments in zip(batch, measure(p, probes, rest, logs), strict=True):
+            yield place, moments.weight, moments
+
+
+def _conditional(shape: _Shape, logs: Floats, moments: Moments | None) -> Conditional:
+    return _from_table(shape, logs) if moments is None else _from_moments(shape, logs, moments)
+
+
+def _from_table(shape: _Shape, logs: Floats) -> Conditional:
+    totals = log_sum(logs, (-1,))
+    table = relative_to(logs, totals[..., None])
+    entropy = -sum_in_parts(lambda joint, given: np.exp(joint) * np.where(joint > -np.inf, given, 0.0), logs, table)
+    if (unreached := totals == -np.inf).any():
+        table[unreached] = log_sum(logs, tuple(range(len(shape.discrete))))
+    # What is possible in P stays possible, even if its probability is too small for a float.
+    np.maximum(table, _LEAST_LOG, out=table, where=table > -np.inf)
+    np.exp(table, out=table)
+    table /= table.sum(-1, keepdims=True)
+    return Conditional(Family(*shape, table), entropy)
+
+
+def _from_moments(shape: _Shape, logs: Floats, moments: Moments) -> Conditional:
+    table, sd = regress(moments.mean, moments.root)
+    weight = np.exp(logs)
+    if not (reached := logs > -np.inf).all():
+        rows = np.concatenate([moments.mean[..., None], moments.root], axis=-1)
         pooled = mixture(weight[reached], rows[reached])[1]
         table[~reached], sd[~reached] = regress(pooled[:, 0], pooled[:, 1:])
-    entropy = math.fsum(weight[reached] * log(sd[reached]))
-    return Family(node, discrete, continuous, table, sd), entropy
+    entropy = math.fsum(weight[reached] * log(sd[reached])) if sd[reached].all() else -math.inf
+    return Conditional(Family(*shape, table, sd), entropy)
 
 
-def _own(own: Family, like: Family) -> Family | None:
-    """P's own parameters, to the last digit, if the parents are the same."""
-    if own.undefined is not None or {*own.discrete, *own.continuous} != {*like.discrete, *like.continuous}:
-        return None
-    table = expand(own.table, own.discrete, like.discrete)
+def _is_own(p: Network, node: int, parents: Scope) -> bool:
+    """Whether P's own parameters serve, which keeps them to the last digit."""
+    return p.families[node].undefined is None and set(parents) == set(p.dag.parent_indices[node])
+
+
+def _reordered(own: Family, shape: _Shape) -> Family:
+    table = expand(own.table, own.discrete, shape.discrete)
     if own.sd is None:
-        return like._replace(table=table)
-    order = [0, *(1 + own.continuous.index(parent) for parent in like.continuous)]
-    return like._replace(table=table[..., order], sd=expand(own.sd, own.discrete, like.discrete))
+        return Family(*shape, table)
+    if own.continuous != shape.continuous:
+        table = table[..., [0, *(1 + own.continuous.index(parent) for parent in shape.continuous)]]
+    return Family(*shape, table, expand(own.sd, own.discrete, shape.discrete))

@@ -29,19 +29,24 @@ def reached_zeros(p: Network, families: Sequence[Family], budget: Budget) -> lis
     suspects = []
     for family in families:
         values = family.table if family.sd is None else family.sd
-        if np.count_nonzero(values) < values.size:
-            zeros, own = values == 0, p.families[family.node]
-            if family.sd is None and own.discrete == family.discrete:
-                zeros &= own.table > 0
-            if zeros.any():
-                suspects.append((family, zeros))
-    suspects.sort(key=lambda suspect: p.dag.depths[suspect[0].node])
-    masks = possible(p, [family.scope for family, _ in suspects], budget) if suspects else []
+        if np.count_nonzero(values) < values.size and _zeros(p, family).any():
+            suspects.append(family)
+    suspects.sort(key=lambda family: p.dag.depths[family.node])
+    masks = possible(p, [family.scope for family in suspects], budget)
     return [
         Fault(family.node, family.scope, first_index(reached))
-        for (family, zeros), mask in zip(suspects, masks, strict=True)
-        if (reached := zeros & mask).any()
+        for family, mask in zip(suspects, masks, strict=True)
+        if (reached := _zeros(p, family) & mask).any()
     ]
+
+
+def _zeros(p: Network, family: Family) -> Bools:
+    """A family's probabilities or sds of 0, less those that P's own table plainly rules out."""
+    zeros: Bools = (family.table if family.sd is None else family.sd) == 0
+    own = p.families[family.node]
+    if family.sd is None and own.discrete == family.discrete:
+        zeros &= own.table > 0
+    return zeros
 
 
 def compare_constraints(

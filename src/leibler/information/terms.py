@@ -4,7 +4,7 @@ Configurations that make the total infinite count for nothing here; `support` fi
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -20,13 +20,14 @@ from leibler.network import Family, Network
 
 _HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
 _Term = Callable[[Floats, Floats, Floats], Floats]
+_ENTRIES_AT_ONCE = 2**13
 
 
 def entropy_terms(p: Network, budget: Budget) -> Floats:
     """The entropy of each node given its parents."""
     weights = marginal_tables(p, [family.scope for family in p.families], budget)
     values = [family.table if family.sd is None else family.sd for family in p.families]
-    logs = _sums(lambda weight, value: weight * _log(value), weights, values)
+    logs = _sums(lambda weight, value: weight * _log(value), zip(weights, values, strict=True))
     return np.where(p.sizes, -logs, logs + _HALF_LOG_2PI + 0.5)
 
 
@@ -70,19 +71,24 @@ def _discrete_terms(p: Network, ours: Sequence[Family], q: Aligned, budget: Budg
             else:
                 apart.append(a.node)
     singly = [ours[node] for node in apart] + [q.families[node] for node in apart]
+    largest = max((math.prod(p.shape(parents)) * p.sizes[node] for node, parents in local.items()), default=0)
+    budget = budget.less(8 * largest, "comparing the largest table")
     marginals = marginal_tables(p, [*local.values(), *(family.scope for family in singly)], budget)
     terms = np.zeros(len(p))
-    logs = _expected_logs(singly, marginals[len(local) :])
+
+    def weighted_rows() -> Iterator[tuple[Floats, ...]]:
+        for (node, parents), weight in zip(local.items(), marginals, strict=False):
+            a, b, shape = ours[node], q.families[node], (*weight.shape, p.sizes[node])
+            if node in q.surplus:
+                terms[node] = (weight * expand(q.surplus[node], b.discrete, parents)).sum()
+            first = _spread(a.table, a.discrete, parents, shape)
+            second = _spread(b.table, b.discrete, parents, shape)
+            yield weight[..., None].repeat(shape[-1], -1), first, second
+
+    divergences = _sums(lambda weight, a, b: weight * local_divergence(a, b), weighted_rows())
+    terms[list(local)] += divergences
+    logs = _expected_logs(singly, marginals)
     terms[apart] = logs[: len(apart)] - logs[len(apart) :]
-    weights, firsts, seconds = [], [], []
-    for (node, parents), weight in zip(local.items(), marginals, strict=False):
-        a, b, shape = ours[node], q.families[node], (*weight.shape, p.sizes[node])
-        weights.append(np.repeat(weight, shape[-1]))
-        firsts.append(_spread(a.table, a.discrete, parents, shape))
-        seconds.append(_spread(b.table, b.discrete, parents, shape))
-        if node in q.surplus:
-            terms[node] = (weight * expand(q.surplus[node], b.discrete, parents)).sum()
-    terms[list(local)] += _sums(lambda w, a, b: w * local_divergence(a, b), weights, firsts, seconds)
     return terms
 
 
@@ -102,27 +108,42 @@ def _gaussian_terms(
             crossed = own * sd_p / _or_one(sd_q) if ours is p.families else 0.0
             terms = term(sd_p, sd_q, gap**2 + spread**2 + 2 * crossed)
         else:
-            terms[[a.node for a, _ in pairs]] = _swept_terms(p, pairs, term, budget)
+            for batch in budget.batches(pairs, lambda pair: _probe_bytes(p, pair)):
+                terms[[a.node for a, _ in batch]] = _swept_terms(p, batch, term, budget)
     if not np.isfinite(terms).all():
         node = p.nodes[np.argmin(np.isfinite(terms))]
         raise InputError(f"the term of node {node!r} is beyond the range of floating point; check its scale")
     return terms
 
 
+def _probe_bytes(p: Network, pair: tuple[Family, Family]) -> int:
+    """Room for a node's two forms, the copy that scales them, and its misfit."""
+    a, b = pair
+    return 32 * math.prod(p.shape(union(a.discrete, b.discrete))) * (2 + len(a.continuous) + len(b.continuous))
+
+
 def _swept_terms(p: Network, pairs: list[tuple[Family, Family]], term: _Term, budget: Budget) -> Floats:
-    probes = [_misfit_probe(p, a, b, budget) for a, b in pairs]
-    weights, means, roots = zip(*measure(p, probes, budget), strict=True)
-    sds: tuple[list[Floats], list[Floats]] = ([], [])
-    for pair, probe, weight in zip(pairs, probes, weights, strict=True):
-        for family, side in zip(pair, sds, strict=True):
-            assert family.sd is not None
-            side.append(_spread(family.sd, family.discrete, probe.discrete, weight.shape))
-    gap, root = np.concatenate(means, axis=None)[::2], np.concatenate(roots, axis=None)
-    misfit = gap**2 + root[::4] * (root[::4] + 2 * root[2::4])
-    return _sums(lambda weight, a, b: np.where(weight > 0, weight * term(a, b, misfit), 0.0), weights, *sds)
+    sizes = [_probe_bytes(p, pair) for pair in pairs]
+    largest = pairs[sizes.index(max(sizes))][0]
+    budget = budget.less(sum(sizes), f"comparing node {p.nodes[largest.node]!r}")
+    probes = [_misfit_probe(p, a, b) for a, b in pairs]
+
+    def configurations() -> Iterator[tuple[Floats, ...]]:
+        for (a, b), probe, (weight, mean, root) in zip(pairs, probes, measure(p, probes, budget), strict=True):
+            assert a.sd is not None
+            assert b.sd is not None
+            sd_p = _spread(a.sd, a.discrete, probe.discrete, weight.shape)
+            sd_q = _spread(b.sd, b.discrete, probe.discrete, weight.shape)
+            yield weight, sd_p, sd_q, mean[..., 0], root[..., 0, 0], root[..., 1, 0]
+
+    def weighted(weight: Floats, sd_p: Floats, sd_q: Floats, gap: Floats, spread: Floats, own: Floats) -> Floats:
+        misfit = gap**2 + spread * (spread + 2 * own)
+        return np.where(weight > 0, weight * term(sd_p, sd_q, misfit), 0.0)
+
+    return _sums(weighted, configurations())
 
 
-def _misfit_probe(p: Network, a: Family, b: Family, budget: Budget) -> Probe:
+def _misfit_probe(p: Network, a: Family, b: Family) -> Probe:
     """Q's residual as two forms, in units of Q's sd: the gap between the means, and P's own residual.
 
     Subtracting the coefficients first leaves nothing to cancel later. P's residual is independent of the
@@ -133,8 +154,6 @@ def _misfit_probe(p: Network, a: Family, b: Family, budget: Budget) -> Probe:
     ours, shape = 1 + len(a.continuous), p.shape(discrete)
     if len(continuous) >= ours:
         continuous += (a.node,)
-    if len(discrete) > len(a.discrete):
-        budget.require(64 * math.prod(shape) * (1 + len(continuous)), f"comparing node {p.nodes[a.node]!r}")
     forms = np.zeros((*shape, 2, 1 + len(continuous)))
     first, second = expand(a.table, a.discrete, discrete), expand(b.table, b.discrete, discrete)
     if a.continuous == b.continuous:
@@ -151,16 +170,46 @@ def _misfit_probe(p: Network, a: Family, b: Family, budget: Budget) -> Probe:
     return Probe(discrete, continuous, forms / (sd + (sd == 0))[..., None, None])
 
 
-def _expected_logs(families: Sequence[Family], marginals: Sequence[Floats]) -> Floats:
-    return _sums(lambda weight, table: weight * _log(table), marginals, [family.table for family in families])
+def _expected_logs(families: Sequence[Family], marginals: Iterable[Floats]) -> Floats:
+    tables = (family.table for family in families)
+    return _sums(lambda weight, table: weight * _log(table), zip(marginals, tables, strict=True))
 
 
-def _sums(term: Callable[..., Floats], *columns: Sequence[Floats]) -> Floats:
-    """Apply `term` to the entries of many small tables at once, and add them up table by table."""
-    if not columns[0]:
-        return np.zeros(0)
-    starts = np.cumsum([0, *(table.size for table in columns[0][:-1])])
-    return np.add.reduceat(term(*(np.concatenate(column, axis=None) for column in columns)), starts)
+def _sums(term: Callable[..., Floats], groups: Iterable[tuple[Floats, ...]]) -> Floats:
+    """For each group of tables of one shape, the sum of `term` over their entries.
+
+    Small tables are joined, which is faster, and large ones are cut up, which takes less memory.
+    """
+    sums: list[float] = []
+    waiting: list[tuple[Floats, ...]] = []
+    entries = 0
+    for tables in groups:
+        size = tables[0].size
+        if entries + size > _ENTRIES_AT_ONCE:
+            sums += _joined_sums(term, waiting)
+            waiting = []
+            entries = 0
+        if size > _ENTRIES_AT_ONCE:
+            sums.append(sum_in_parts(term, *tables))
+        else:
+            waiting.append(tables)
+            entries += size
+        del tables  # Before the next are made.
+    return np.array(sums + _joined_sums(term, waiting))
+
+
+def _joined_sums(term: Callable[..., Floats], groups: list[tuple[Floats, ...]]) -> list[float]:
+    if not groups:
+        return []
+    starts = np.cumsum([0, *(tables[0].size for tables in groups[:-1])])
+    columns = (np.concatenate(column, axis=None) for column in zip(*groups, strict=True))
+    return list(np.add.reduceat(term(*columns), starts))
+
+
+def sum_in_parts(term: Callable[..., Floats], *tables: Floats) -> float:
+    """The sum of `term` over tables that broadcast together, a few entries at a time."""
+    parts = np.nditer(tables, ["external_loop", "buffered"], buffersize=_ENTRIES_AT_ONCE)
+    return float(np.sum([term(*part).sum() for part in parts]))
 
 
 def _spread(table: Floats, scope: Scope, target: Scope, shape: tuple[int, ...]) -> Floats:

@@ -11,7 +11,7 @@ from leibler.arrays import Floats
 from leibler.errors import ImpossibleEvidenceError, LeiblerWarning
 from leibler.graph.walks import reachable
 from leibler.inference.evidence import Evidence
-from leibler.inference.sampling import blocks, forward, log_densities, require_drawn_defined, row_bytes
+from leibler.inference.sampling import blocks, forward, likelihood_weights, require_drawn_defined, row_bytes
 from leibler.memory import Budget
 from leibler.network import Labelled, Network
 from leibler.network.network import require_network
@@ -53,12 +53,15 @@ def estimate_marginals(
     nodes, samples = target_indices(net, targets), whole_number(samples, "samples", 2)
     needed = reachable(net.dag.parent_indices, [*nodes, *coded.known, *coded.soft])
     tally = _Tally(net, nodes)
+    most_matches = 0
     for count in blocks(net, samples):
         drawn = forward(net, needed, count, rng, coded)
-        logs = log_densities(net, [net.families[node] for node in coded.known], drawn)
-        for node, likelihoods in coded.soft.items():
-            logs += likelihoods[drawn.known[node]]
-        if len(kept := np.flatnonzero(logs > -np.inf)):
+        logs, matches = likelihood_weights(net, coded, drawn)
+        possible = logs > -np.inf
+        if (most := int(matches.max(where=possible, initial=0))) > most_matches:
+            most_matches = most
+            tally = _Tally(net, nodes)  # A point mass outweighs all the samples so far.
+        if len(kept := np.flatnonzero(possible & (matches == most_matches))):
             drawn = drawn if len(kept) == count else drawn.select(kept)
             require_drawn_defined(net, [net.families[node] for node in needed], drawn)
             tally.add(drawn, logs[kept])
