@@ -6,7 +6,7 @@ from pathlib import Path
 from benchmarks.harness import environment, table
 from tests.conformance import reference
 
-SUITES = ("information", "queries", "learning", "files", "gp", "growth", "scaling")
+SUITES = ("information", "queries", "learning", "files", "gp", "growth", "limits", "scaling")
 PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
 
 

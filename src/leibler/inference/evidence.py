@@ -34,6 +34,10 @@ class Evidence:
     def columns(self) -> dict[int, NDArray[Any]]:
         return {**self.known, **self.partial}
 
+    @property
+    def nbytes(self) -> int:
+        return sum(column.nbytes for column in self.columns.values())
+
     def select(self, rows: Ints | slice) -> "Evidence":
         """Some of the rows, with each node still counted as known or partial."""
         count = len(range(self.count)[rows]) if isinstance(rows, slice) else len(rows)

@@ -75,18 +75,29 @@ def answer_rows(
     With `choose`, each question is one discrete node, and all the weight goes to their jointly most
     probable states. A row's log probability then tells only whether it is possible.
     """
+    if not evidence.count:
+        return
+    # Looking a table up can take a copy of it.
+    budget = budget.less(max(family.table.nbytes for family in net.families), "looking up the largest table")
+    # Groups of rows take copies of their cells, and are sorted by their gaps.
+    copies = (2 * evidence.nbytes if evidence.partial else 0) + 64 * evidence.count
+    slabs = 1 if budget.allows(4 * copies) else math.ceil(4 * copies / max(budget.limit, 1))
+    step = math.ceil(evidence.count / slabs)
+    rest = budget.less(copies * step / evidence.count, "a row's cells")
+    for start in range(0, evidence.count, step):
+        slab = evidence.select(slice(start, start + step))
+        for rows, logs, cases in _answer_slab(net, slab, questions, rest, whole, choose):
+            yield start + rows, logs, cases
+
+
+def _answer_slab(
+    net: Network, evidence: Evidence, questions: Sequence[Question], budget: Budget, whole: bool, choose: bool
+) -> Iterator[Chunk]:
     plan = Choice if choose else Query
 
     def group(rows: Ints) -> _Group:
         return _Group(lambda some: plan(net, some, questions, budget, whole), evidence, rows)
 
-    if not evidence.count:
-        return
-    if evidence.partial:  # Groups of rows take copies of their cells, and are sorted by their gaps.
-        cells = sum(column.nbytes for column in evidence.columns.values())
-        budget = budget.less(
-            2 * cells + 64 * evidence.count, f"grouping {evidence.count:,} rows", "pass fewer at a time"
-        )
     rows: Ints = np.arange(evidence.count)
     if not questions and len(evidence.known) == len(net) and suits(net, range(len(net))):
         for span in (slice(start, start + _SUMMED_ROWS) for start in range(0, len(rows), _SUMMED_ROWS)):
@@ -109,8 +120,9 @@ def answer_rows(
     asked = [node for question in questions for node in question.discrete + question.continuous]
     nodes = sorted(reachable(net.dag.parent_indices, [*evidence.columns, *asked]), key=net.dag.ranks.__getitem__)
     if len(rows) and suits(net, nodes):
-        limit = min(_best_group(group, rows, best).cost - _LISTING_CELL_NS * len(nodes), room)
-        rows = yield from _listed(net, tuple(nodes), evidence, rows, questions, choose, limit, room)
+        share = min(room, budget.limit / 4)  # A part may pass its share by one row, which may be as large.
+        limit = min(_best_group(group, rows, best).cost - _LISTING_CELL_NS * len(nodes), share)
+        rows = yield from _listed(net, tuple(nodes), evidence, rows, questions, choose, limit, share)
     if len(rows):
         for part in _groups(group, rows[np.argsort(pattern[rows], kind="stable")], best):
             yield from part.chunks(room)

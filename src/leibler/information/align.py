@@ -31,7 +31,8 @@ def align(p: Network, q: Network, budget: Budget) -> tuple[Aligned, Budget]:
     require_network(q, "Q")
     require_same_nodes(p.nodes, q.nodes, ("P", "Q"))
     positions = _state_positions(p, q)
-    families, surplus = list(q.families), {}
+    families = list(q.families)
+    surplus: dict[int, Floats] = {}
     if p.nodes != q.nodes:
         index = [p.dag.index(name) for name in q.nodes].__getitem__
         for node, discrete, continuous, table, sd, undefined, predictor in q.families:

@@ -24,6 +24,7 @@ from leibler.tables import Data, Source, load, typed_column
 
 _P = ParamSpec("_P")
 _Result = TypeVar("_Result")
+_FEWER_ROWS = "pass fewer rows at a time"
 
 
 def _by_partition(function: Callable[_P, _Result]) -> Callable[_P, _Result]:
@@ -87,7 +88,7 @@ def impute(net: Network, data: Data, *, unknown: str = "error", memory_limit: fl
     node's states are whole numbers. The arguments are those of `predict_proba`.
     """
     source, evidence = encode_rows(net, data, unknown)
-    budget = Budget(memory_limit)
+    budget = _beside_copies(Budget(memory_limit), evidence, 2 * evidence.nbytes)
     columns = _coded(net, source, unknown)
     gappy = [node for node in columns if node not in evidence.known]
     filled = _best_states(net, source, evidence, gappy, budget)
@@ -112,9 +113,14 @@ def log_likelihood(
 ) -> "pd.Series[float]":
     """The log probability, or log density, of what each row observes. An impossible row gets `-inf`."""
     source, evidence = encode_rows(net, data, unknown)
-    distinct, copies = _distinct(evidence) if len(evidence.known) < len(net) else (evidence, slice(None))
+    budget = Budget(memory_limit).less(16 * evidence.count, "the result", _FEWER_ROWS)
+    distinct = evidence
+    copies: Ints | slice = slice(None)
+    if len(evidence.known) < len(net):
+        budget = _beside_copies(budget, evidence, 0)
+        distinct, copies = _distinct(evidence)
     values = np.empty(distinct.count)
-    for rows, log_evidence, _ in answer_rows(net, distinct, [], Budget(memory_limit)):
+    for rows, log_evidence, _ in answer_rows(net, distinct, [], budget):
         values[rows] = log_evidence
     return pd.Series(values[copies], source.frame.index, name="log_likelihood")
 
@@ -131,6 +137,12 @@ def encode_rows(net: Network, data: Data, unknown: str = "error", skip: str | No
 def _coded(net: Network, source: Source, unknown: str, skip: str | None = None) -> dict[int, NDArray[Any]]:
     strict = choice(unknown, "unknown", ("error", "missing")) == "error"
     return {net.dag.index(name): column for name, column in source.encode(net.states, skip, strict).items()}
+
+
+def _beside_copies(budget: Budget, evidence: Evidence, results: int) -> Budget:
+    """What is left beside a copy of the rows, the indices that find equal ones, and the results."""
+    held = evidence.nbytes + 48 * evidence.count + results
+    return budget.less(held, f"answering for {evidence.count:,} rows", _FEWER_ROWS)
 
 
 def _distinct(evidence: Evidence) -> tuple[Evidence, Ints]:
@@ -163,6 +175,8 @@ def _posteriors(
     net: Network, source: Source, evidence: Evidence, nodes: list[int], budget: Budget, decide: bool
 ) -> tuple[list[NDArray[Any]], Ints]:
     """For each node, its probabilities, state or mean in each distinct row that lacks it; and each row's copy."""
+    width = sum(1 if decide else 2 * net.sizes[node] for node in nodes)
+    budget = _beside_copies(budget, evidence, 8 * width * evidence.count)
     distinct, copies = _distinct(evidence)
     questions = [Question.about(net, node) for node in nodes]
     sizes, count = net.shape(nodes), distinct.count
