@@ -13,7 +13,7 @@ import leibler as lb
 from benchmarks.inputs import SCRATCH, gaussian_net, mixed_net
 from leibler.gp import expectation_propagation
 
-SECONDS = 1.0
+SECONDS = 2.0
 
 
 def chain(states, seed, backwards=False):
@@ -116,8 +116,8 @@ def memory():
 def seconds():
     """Time taken, against `time_limit`.
 
-    The table has 2,000 rows of 100 mixed columns. With gaps, 30% of its cells are missing. Where the
-    limit holds for each of two samples or folds, it is shown doubled. The loops are compiled beforehand.
+    The table has 2,000 rows of 100 mixed columns. With gaps, 30% of its cells are missing. The loops
+    are compiled beforehand.
     """
     warnings.simplefilter("ignore")
     net = mixed_net(100, 3, 0)
@@ -125,18 +125,18 @@ def seconds():
     holed = gappy(net, 2000, 0.3)
     lb.learn(holed.iloc[:200, :6])
     calls = [
-        ("`learn_structure`", 1, partial(lb.learn_structure, complete)),
-        ("`learn_structure`, with gaps", 1, partial(lb.learn_structure, holed)),
-        ("`fit`, with gaps", 1, partial(lb.fit, net.dag, holed)),
-        ("`learn`, with gaps", 1, partial(lb.learn, holed)),
-        ("`arc_strength`", 2, partial(lb.arc_strength, complete, 2)),
-        ("`cross_validate`", 2, partial(lb.cross_validate, complete, folds=2)),
+        ("`learn_structure`", partial(lb.learn_structure, complete)),
+        ("`learn_structure`, with gaps", partial(lb.learn_structure, holed)),
+        ("`fit`, with gaps", partial(lb.fit, net.dag, holed)),
+        ("`learn`, with gaps", partial(lb.learn, holed)),
+        ("`arc_strength`", partial(lb.arc_strength, complete)),
+        ("`cross_validate`", partial(lb.cross_validate, complete)),
     ]
     lines = ["| Function | Limit (s) | Taken (s) | Outcome |", "| --- | ---: | ---: | --- |"]
-    for name, runs, call in calls:
+    for name, call in calls:
         start = time.perf_counter()
         result = outcome(call, time_limit=SECONDS, memory_limit=2e9)
-        lines.append(f"| {name} | {runs * SECONDS:g} | {time.perf_counter() - start:.2f} | {result} |")
+        lines.append(f"| {name} | {SECONDS:g} | {time.perf_counter() - start:.2f} | {result} |")
     yield "\n".join(lines)
 
 

@@ -4,7 +4,6 @@ import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from copy import copy
 from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
@@ -12,6 +11,7 @@ from leibler.errors import InputError, TooLargeError
 
 # Work this small never asks the system what is free: asking would take longer than the work.
 _ALWAYS_AVAILABLE = 16 * 2**20
+_HUGE = 1e300  # A count of configurations can be too large for a float.
 _Item = TypeVar("_Item")
 
 
@@ -21,44 +21,36 @@ class Budget:
     def __init__(self, limit: float | None = None) -> None:
         if limit is not None and (isinstance(limit, str) or not limit > 0):
             raise InputError(f"memory_limit must be a positive number of bytes, not {limit!r}")
-        self._total = limit
-        self._held = 0.0
-        self._whole: Budget | None = None
+        self._limit = limit
 
     @property
     def limit(self) -> float:
-        """The bytes that are not yet spoken for."""
-        whole = self._whole or self  # The system is asked once for all the parts of a budget.
-        if whole._total is None:
-            whole._total = max(_available() / 2, _ALWAYS_AVAILABLE)
-        return whole._total - self._held
+        if self._limit is None:
+            self._limit = max(_available() / 2, _ALWAYS_AVAILABLE)
+        return self._limit
 
     def allows(self, needed: float) -> bool:
-        return (self._total is None and needed <= _ALWAYS_AVAILABLE - self._held) or needed <= self.limit
+        return (self._limit is None and needed <= _ALWAYS_AVAILABLE) or needed <= self.limit
 
     def require(self, needed: float, work: str, remedy: str = "") -> None:
         """Refuse `work` if it needs more than the limit."""
         if not self.allows(needed):
             raise TooLargeError(
-                f"{work} needs at least {_size(min(needed, 1e300) + self._held)}, "
-                f"and the memory limit is {_size(self.limit + self._held)}. "
+                f"{work} needs at least {_size(needed)}, and the memory limit is {_size(self.limit)}. "
                 f"Raise memory_limit{f', or {remedy}' if remedy else ''}."
             )
 
     def less(self, held: float, work: str, remedy: str = "") -> "Budget":
         """What is left while `work` holds these bytes. It is refused if they are too many."""
         self.require(held, work, remedy)
-        rest = copy(self)
-        rest._whole = self._whole or self
-        rest._held += held
-        return rest
+        return _Rest(self, held) if held else self
 
     def batches(self, items: Sequence[_Item], size: Callable[[_Item], float]) -> Iterator[list[_Item]]:
         """Runs of items that take up to a quarter of the limit, or else are a single item."""
         batch: list[_Item] = []
         held = 0.0
         for item in items:
-            needed = min(size(item), 1e300)
+            needed = min(size(item), _HUGE)
             if batch and not self.allows(4 * (held + needed)):
                 yield batch
                 batch = []
@@ -67,6 +59,24 @@ class Budget:
             held += needed
         if batch:
             yield batch
+
+
+class _Rest(Budget):
+    """A budget less some bytes that are held. Its refusals give the user's own limit."""
+
+    def __init__(self, whole: Budget, held: float) -> None:
+        self._whole = whole
+        self._held = held
+
+    @property
+    def limit(self) -> float:
+        return self._whole.limit - self._held
+
+    def allows(self, needed: float) -> bool:
+        return self._whole.allows(min(needed, _HUGE) + self._held)
+
+    def require(self, needed: float, work: str, remedy: str = "") -> None:
+        self._whole.require(min(needed, _HUGE) + self._held, work, remedy)
 
 
 def _available() -> float:
@@ -110,6 +120,6 @@ def _limit_files(process: Path) -> Iterator[Path]:
 
 
 def _size(size: float) -> str:
-    size = min(size, 1e300)
+    size = min(size, _HUGE)
     power = min(int(math.log10(max(size, 1)) // 3), 5)
     return f"{size / 1000**power:.3g} {('bytes', 'kB', 'MB', 'GB', 'TB', 'PB')[power]}"
