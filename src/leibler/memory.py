@@ -45,16 +45,19 @@ class Budget:
         self.require(held, work, remedy)
         return _Rest(self, held) if held else self
 
-    def batches(self, items: Sequence[_Item], size: Callable[[_Item], float]) -> Iterator[list[_Item]]:
+    def batches(self, items: Sequence[_Item], size: Callable[[_Item], int]) -> Iterator[list[_Item]]:
         """Runs of items that take up to a quarter of the limit, or else are a single item."""
+        sizes = list(map(size, items))
+        if items and self.allows(4 * sum(sizes)):
+            yield list(items)
+            return
         batch: list[_Item] = []
-        held = 0.0
-        for item in items:
-            needed = min(size(item), _HUGE)
+        held = 0
+        for item, needed in zip(items, sizes, strict=True):
             if batch and not self.allows(4 * (held + needed)):
                 yield batch
                 batch = []
-                held = 0.0
+                held = 0
             batch.append(item)
             held += needed
         if batch:

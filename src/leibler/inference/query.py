@@ -129,7 +129,7 @@ class Query:
     def case_bytes(self) -> float:
         """For one row, room to list the largest answer case by case, and to work on those cases."""
         sizes = [
-            math.prod(self.net.shape(self.evidence.free(scope))) * (8 + len(scope) + 2 * len(question.continuous) ** 2)
+            math.prod(self.net.shape(self.evidence.free(scope))) * (10 + len(scope) + 2 * len(question.continuous) ** 2)
             for question, scope in zip(self.questions, self._scopes, strict=True)
         ]
         return 8 * max(sizes, default=0)

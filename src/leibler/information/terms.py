@@ -20,7 +20,7 @@ from leibler.network import Family, Network
 
 _HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
 _Term = Callable[[Floats, Floats, Floats], Floats]
-_ENTRIES_AT_ONCE = 2**13
+_ENTRIES_AT_ONCE = 2**14
 
 
 def entropy_terms(p: Network, budget: Budget) -> Floats:
@@ -71,7 +71,7 @@ def _discrete_terms(p: Network, ours: Sequence[Family], q: Aligned, budget: Budg
             else:
                 apart.append(a.node)
     singly = [ours[node] for node in apart] + [q.families[node] for node in apart]
-    largest = max((math.prod(p.shape(parents)) * p.sizes[node] for node, parents in local.items()), default=0)
+    largest = max((max(ours[node].table.size, q.families[node].table.size) for node in local), default=0)
     budget = budget.less(8 * largest, "comparing the largest table")
     marginals = marginal_tables(p, [*local.values(), *(family.scope for family in singly)], budget)
     terms = np.zeros(len(p))
