@@ -191,3 +191,18 @@ def test_unknown_labels_can_count_as_missing():
         lb.predict(RIVER, rows, "rain")
     for answer, *target in [(lb.predict, "rain"), (lb.predict_proba, "rain"), (lb.impute,), (lb.log_likelihood,)]:
         assert answer(RIVER, rows, *target, unknown="missing").equals(answer(RIVER, gappy, *target))
+
+
+def test_genotypes_stay_apart_without_a_warning():
+    assert states_of(pd.DataFrame({"gene": ["AA", "Aa", "aa"] * 5})) == {"gene": ("AA", "Aa", "aa")}
+
+
+def test_a_file_gets_one_prediction_for_each_row(tmp_path):
+    (tmp_path / "rows.csv").write_text("season,alert\nwet,yes\n,\ndry,no\n")
+    assert len(lb.predict(RIVER, tmp_path / "rows.csv", "rain")) == 3
+
+
+@pytest.mark.parametrize("wrong", [{"states": pd.DataFrame({"a": [1, 2]})}, {"memory_limit": [1]}])
+def test_arguments_of_the_wrong_type_are_named(wrong):
+    with pytest.raises(lb.InputError, match=next(iter(wrong))):
+        lb.learn(pd.DataFrame({"a": [0, 1]}), **wrong)

@@ -113,7 +113,9 @@ def _check_labels(source: Source, column: str, codes: Ints, values: list[Any]) -
     spellings: dict[str, list[Any]] = {}
     for value in dict.fromkeys(values):
         spellings.setdefault(str(value).strip().casefold(), []).append(value)
-    if alike := next((group for group in spellings.values() if len(group) > 1), None):
+    # Genotypes such as AA, Aa and aa differ in case on purpose.
+    words = [group for folded, group in spellings.items() if not re.fullmatch(r"(.)\1", folded)]
+    if alike := next((group for group in words if len(group) > 1), None):
         warnings.warn(
             f"the column {column!r} has the labels {listing(alike)}, which differ only in case and are "
             "kept apart; spell them alike, or list the column under discrete",

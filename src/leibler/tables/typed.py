@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from leibler.arguments import Names, listed
-from leibler.errors import InputError, unknown
+from leibler.errors import InputError, shorten, unknown
 from leibler.files import FilePath
 from leibler.states import Levels, as_state, checked_states
 from leibler.tables.kinds import infer
@@ -137,9 +137,11 @@ def encoded(source: Source, column: str | None, states: Levels) -> NDArray[Any]:
 
 
 def declared_states(states: States) -> dict[str, Levels]:
-    given = getattr(states, "states", states) or {}
+    given = {} if states is None else getattr(states, "states", states)
     if not isinstance(given, Mapping):
-        raise InputError(f"states must be a network, or a dict from columns to their states, not {states!r}")
+        raise InputError(
+            f"states must be a network, or a dict from columns to their states, not {shorten(repr(states))}"
+        )
     return {
         str(name): levels
         if levels is None
