@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from numbers import Real
 from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
@@ -19,7 +20,7 @@ class Budget:
     """A limit in bytes: the one given, or else half of the memory that is available."""
 
     def __init__(self, limit: float | None = None) -> None:
-        if limit is not None and (isinstance(limit, str) or not limit > 0):
+        if limit is not None and not (isinstance(limit, Real) and limit > 0):
             raise InputError(f"memory_limit must be a positive number of bytes, not {limit!r}")
         self._limit = limit
 

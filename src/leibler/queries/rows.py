@@ -130,7 +130,7 @@ def encode_rows(net: Network, data: Data, unknown: str = "error", skip: str | No
     require_network(net)
     if skip is not None:
         skip = net[skip].name
-    source = load(data, net.states)
+    source = load(data, net.states, only=net.nodes, every_row=True)
     return source, Evidence.of(len(source.frame), _coded(net, source, unknown, skip))
 
 
