@@ -13,12 +13,16 @@ PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
 def publish(name, text):
     """Replace what stands between a suite's markers on the performance page."""
     markers = re.compile(f"(<!-- {name} -->\n).*?(<!-- end -->)", re.S)
-    PAGE.write_text(markers.sub(lambda found: f"{found[1]}{text}\n{found[2]}", PAGE.read_text("utf-8")), "utf-8")
+    PAGE.write_text(
+        markers.sub(lambda found: f"{found[1]}{text}\n{found[2]}", PAGE.read_text("utf-8")), "utf-8"
+    )
 
 
 if __name__ == "__main__":
     if reference.FOLDER is None:
-        sys.exit("Set LEIBLER_REFERENCE to the folder of reference networks and data; see CONTRIBUTING.md.")
+        sys.exit(
+            "Set LEIBLER_REFERENCE to the folder of reference networks and data; see CONTRIBUTING.md."
+        )
     if unknown := set(sys.argv[1:]) - set(SUITES):
         sys.exit(f"Unknown suites {sorted(unknown)}; expected some of {SUITES}.")
     for suite in sys.argv[1:] or SUITES:

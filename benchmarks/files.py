@@ -23,10 +23,18 @@ def bif_files():
             path = unpacked(name)
         else:
             path.write_bytes(
-                gzip.decompress((files("pgmpy") / "utils" / "example_models" / f"{name}.bif.gz").read_bytes())
+                gzip.decompress(
+                    (files("pgmpy") / "utils" / "example_models" / f"{name}.bif.gz").read_bytes()
+                )
             )
-        (ours, net), (theirs, other) = timed(partial(lb.read_network, path)), timed(partial(pyagrum.loadBN, str(path)))
-        worst = max(np.abs(np.sort(net[n].probs, None) - np.sort(other.cpt(n).toarray(), None)).max() for n in net)
+        (ours, net), (theirs, other) = (
+            timed(partial(lb.read_network, path)),
+            timed(partial(pyagrum.loadBN, str(path))),
+        )
+        worst = max(
+            np.abs(np.sort(net[n].probs, None) - np.sort(other.cpt(n).toarray(), None)).max()
+            for n in net
+        )
         yield Row(name, ours, theirs, agree(worst, 0, 1e-6))
 
 

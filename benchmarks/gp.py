@@ -19,7 +19,9 @@ BINARY = ("crabs", "sonar", "ionosphere", "wdbc", "spam")
 def gpy_ep(rows, positive):
     method = GPy.inference.latent_function_inference.EP(parallel_updates=True, max_iters=50)
     kernel = GPy.kern.RBF(rows.shape[1], variance=4, lengthscale=10)
-    model = GPy.core.GP(rows, positive[:, None] * 1.0, kernel, GPy.likelihoods.Bernoulli(), inference_method=method)
+    model = GPy.core.GP(
+        rows, positive[:, None] * 1.0, kernel, GPy.likelihoods.Bernoulli(), inference_method=method
+    )
     return float(model.log_likelihood()), model.gradient * model.param_array
 
 
@@ -35,7 +37,9 @@ def evidence_and_gradient():
         ours, ep = timed(partial(lb.gp.expectation_propagation, 4 * RBF(10.0), *data))
         theirs, (evidence, gradient) = timed_peer(partial(gpy_ep, *data))
         agree(ep.gradient[1], gradient[1], 0.02)
-        yield Row(f"{count:,} rows", ours, theirs, agree(ep.log_marginal_likelihood, evidence, 1e-5))
+        yield Row(
+            f"{count:,} rows", ours, theirs, agree(ep.log_marginal_likelihood, evidence, 1e-5)
+        )
 
 
 def tuned_fit():
@@ -54,8 +58,12 @@ def tuned_fit():
             data = rows[:count], labels[:count]
             ours, fitted = timed(partial(lb.GPClassifier(kernel).fit, *data))
             theirs, peer = timed_peer(partial(GaussianProcessClassifier(kernel).fit, *data))
-            errors = f"error {1 - fitted.score(new, truth):.3f} against {1 - peer.score(new, truth):.3f}"
-            yield Row(f"{name}, {'a scale per feature' if each else 'one scale'}", ours, theirs, errors)
+            errors = (
+                f"error {1 - fitted.score(new, truth):.3f} against {1 - peer.score(new, truth):.3f}"
+            )
+            yield Row(
+                f"{name}, {'a scale per feature' if each else 'one scale'}", ours, theirs, errors
+            )
 
 
 def first_fit():
@@ -90,7 +98,12 @@ def prediction():
         )
         same = np.mean(found.argmax(1) == expected.argmax(1))
         agree(same, 1, 0.05)
-        yield Row(f"{name}, {len(rows[:1000]):,} training rows", seconds, theirs, f"{same:.1%} of labels agree")
+        yield Row(
+            f"{name}, {len(rows[:1000]):,} training rows",
+            seconds,
+            theirs,
+            f"{same:.1%} of labels agree",
+        )
 
 
 def svgp(rows, labels, new):
@@ -104,11 +117,17 @@ def svgp(rows, labels, new):
     class Model(gpytorch.models.ApproximateGP):
         def __init__(self):
             posterior = gpytorch.variational.CholeskyVariationalDistribution(200)
-            super().__init__(gpytorch.variational.VariationalStrategy(self, x[:200].clone(), posterior))
-            self.covariance = gpytorch.kernels.ScaleKernel(gpytorch.kernels.RBFKernel(ard_num_dims=x.shape[1]))
+            super().__init__(
+                gpytorch.variational.VariationalStrategy(self, x[:200].clone(), posterior)
+            )
+            self.covariance = gpytorch.kernels.ScaleKernel(
+                gpytorch.kernels.RBFKernel(ard_num_dims=x.shape[1])
+            )
 
         def forward(self, points):
-            return gpytorch.distributions.MultivariateNormal(torch.zeros(len(points)), self.covariance(points))
+            return gpytorch.distributions.MultivariateNormal(
+                torch.zeros(len(points)), self.covariance(points)
+            )
 
     model, likelihood = Model(), gpytorch.likelihoods.BernoulliLikelihood()
     bound, optimiser = (
@@ -155,8 +174,13 @@ def default_quality():
     lines = ["| Data | Default | One against the rest |", "| --- | ---: | ---: |"]
     for name in (*REAL, *GENERATED):
         rows, new, labels, truth = reference.split(name) if name in REAL else GENERATED[name](0)
-        models = [lb.GPClassifier(), OneVsRestClassifier(lb.GPClassifier())][: 1 + (len(set(labels)) > 2)]
-        losses = [log_loss(truth, each.fit(rows, labels).predict_proba(new), labels=each.classes_) for each in models]
+        models = [lb.GPClassifier(), OneVsRestClassifier(lb.GPClassifier())][
+            : 1 + (len(set(labels)) > 2)
+        ]
+        losses = [
+            log_loss(truth, each.fit(rows, labels).predict_proba(new), labels=each.classes_)
+            for each in models
+        ]
         lines.append(f"| {name} | {losses[0]:.3f} | {f'{losses[1]:.3f}' if losses[1:] else ''} |")
     yield "\n".join(lines)
 

@@ -38,17 +38,25 @@ GENERATED = {
     "wine": _bundled(lambda seed: datasets.load_wine(return_X_y=True), 90),
     "iris": _bundled(lambda seed: datasets.load_iris(return_X_y=True), 75),
     "five blobs": _bundled(
-        lambda seed: datasets.make_classification(2400, 10, n_informative=5, n_classes=5, random_state=seed), 400
+        lambda seed: datasets.make_classification(
+            2400, 10, n_informative=5, n_classes=5, random_state=seed
+        ),
+        400,
     ),
     "four rings": _bundled(
-        lambda seed: datasets.make_gaussian_quantiles(n_samples=2300, n_features=3, n_classes=4, random_state=seed), 300
+        lambda seed: datasets.make_gaussian_quantiles(
+            n_samples=2300, n_features=3, n_classes=4, random_state=seed
+        ),
+        300,
     ),
     "four digits": _bundled(lambda seed: datasets.load_digits(n_class=4, return_X_y=True), 160),
 }
 
 
 def large(count):
-    return _latent(lambda x: 2 * np.sin(2 * x[0]) + x[1] * x[2] + x[3] - 0.5 * x[4] ** 2, 10, count, 20_000)(0)
+    return _latent(
+        lambda x: 2 * np.sin(2 * x[0]) + x[1] * x[2] + x[3] - 0.5 * x[4] ** 2, 10, count, 20_000
+    )(0)
 
 
 def resplit(name, seed, most=400):
@@ -56,5 +64,9 @@ def resplit(name, seed, most=400):
     rows, new, labels, truth = reference.split(name)
     count = min(len(rows), most)
     return train_test_split(
-        np.r_[rows, new], np.r_[labels, truth], train_size=count, random_state=seed, stratify=np.r_[labels, truth]
+        np.r_[rows, new],
+        np.r_[labels, truth],
+        train_size=count,
+        random_state=seed,
+        stratify=np.r_[labels, truth],
     )

@@ -13,11 +13,20 @@ import leibler as lb
 from benchmarks.harness import timed
 from benchmarks.inputs import SCRATCH, mixed_net
 
-SIZES = {"Usual": (30, 3, 10_000), "Rows": (30, 3, 100_000), "Nodes": (300, 3, 10_000), "States": (30, 30, 10_000)}
+SIZES = {
+    "Usual": (30, 3, 10_000),
+    "Rows": (30, 3, 100_000),
+    "Nodes": (300, 3, 10_000),
+    "States": (30, 30, 10_000),
+}
 
 
 def case(nodes, states, count):
-    p, q, folder = mixed_net(nodes, states, 0), mixed_net(nodes, states, 1), SCRATCH / f"{nodes}-{states}-{count}"
+    p, q, folder = (
+        mixed_net(nodes, states, 0),
+        mixed_net(nodes, states, 1),
+        SCRATCH / f"{nodes}-{states}-{count}",
+    )
     rows = lb.sample(p, count, seed=0)
     text = rows.astype(dict.fromkeys(p.nodes[::3], str))
     folder.mkdir()
@@ -28,12 +37,24 @@ def case(nodes, states, count):
     gappy = rows.mask(np.random.default_rng(0).random(rows.shape) < 0.02)
     seen = rows.iloc[0][[*p.nodes[3::12], "v4"]].to_dict()
     return SimpleNamespace(
-        p=p, q=q, folder=folder, rows=rows, text=text, polars=pl.from_pandas(text), gappy=gappy, seen=seen
+        p=p,
+        q=q,
+        folder=folder,
+        rows=rows,
+        text=text,
+        polars=pl.from_pandas(text),
+        gappy=gappy,
+        seen=seen,
     )
 
 
 def command(words, c):
-    subprocess.run([sys.executable, "-m", "leibler", *words.split()], cwd=c.folder, check=True, capture_output=True)
+    subprocess.run(
+        [sys.executable, "-m", "leibler", *words.split()],
+        cwd=c.folder,
+        check=True,
+        capture_output=True,
+    )
 
 
 CALLS = {
@@ -60,7 +81,9 @@ CALLS = {
     "`learn_structure`, PC": lambda c: lb.learn_structure(c.rows, "pc", time_limit=100),
     "`cross_validate`": lambda c: lb.cross_validate(c.rows, c.p.dag),
     "`discretize`, Hartemink": lambda c: lb.discretize(c.rows, "hartemink"),
-    "`NetworkClassifier.fit`": lambda c: lb.NetworkClassifier().fit(c.rows.drop(columns="v0"), c.rows["v0"]),
+    "`NetworkClassifier.fit`": lambda c: lb.NetworkClassifier().fit(
+        c.rows.drop(columns="v0"), c.rows["v0"]
+    ),
     "`write_report`": lambda c: lb.write_report(c.p, c.q, c.folder / "report.html"),
     "`leibler kl`": partial(command, "kl p.json q.json"),
     "`leibler fit`": partial(command, "fit p.json rows.csv -o fitted.json"),

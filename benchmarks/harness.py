@@ -21,7 +21,17 @@ from typing import NamedTuple
 import psutil
 from threadpoolctl import threadpool_limits
 
-PACKAGES = ("numpy", "scipy", "numba", "pandas", "scikit-learn", "pyagrum", "pybnesian", "GPy", "gpytorch")
+PACKAGES = (
+    "numpy",
+    "scipy",
+    "numba",
+    "pandas",
+    "scikit-learn",
+    "pyagrum",
+    "pybnesian",
+    "GPy",
+    "gpytorch",
+)
 
 
 class Row(NamedTuple):
@@ -62,7 +72,9 @@ def agree(ours, theirs, tolerance):
 def python(script):
     """Run a script in a new process. Returns the numbers that it prints, then its peak memory in MB."""
     peak = "\nprint(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
-    *numbers, kilobytes = subprocess.check_output([sys.executable, "-c", script + peak], text=True).split()
+    *numbers, kilobytes = subprocess.check_output(
+        [sys.executable, "-c", script + peak], text=True
+    ).split()
     return [*map(float, numbers), float(kilobytes) / 1000]
 
 
@@ -84,13 +96,18 @@ def bnlearn(script):
       cat(min(times), ""); invisible(value)
     }
     """
-    return subprocess.check_output(["Rscript", "-"], input=prelude + inspect.cleandoc(script) + "\n", text=True).split()
+    return subprocess.check_output(
+        ["Rscript", "-"], input=prelude + inspect.cleandoc(script) + "\n", text=True
+    ).split()
 
 
 def table(job):
     heading, _, method = inspect.getdoc(job).partition("\n\n")
     print(heading, flush=True)
-    lines, ratios = ["| Input | Leibler (s) | Peer (s) | Ratio | Note |", "| --- | ---: | ---: | ---: | --- |"], []
+    lines, ratios = (
+        ["| Input | Leibler (s) | Peer (s) | Ratio | Note |", "| --- | ---: | ---: | ---: | --- |"],
+        [],
+    )
     after = ""
     for row in job():
         if isinstance(row, str):
@@ -103,7 +120,11 @@ def table(job):
     if len(ratios) > 2:
         lines.append(f"| **Geometric mean** | | | **{statistics.geometric_mean(ratios):.1f}** | |")
         print(lines[-1], flush=True)
-    return "\n\n".join(filter(None, [f"### {heading.rstrip('.')}", method, "\n".join(lines) * (len(lines) > 2), after]))
+    return "\n\n".join(
+        filter(
+            None, [f"### {heading.rstrip('.')}", method, "\n".join(lines) * (len(lines) > 2), after]
+        )
+    )
 
 
 def environment():
@@ -114,6 +135,8 @@ def environment():
     for package in PACKAGES:
         with suppress(PackageNotFoundError):
             versions.append(f"{package} {version(package)}")
-    versions += [f"bnlearn {found}" for found in bnlearn('cat(format(packageVersion("bnlearn")))') or ()]
+    versions += [
+        f"bnlearn {found}" for found in bnlearn('cat(format(packageVersion("bnlearn")))') or ()
+    ]
     memory = psutil.virtual_memory().total / 2**30
     return f"{processor}, {os.cpu_count()} cores, {memory:.0f} GiB, {platform.system()}.\n{', '.join(versions)}."

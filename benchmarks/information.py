@@ -44,7 +44,10 @@ def discrete_kl():
         paths = unpacked(name), unpacked(name, "learned")
         ours, value = timed(lb.kl_divergence, renewed(*map(lb.read_network, paths)))
         runs = {
-            way: timed(partial(agrum_kl, shared=way == "shared"), lambda paths=paths: list(map(pyagrum.loadBN, paths)))
+            way: timed(
+                partial(agrum_kl, shared=way == "shared"),
+                lambda paths=paths: list(map(pyagrum.loadBN, paths)),
+            )
             for way in (["fresh"] if name in TOO_WIDE else ["fresh", "shared"])
         }
         best = min(runs, key=runs.get)
@@ -60,7 +63,9 @@ def gaussian_kl():
     p, q = gaussian_net(1000, 0), gaussian_net(1000, 1)
     ours, value = timed(lb.kl_divergence, renewed(p, q))
     peer = bnlearn(f"p <- {in_r(p)}\nq <- {in_r(q)}\ncat(best(KL(p, q)))")
-    yield Row("1,000 nodes", ours, *((float(peer[0]), agree(value, float(peer[1]), 1e-5)) if peer else ()))
+    yield Row(
+        "1,000 nodes", ours, *((float(peer[0]), agree(value, float(peer[1]), 1e-5)) if peer else ())
+    )
     seconds, peak = python("""
 import leibler as lb
 from benchmarks.harness import timed
@@ -75,7 +80,9 @@ def mixed_kl():
     A Gaussian chain with a binary switch at each step. bnlearn enumerates the switches, so it has no row.
     """
     short, long = (
-        timed(lb.kl_divergence, renewed(switching_chain(steps), switching_chain(steps, (0.2, 0.1))), 5)[0]
+        timed(
+            lb.kl_divergence, renewed(switching_chain(steps), switching_chain(steps, (0.2, 0.1))), 5
+        )[0]
         for steps in (1000, 10_000)
     )
     yield Row("1,000 steps", short)
@@ -87,7 +94,12 @@ def whole_process():
 
     A whole process each, so this is also the cost of a first call.
     """
-    command = [Path(sys.executable).with_name("leibler"), "kl", unpacked("alarm"), unpacked("alarm", "learned")]
+    command = [
+        Path(sys.executable).with_name("leibler"),
+        "kl",
+        unpacked("alarm"),
+        unpacked("alarm", "learned"),
+    ]
     ours, theirs = (
         timed(subprocess.check_output, lambda line=line: [line], 4)[0]
         for line in (command, [sys.executable, "-c", "import pandas"])

@@ -41,7 +41,10 @@ def mixed_net(nodes, states, seed):
     """Every third node is discrete. Each has up to two parents among the six nodes before it."""
     rng = np.random.default_rng(seed)
     arcs = [(i - back, i) for i in range(nodes) for back in rng.choice(range(1, 7), 2) if back <= i]
-    dag = lb.Dag([f"v{i}" for i in range(nodes)], [(f"v{a}", f"v{b}") for a, b in arcs if a % 3 == 0 or b % 3])
+    dag = lb.Dag(
+        [f"v{i}" for i in range(nodes)],
+        [(f"v{a}", f"v{b}") for a, b in arcs if a % 3 == 0 or b % 3],
+    )
     return lb.random_network(dag, states=dict.fromkeys(dag.nodes[::3], states), seed=seed)
 
 
@@ -60,7 +63,10 @@ def with_object_categories(rows):
     """PyBNesian needs categories of the `object` type."""
     categorical = rows.select_dtypes("category")
     return rows.assign(
-        **{name: each.cat.set_categories(each.cat.categories.astype(object)) for name, each in categorical.items()}
+        **{
+            name: each.cat.set_categories(each.cat.categories.astype(object))
+            for name, each in categorical.items()
+        }
     )
 
 

@@ -25,7 +25,11 @@ def as_dag(model):
 
 
 def peer_climb(rows):
-    kind = pybnesian.GaussianNetworkType() if rows.dtypes.iloc[0].kind == "f" else pybnesian.DiscreteBNType()
+    kind = (
+        pybnesian.GaussianNetworkType()
+        if rows.dtypes.iloc[0].kind == "f"
+        else pybnesian.DiscreteBNType()
+    )
     return as_dag(pybnesian.hc(rows, bn_type=kind, score="bic", operators=["arcs"]))
 
 
@@ -43,15 +47,27 @@ def adjacency_note(ours, theirs, truth):
 
 def hill_climbing():
     """Hill climbing with BIC, against PyBNesian."""
-    for name, count in (("alarm", 20_000), ("hepar2", 20_000), ("andes", 5000), ("100 Gaussian nodes", 5000)):
+    for name, count in (
+        ("alarm", 20_000),
+        ("hepar2", 20_000),
+        ("andes", 5000),
+        ("100 Gaussian nodes", 5000),
+    ):
         rows = drawn(name, count)[1]
-        (ours, dag), (theirs, other) = timed(partial(lb.learn_structure, rows, "hc")), timed(partial(peer_climb, rows))
+        (ours, dag), (theirs, other) = (
+            timed(partial(lb.learn_structure, rows, "hc")),
+            timed(partial(peer_climb, rows)),
+        )
         yield Row(f"{name}, {count:,} rows", ours, theirs, bic_note(dag, other, rows))
 
 
 def peer_mmhc(rows):
     operators, kind = pybnesian.ArcOperatorSet(), pybnesian.DiscreteBNType()
-    return as_dag(pybnesian.MMHC().estimate(pybnesian.ChiSquare(rows), operators, pybnesian.BIC(rows), bn_type=kind))
+    return as_dag(
+        pybnesian.MMHC().estimate(
+            pybnesian.ChiSquare(rows), operators, pybnesian.BIC(rows), bn_type=kind
+        )
+    )
 
 
 def other_jobs():
@@ -60,16 +76,34 @@ def other_jobs():
     Both sides test by chi-squared. The bootstrap is hill climbing on 50 samples, in one process.
     """
     net, rows = drawn("alarm", 20_000)
-    peers = {"pc": lambda: pybnesian.PC().estimate(pybnesian.ChiSquare(rows)), "mmhc": partial(peer_mmhc, rows)}
+    peers = {
+        "pc": lambda: pybnesian.PC().estimate(pybnesian.ChiSquare(rows)),
+        "mmhc": partial(peer_mmhc, rows),
+    }
     for method, peer in peers.items():
-        (ours, dag), (theirs, other) = timed(partial(lb.learn_structure, rows, method, test="chi2")), timed(peer)
+        (ours, dag), (theirs, other) = (
+            timed(partial(lb.learn_structure, rows, method, test="chi2")),
+            timed(peer),
+        )
         yield Row(f"{method.upper()}, 20,000 rows", ours, theirs, adjacency_note(dag, other, net))
     ours, _ = timed(partial(lb.arc_strength, rows, 50))
-    theirs, _ = timed(lambda: [peer_climb(rows.sample(frac=1, replace=True, ignore_index=True)) for _ in range(50)])
+    theirs, _ = timed(
+        lambda: [
+            peer_climb(rows.sample(frac=1, replace=True, ignore_index=True)) for _ in range(50)
+        ]
+    )
     yield Row("Bootstrap, 20,000 rows", ours, theirs)
     many = drawn("alarm", 100_000)[1]
-    (ours, fitted), (theirs, model) = timed(partial(lb.fit, net.dag, many, 0)), timed(partial(in_pybnesian, net, many))
-    yield Row("Fit, 100,000 rows", ours, theirs, agree(lb.log_likelihood(fitted, many).sum(), model.slogl(many), 1e-9))
+    (ours, fitted), (theirs, model) = (
+        timed(partial(lb.fit, net.dag, many, 0)),
+        timed(partial(in_pybnesian, net, many)),
+    )
+    yield Row(
+        "Fit, 100,000 rows",
+        ours,
+        theirs,
+        agree(lb.log_likelihood(fitted, many).sum(), model.slogl(many), 1e-9),
+    )
 
 
 def regressions():
@@ -82,10 +116,18 @@ def regressions():
         ("20 Gaussian nodes", gaussian_net(20, 0), 1_000_000),
         ("30 mixed nodes", mixed_net(30, 3, 0), 100_000),
     ):
-        rows, name = with_object_categories(lb.sample(net, count, seed=0)), f"{name}, {count:,} rows"
+        rows, name = (
+            with_object_categories(lb.sample(net, count, seed=0)),
+            f"{name}, {count:,} rows",
+        )
         ours, fitted = timed(partial(lb.fit, net.dag, rows, 0))
         theirs, model = timed(partial(in_pybnesian, net, rows))
-        yield Row(f"Fit, {name}", ours, theirs, agree(lb.log_likelihood(fitted, rows).sum(), model.slogl(rows), 1e-9))
+        yield Row(
+            f"Fit, {name}",
+            ours,
+            theirs,
+            agree(lb.log_likelihood(fitted, rows).sum(), model.slogl(rows), 1e-9),
+        )
         (ours, mine), (theirs, other) = (
             timed(partial(lb.log_likelihood, fitted, rows)),
             timed(partial(model.logl, rows)),
@@ -95,7 +137,9 @@ def regressions():
         theirs, other = timed(lambda rows=rows, model=model: pybnesian.BIC(rows).score(model))
         yield Row("Its BIC", ours, theirs, agree(mine, other, 1e-4))
         ours, mine = timed(partial(lb.cross_validate, rows, net.dag))
-        theirs, other = timed(lambda rows=rows, model=model: pybnesian.CVLikelihood(rows).score(model))
+        theirs, other = timed(
+            lambda rows=rows, model=model: pybnesian.CVLikelihood(rows).score(model)
+        )
         yield Row("Its cross-validation", ours, theirs, agree(mine.value, other / count, 1e-3))
     net, rows = drawn("100 Gaussian nodes", 5000)
     ours, dag = timed(partial(lb.learn_structure, rows, "pc"))
@@ -118,8 +162,15 @@ def mixed_and_incomplete():
     rows = with_object_categories(lb.sample(mixed_net(30, 3, 0), 10_000, seed=0))
     ours, dag = timed(partial(lb.learn_structure, rows, "hc"))
     kind = pybnesian.CLGNetworkType()
-    theirs, other = timed(partial(pybnesian.hc, rows, bn_type=kind, score="bic", operators=["arcs"]))
-    yield Row("Hill climbing, 30 mixed columns, 10,000 rows", ours, theirs, bic_note(dag, as_dag(other), rows))
+    theirs, other = timed(
+        partial(pybnesian.hc, rows, bn_type=kind, score="bic", operators=["arcs"])
+    )
+    yield Row(
+        "Hill climbing, 30 mixed columns, 10,000 rows",
+        ours,
+        theirs,
+        bic_note(dag, as_dag(other), rows),
+    )
     net, rows = drawn("alarm", 2000)
     rows = rows.mask(np.random.default_rng(0).random(rows.shape) < 0.05)
     rows.to_csv(SCRATCH / "ours.csv", index=False)
@@ -127,7 +178,10 @@ def mixed_and_incomplete():
     ours, fitted = timed(partial(lb.fit, net, SCRATCH / "ours.csv"))
     theirs, other = timed(partial(peer_em, net, SCRATCH / "theirs.csv"))
     yield Row(
-        "EM, alarm, 2,000 rows", ours, theirs, agree(*(lb.log_likelihood(n, rows).sum() for n in (fitted, other)), 0.01)
+        "EM, alarm, 2,000 rows",
+        ours,
+        theirs,
+        agree(*(lb.log_likelihood(n, rows).sum() for n in (fitted, other)), 0.01),
     )
 
 
@@ -144,7 +198,10 @@ def peer_graphs(rows):
         rows[] <- lapply(rows, function(x) if (nlevels(x) > 1) x else factor(x, c(levels(x), "?")))
         cat(modelstring(best(tabu(rows))), modelstring(hc(rows)))""")
     if printed:
-        graphs |= {"bnlearn tabu": lb.Dag.from_string(printed[1]), "bnlearn hc": lb.Dag.from_string(printed[2])}
+        graphs |= {
+            "bnlearn tabu": lb.Dag.from_string(printed[1]),
+            "bnlearn hc": lb.Dag.from_string(printed[2]),
+        }
     return graphs, printed and float(printed[0])
 
 
@@ -161,14 +218,21 @@ def default_search():
             ours, dag = timed(partial(lb.learn_structure, rows), repeats=2)
             graphs, theirs = peer_graphs(rows)
             score = lb.score(dag, rows)
-            margins = score - lb.score(net, rows), score - max(lb.score(each, rows) for each in graphs.values())
+            margins = (
+                score - lb.score(net, rows),
+                score - max(lb.score(each, rows) for each in graphs.values()),
+            )
             for who, graph in {"Leibler": dag, **graphs}.items():
                 distances.setdefault(who, []).append(lb.shd(graph, net))
                 divergences.setdefault(who, []).append(lb.kl_divergence(net, lb.fit(graph, rows)))
             note = f"BIC {margins[0]:+,.0f} and {margins[1]:+,.0f}; SHD {distances['Leibler'][-1]}"
             yield Row(f"{name}, {count:,} rows", ours, theirs, note)
-    yield "| Search | Summed SHD | KL to the truth, geometric mean |\n| --- | ---: | ---: |" + "".join(
-        f"\n| {who} | {sum(distances[who])} | {statistics.geometric_mean(divergences[who]):.4f} |" for who in distances
+    yield (
+        "| Search | Summed SHD | KL to the truth, geometric mean |\n| --- | ---: | ---: |"
+        + "".join(
+            f"\n| {who} | {sum(distances[who])} | {statistics.geometric_mean(divergences[who]):.4f} |"
+            for who in distances
+        )
     )
 
 
@@ -205,4 +269,12 @@ print(time.perf_counter() - start)""")
             yield Row(label, seconds)
 
 
-JOBS = (hill_climbing, other_jobs, regressions, mixed_and_incomplete, default_search, large_tables, first_search)
+JOBS = (
+    hill_climbing,
+    other_jobs,
+    regressions,
+    mixed_and_incomplete,
+    default_search,
+    large_tables,
+    first_search,
+)

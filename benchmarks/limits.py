@@ -66,21 +66,38 @@ def learning_calls():
     rows = lb.sample(chain(60, 0), 20_000, seed=0)
     wide = "20,000 rows of four 60-state nodes"
     yield "score", wide, 20, partial(lb.score, "[x0][x1][x2][x3|x0:x1:x2]", rows)
-    yield "independence_test", wide, 20, partial(lb.independence_test, rows, "x0", "x1", ["x2", "x3"])
+    yield (
+        "independence_test",
+        wide,
+        20,
+        partial(lb.independence_test, rows, "x0", "x1", ["x2", "x3"]),
+    )
     yield "learn_structure", wide, 20, partial(lb.learn_structure, rows)
     yield "learn", wide, 20, partial(lb.learn, rows)
     yield "arc_strength", wide, 20, partial(lb.arc_strength, rows, 3)
     yield "cross_validate", wide, 20, partial(lb.cross_validate, rows, folds=3)
     numbers = lb.sample(gaussian_net(30, 0), 10_000, seed=0)
-    yield "discretize", "Hartemink on 10,000 rows of 30 columns", 20, partial(lb.discretize, numbers, "hartemink")
+    yield (
+        "discretize",
+        "Hartemink on 10,000 rows of 30 columns",
+        20,
+        partial(lb.discretize, numbers, "hartemink"),
+    )
     features = numbers.to_numpy()[:2000, 1:6]
     labels = numbers.to_numpy()[:2000, 0] > numbers["x0"].median()
 
     def classify(memory_limit):
-        lb.GPClassifier(RBF(), optimizer=None, memory_limit=memory_limit).fit(features, labels).predict(features)
+        lb.GPClassifier(RBF(), optimizer=None, memory_limit=memory_limit).fit(
+            features, labels
+        ).predict(features)
 
     yield "GPClassifier", "2,000 rows", 50, classify
-    yield "gp.expectation_propagation", "The same", 50, partial(expectation_propagation, RBF(), features, labels)
+    yield (
+        "gp.expectation_propagation",
+        "The same",
+        50,
+        partial(expectation_propagation, RBF(), features, labels),
+    )
 
 
 def outcome(call, **limit):
@@ -99,7 +116,10 @@ def memory():
     refused.
     """
     warnings.simplefilter("ignore")
-    lines = ["| Function | Input | Limit (MB) | Peak (MB) | Outcome |", "| --- | --- | ---: | ---: | --- |"]
+    lines = [
+        "| Function | Input | Limit (MB) | Peak (MB) | Outcome |",
+        "| --- | --- | ---: | ---: | --- |",
+    ]
     for calls in (query_calls, learning_calls):
         for name, described, megabytes, call in calls():
             outcome(call, memory_limit=megabytes * 1e6)

@@ -33,11 +33,14 @@ def all_marginals():
         evidence = leaf_evidence(net)
         ours, found = timed(partial(lb.marginals, evidence=evidence), renewed(net))
         if name in ("munin1", "link"):
-            (peak,) = python(f"import leibler as lb; lb.marginals(lb.read_network({unpacked(name)!r}), {evidence})")
+            (peak,) = python(
+                f"import leibler as lb; lb.marginals(lb.read_network({unpacked(name)!r}), {evidence})"
+            )
             yield Row(name, ours, note=f"{peak:.0f} MB")
             continue
         theirs, expected = timed(
-            partial(agrum_marginals, evidence=evidence), lambda n=name: [pyagrum.loadBN(unpacked(n))]
+            partial(agrum_marginals, evidence=evidence),
+            lambda n=name: [pyagrum.loadBN(unpacked(n))],
         )
         worst = max(np.abs(list(found[node].values()) - expected[node]).max() for node in net)
         yield Row(name, ours, theirs, agree(worst, 0, 1e-4))
@@ -61,9 +64,13 @@ def many_rows():
         net = reference.network(name)
         rows = lb.sample(net, 10_000, seed=0).drop(columns=target)
         rows = rows.mask(np.random.default_rng(0).random(rows.shape) < 0.5)
-        records = [{k: v for k, v in row.items() if isinstance(v, str)} for row in rows.to_dict("records")]
+        records = [
+            {k: v for k, v in row.items() if isinstance(v, str)} for row in rows.to_dict("records")
+        ]
         ours, found = timed(partial(lb.predict_proba, data=rows, target=target), renewed(net))
-        theirs, expected = timed(partial(agrum_rows, pyagrum.loadBN(unpacked(name)), records, target))
+        theirs, expected = timed(
+            partial(agrum_rows, pyagrum.loadBN(unpacked(name)), records, target)
+        )
         yield Row(name, ours, theirs, agree(np.abs(found.to_numpy() - expected).max(), 0, 1e-5))
 
 
@@ -72,11 +79,17 @@ def sampling():
     for name in ("alarm", "andes"):
         net = reference.network(name)
         ours, rows = timed(partial(lb.sample, n=100_000), renewed(net))
-        theirs, others = timed(partial(in_pybnesian(net, with_object_categories(rows)).sample, 100_000))
+        theirs, others = timed(
+            partial(in_pybnesian(net, with_object_categories(rows)).sample, 100_000)
+        )
         peers = {"PyBNesian": theirs}
         if seconds := bnlearn(f'net <- read.bif("{unpacked(name)}"); best(rbn(net, 100000))'):
             peers["bnlearn"] = float(seconds[0])
-        agree(lb.log_likelihood(net, rows).mean(), lb.log_likelihood(net, others).replace(-np.inf, np.nan).mean(), 0.02)
+        agree(
+            lb.log_likelihood(net, rows).mean(),
+            lb.log_likelihood(net, others).replace(-np.inf, np.nan).mean(),
+            0.02,
+        )
         yield Row(name, ours, min(peers.values()), min(peers, key=peers.get))
 
 

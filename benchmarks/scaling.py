@@ -17,8 +17,16 @@ from tests.conformance import reference
 
 @contextmanager
 def cluster(workers, memory="3GB"):
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1, "silence_logs": 50}
-    with LocalCluster(n_workers=workers, memory_limit=memory, **options) as local, Client(local) as client:
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "threads_per_worker": 1,
+        "silence_logs": 50,
+    }
+    with (
+        LocalCluster(n_workers=workers, memory_limit=memory, **options) as local,
+        Client(local) as client,
+    ):
         yield client
 
 
@@ -31,7 +39,9 @@ def one_worker_against_two():
     alarm = lb.sample(reference.network("alarm"), 50_000, seed=0)
     rows, _, labels, _ = large(300_000)
     table = pd.DataFrame(rows).add_prefix("x").assign(label=labels)
-    classifier = lb.GPClassifier(50.0 * RBF([1.7, 4, 5, 11, 4, *[100] * 5]), optimizer=None, n_inducing=256)
+    classifier = lb.GPClassifier(
+        50.0 * RBF([1.7, 4, 5, 11, 4, *[100] * 5]), optimizer=None, n_inducing=256
+    )
 
     def bootstrap(share):
         return lb.arc_strength(alarm, int(200 * share), n_jobs=-1).arcs["strength"].sum()
@@ -39,17 +49,27 @@ def one_worker_against_two():
     def sparse_ep(share):
         classifier.set_params(n_inducing=256 if share == 1 else 4)
         parts = dd.read_parquet(SCRATCH / "gp") if share == 1 else dd.from_pandas(table[:50], 2)
-        return classifier.fit(parts.drop(columns="label"), parts["label"]).log_marginal_likelihood_value_
+        return classifier.fit(
+            parts.drop(columns="label"), parts["label"]
+        ).log_marginal_likelihood_value_
 
     dd.from_pandas(table, 4).to_parquet(SCRATCH / "gp", compute_kwargs={"scheduler": "threads"})
-    jobs, runs = {"Bootstrap of 200, alarm, 50,000 rows": bootstrap, "Sparse EP, 300,000 rows": sparse_ep}, {}
+    jobs, runs = (
+        {"Bootstrap of 200, alarm, 50,000 rows": bootstrap, "Sparse EP, 300,000 rows": sparse_ep},
+        {},
+    )
     for workers in (1, 2):
         with cluster(workers):
             for name, job in jobs.items():
                 job(0.05)
                 runs[name, workers] = timed(partial(job, 1), repeats=1)
     for name in jobs:
-        yield Row(name, runs[name, 2][0], runs[name, 1][0], agree(runs[name, 2][1], runs[name, 1][1], 1e-9))
+        yield Row(
+            name,
+            runs[name, 2][0],
+            runs[name, 1][0],
+            agree(runs[name, 2][1], runs[name, 1][1], 1e-9),
+        )
 
 
 def beyond_memory():
@@ -69,9 +89,15 @@ def beyond_memory():
         start = time.perf_counter()
         learned = lb.learn(rows)
         note = f"SHD {lb.shd(learned, net)}, KL {lb.kl_divergence(net, learned):.0e}"
-        yield Row(f"`learn`, 12 million rows, {size:.1f} GB", time.perf_counter() - start, note=note)
+        yield Row(
+            f"`learn`, 12 million rows, {size:.1f} GB", time.perf_counter() - start, note=note
+        )
         seconds, mean = timed(lambda: lb.log_likelihood(learned, rows).mean().compute(), repeats=1)
-        yield Row("`log_likelihood`", seconds, note=f"mean within {np.abs(mean + lb.entropy(net)):.0e} of -entropy")
+        yield Row(
+            "`log_likelihood`",
+            seconds,
+            note=f"mean within {np.abs(mean + lb.entropy(net)):.0e} of -entropy",
+        )
 
 
 JOBS = (one_worker_against_two, beyond_memory)

@@ -60,7 +60,12 @@ def fields(result):
 
 def entry(name, value, level):
     text = re.sub(r"\n {8}", " ", inspect.getdoc(value))
-    text = re.sub(r"^(Args|Attributes):$", r"\1:\n", re.sub(r"^ {4}(\w+):", r"- `\1`:", text, flags=re.M), flags=re.M)
+    text = re.sub(
+        r"^(Args|Attributes):$",
+        r"\1:\n",
+        re.sub(r"^ {4}(\w+):", r"- `\1`:", text, flags=re.M),
+        flags=re.M,
+    )
     if is_result(value):
         return [f"{'#' * level} {name}", text, *filter(None, ["\n".join(fields(value))])]
     signature = call(name, value)
@@ -70,7 +75,10 @@ def entry(name, value, level):
 def page():
     public = {name: getattr(lb, name) for name in lb.__all__ if name != "gp"}
     public |= {f"gp.{name}": getattr(lb.gp, name) for name in lb.gp.__all__}
-    parts = ["# API reference", "This page is made from the docstrings. Every name is in the `leibler` package."]
+    parts = [
+        "# API reference",
+        "This page is made from the docstrings. Every name is in the `leibler` package.",
+    ]
     for heading, packages in SECTIONS.items():
         parts.append(f"## {heading}")
         for name, value in sorted(public.items()):

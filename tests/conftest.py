@@ -1,6 +1,8 @@
 import pytest
 
-from leibler.inference import contract, plan, schedule
+from leibler.inference.discrete import contraction as contract
+from leibler.inference.discrete import join_tree as plan
+from leibler.inference.gaussian import schedule
 
 
 @pytest.fixture(params=["as planned", "as if large"])

@@ -30,7 +30,11 @@ def random_net(rng, sizes, continuous, zeros=False, density=0.45):
             nodes.append(lb.Discrete(name, states, probs / probs.sum(-1, keepdims=True), parents))
         else:
             weights = rng.normal(size=(*shape, len(parents) - len(shape)))
-            nodes.append(lb.Gaussian(name, parents, rng.normal(size=shape), weights, rng.uniform(0.5, 2, shape)))
+            nodes.append(
+                lb.Gaussian(
+                    name, parents, rng.normal(size=shape), weights, rng.uniform(0.5, 2, shape)
+                )
+            )
     return lb.Network([nodes[i] for i in rng.permutation(len(nodes))])
 
 
@@ -54,8 +58,12 @@ def switching_chain(steps, weights=(0.5, -0.3), sticky=None):
     """Each step has a switch of its own; with `sticky`, the switches form a Markov chain."""
     nodes = [normal("x0")]
     for i in range(1, steps + 1):
-        nodes.append(copy_of(f"s{i - 1}", f"s{i}", sticky) if sticky and i > 1 else coin(f"s{i}", 0.3))
-        nodes.append(lb.Gaussian(f"x{i}", [f"s{i}", f"x{i - 1}"], [0, 1], np.c_[list(weights)], [1, 2]))
+        nodes.append(
+            copy_of(f"s{i - 1}", f"s{i}", sticky) if sticky and i > 1 else coin(f"s{i}", 0.3)
+        )
+        nodes.append(
+            lb.Gaussian(f"x{i}", [f"s{i}", f"x{i - 1}"], [0, 1], np.c_[list(weights)], [1, 2])
+        )
     return lb.Network(nodes)
 
 

@@ -18,12 +18,20 @@ def worlds(net):
         world = dict(zip(discrete, states, strict=True))
 
         def row(node, world=world):
-            return tuple(net[parent].states.index(world[parent]) for parent in node.parents if parent in world)
+            return tuple(
+                net[parent].states.index(world[parent])
+                for parent in node.parents
+                if parent in world
+            )
 
-        weight = math.prod(net[name].probs[row(net[name])][net[name].states.index(world[name])] for name in world)
+        weight = math.prod(
+            net[name].probs[row(net[name])][net[name].states.index(world[name])] for name in world
+        )
         slopes, (intercepts, sds) = np.eye(len(continuous)), np.zeros((2, len(continuous)))
         for i, node in enumerate(map(net.get, continuous)):
-            slopes[i, [continuous.index(p) for p in node.parents if p not in world]] -= node.weights[row(node)]
+            slopes[i, [continuous.index(p) for p in node.parents if p not in world]] -= (
+                node.weights[row(node)]
+            )
             intercepts[i], sds[i] = node.intercept[row(node)], node.sd[row(node)]
         spread = np.linalg.inv(slopes)
         yield world, weight, spread @ intercepts, spread * sds**2 @ spread.T
@@ -35,12 +43,16 @@ def continuous_names(net):
 
 def cross_entropy(p, q):
     total = 0.0
-    for (_, weight, mean, cov), (_, other, other_mean, other_cov) in zip(worlds(p), worlds(q), strict=True):
+    for (_, weight, mean, cov), (_, other, other_mean, other_cov) in zip(
+        worlds(p), worlds(q), strict=True
+    ):
         if weight > 0 and other == 0:
             return math.inf
         if weight > 0:
             second = cov + np.outer(mean - other_mean, mean - other_mean)
-            gaussian = np.linalg.slogdet(2 * np.pi * other_cov)[1] + np.trace(np.linalg.solve(other_cov, second))
+            gaussian = np.linalg.slogdet(2 * np.pi * other_cov)[1] + np.trace(
+                np.linalg.solve(other_cov, second)
+            )
             total += weight * (0.5 * gaussian - math.log(other))
     return total
 
@@ -96,7 +108,10 @@ def posterior(net, evidence):
                 weight *= abs(gap) < 1e-9
             else:
                 weight *= math.exp(-0.5 * gap**2 / variance) / math.sqrt(2 * math.pi * variance)
-                mean, cov = mean + cov[i] * gap / variance, cov - np.outer(cov[i], cov[i]) / variance
+                mean, cov = (
+                    mean + cov[i] * gap / variance,
+                    cov - np.outer(cov[i], cov[i]) / variance,
+                )
         if weight > 0:
             found[matches].append((world, weight, mean, cov))
     if not found:
@@ -109,10 +124,16 @@ def posterior(net, evidence):
 def marginal(net, found, name):
     """From those worlds: a discrete node's probabilities, or a continuous one's mean and variance."""
     if isinstance(net[name], lb.Discrete):
-        return [sum(weight for world, weight, *_ in found if world[name] == state) for state in net[name].states]
+        return [
+            sum(weight for world, weight, *_ in found if world[name] == state)
+            for state in net[name].states
+        ]
     i = continuous_names(net).index(name)
     centre = sum(weight * mean[i] for _, weight, mean, _ in found)
-    return [centre, sum(weight * (cov[i, i] + (mean[i] - centre) ** 2) for _, weight, mean, cov in found)]
+    return [
+        centre,
+        sum(weight * (cov[i, i] + (mean[i] - centre) ** 2) for _, weight, mean, cov in found),
+    ]
 
 
 def filling(net, row):
@@ -124,7 +145,10 @@ def filling(net, row):
         weights[tuple(world[name] for name in gaps)] += weight
     evidence |= zip(gaps, max(weights, key=weights.get), strict=True)
     found = posterior(net, evidence)[0]
-    return {name: evidence[name] if name in evidence else marginal(net, found, name)[0] for name in row.index}
+    return {
+        name: evidence[name] if name in evidence else marginal(net, found, name)[0]
+        for name in row.index
+    }
 
 
 def sid(truth, estimate):

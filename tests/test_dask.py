@@ -22,12 +22,19 @@ from tests.test_ep import problem
 from tests.test_fit import holed
 from tests.test_structure import CHAIN, confounded
 
-pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
+)
 
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1, "silence_logs": 50}
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "threads_per_worker": 1,
+        "silence_logs": 50,
+    }
     with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
         yield client
 
@@ -43,7 +50,9 @@ def rows():
 def spread(frame):
     """With one partition that is empty."""
     return dd.from_map(
-        lambda ends: frame[slice(*ends)], [(0, 1000), (0, 0), (1000, 2000), (2000, None)], meta=frame[:0]
+        lambda ends: frame[slice(*ends)],
+        [(0, 1000), (0, 0), (1000, 2000), (2000, None)],
+        meta=frame[:0],
     )
 
 
@@ -79,14 +88,22 @@ def test_missing_cells(client, rows):
     gappy = holed(rows[list(CHAIN)], 0.1)
     assert lb.kl_divergence(lb.fit(CHAIN.dag, gappy), lb.fit(CHAIN.dag, spread(gappy))) < 1e-7
     assert (
-        lb.hamming(lb.learn_structure(spread(gappy[["a", "b", "c"]]), "hc"), lb.Dag.from_string("[a][b|a][c|b]")) == 0
+        lb.hamming(
+            lb.learn_structure(spread(gappy[["a", "b", "c"]]), "hc"),
+            lb.Dag.from_string("[a][b|a][c|b]"),
+        )
+        == 0
     )
 
 
 def test_rows_are_answered_lazily(client, rows):
     fitted, gappy = lb.fit(CHAIN.dag, rows), holed(rows, 0.1)
-    pd.testing.assert_series_equal(lb.log_likelihood(fitted, spread(gappy)).compute(), lb.log_likelihood(fitted, gappy))
-    pd.testing.assert_series_equal(lb.predict(fitted, spread(gappy), "c").compute(), lb.predict(fitted, gappy, "c"))
+    pd.testing.assert_series_equal(
+        lb.log_likelihood(fitted, spread(gappy)).compute(), lb.log_likelihood(fitted, gappy)
+    )
+    pd.testing.assert_series_equal(
+        lb.predict(fitted, spread(gappy), "c").compute(), lb.predict(fitted, gappy, "c")
+    )
     pd.testing.assert_frame_equal(
         lb.predict_proba(fitted, spread(gappy), "a").compute(), lb.predict_proba(fitted, gappy, "a")
     )
@@ -95,8 +112,12 @@ def test_rows_are_answered_lazily(client, rows):
 def test_sparse_ep_equals_the_local_result(client, rows):
     features, labels = rows[["a", "y"]], rows["b"]
     local = lb.GPClassifier(n_inducing=30, optimizer=None).fit(features, labels)
-    remote = lb.GPClassifier(n_inducing=30, optimizer=None).fit(spread(rows)[["a", "y"]], spread(rows)["b"])
-    assert remote.log_marginal_likelihood_value_ == approx(local.log_marginal_likelihood_value_, abs=1e-6)
+    remote = lb.GPClassifier(n_inducing=30, optimizer=None).fit(
+        spread(rows)[["a", "y"]], spread(rows)["b"]
+    )
+    assert remote.log_marginal_likelihood_value_ == approx(
+        local.log_marginal_likelihood_value_, abs=1e-6
+    )
     assert remote.predict_proba(spread(features)).compute().to_numpy() == approx(
         local.predict_proba(features), abs=1e-7
     )
@@ -106,10 +127,14 @@ def test_sparse_ep_equals_the_local_result(client, rows):
 def restarted(frame, ends=(100, 250, 400)):
     """Each partition is indexed from 0, as when it is read from a file of its own."""
     spans = list(zip((0, *ends), ends, strict=False))
-    return dd.from_map(lambda span: frame[slice(*span)].reset_index(drop=True), spans, meta=frame[:0])
+    return dd.from_map(
+        lambda span: frame[slice(*span)].reset_index(drop=True), spans, meta=frame[:0]
+    )
 
 
-@pytest.mark.parametrize("model", [lb.GPClassifier(optimizer=None), lb.NetworkClassifier()], ids=["GP", "network"])
+@pytest.mark.parametrize(
+    "model", [lb.GPClassifier(optimizer=None), lb.NetworkClassifier()], ids=["GP", "network"]
+)
 def test_labels_are_paired_by_position(client, rows, model, tmp_path):
     X, y = rows[["a", "y"]][:400], rows["b"][:400]
     local = clone(model).fit(X, y)
@@ -123,7 +148,10 @@ def test_labels_are_paired_by_position(client, rows, model, tmp_path):
         remote = clone(model).fit(*data)
         assert remote.predict_proba(X) == approx(local.predict_proba(X), abs=1e-6)
         assert remote.score(*data) == approx(local.score(X, y))
-    for ends, message in (((200, 400), "3 partitions and y has 2"), ((101, 250, 400), "rows in X and")):
+    for ends, message in (
+        ((200, 400), "3 partitions and y has 2"),
+        ((101, 250, 400), "rows in X and"),
+    ):
         for call in (clone(model).fit, local.score):
             with pytest.raises(lb.InputError, match=message):
                 call(restarted(X), restarted(y, ends))
@@ -140,18 +168,31 @@ def test_the_classes_are_the_categories_that_occur(categories):
 
 def test_resampling_and_restarts_go_to_the_workers(client, rows):
     before = client.run(lambda dask_worker: dask_worker.state.executed_count)
-    for arcs in [lb.arc_strength(rows, 8, n_jobs=-1).arcs for _ in range(3)]:  # The same data, sent again at once.
+    for arcs in [
+        lb.arc_strength(rows, 8, n_jobs=-1).arcs for _ in range(3)
+    ]:  # The same data, sent again at once.
         assert arcs.equals(lb.arc_strength(rows, 8).arcs)
-    assert lb.cross_validate(rows, CHAIN.dag, n_jobs=-1).value == approx(lb.cross_validate(rows, CHAIN.dag).value)
-    remote, local = (lb.GPClassifier(1.0 * RBF(), n_restarts_optimizer=2, n_jobs=n).fit(*problem(60)) for n in (-1, 1))
+    assert lb.cross_validate(rows, CHAIN.dag, n_jobs=-1).value == approx(
+        lb.cross_validate(rows, CHAIN.dag).value
+    )
+    remote, local = (
+        lb.GPClassifier(1.0 * RBF(), n_restarts_optimizer=2, n_jobs=n).fit(*problem(60))
+        for n in (-1, 1)
+    )
     assert remote.kernel_.theta == approx(local.kernel_.theta)
-    assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) - sum(before.values()) >= 20
+    assert (
+        sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+        - sum(before.values())
+        >= 20
+    )
 
 
 def test_the_command_line(client, rows, tmp_path):
     spread(rows).to_parquet(tmp_path / "rows")
     line = f"-m leibler learn rows --method hc --scheduler {client.scheduler.address} -o net.json --json"
-    printed = subprocess.run([sys.executable, *line.split()], cwd=tmp_path, capture_output=True, check=True).stdout
+    printed = subprocess.run(
+        [sys.executable, *line.split()], cwd=tmp_path, capture_output=True, check=True
+    ).stdout
     assert set(map(tuple, json.loads(printed)["arcs"])) == set(lb.learn_structure(rows, "hc").arcs)
 
 
@@ -159,13 +200,17 @@ JOBS = {
     "learn": (lambda data, jobs: lb.score(lb.learn_structure(data, "hc"), data), 20),
     "bootstrap": (
         lambda data, jobs: (
-            lb.arc_strength(pd.DataFrame(data.compute() if jobs else data), 24, n_jobs=jobs).arcs["strength"].sum()
+            lb.arc_strength(pd.DataFrame(data.compute() if jobs else data), 24, n_jobs=jobs)
+            .arcs["strength"]
+            .sum()
         ),
         8,
     ),
     "sparse EP": (
         lambda data, jobs: (
-            lb.GPClassifier(n_inducing=20, optimizer=None).fit(data[["y"]], data["b"]).log_marginal_likelihood_value_
+            lb.GPClassifier(n_inducing=20, optimizer=None)
+            .fit(data[["y"]], data["b"])
+            .log_marginal_likelihood_value_
         ),
         80,
     ),

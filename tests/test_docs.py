@@ -13,7 +13,9 @@ from docs import make_api
 
 ROOT = Path(__file__).parent.parent
 PAGES = [
-    page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```python" in page.read_text("utf-8")
+    page
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    if "```python" in page.read_text("utf-8")
 ]
 
 
@@ -21,7 +23,10 @@ PAGES = [
 def test_python_examples(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S)), {"__name__": "docs"})
+    exec(
+        "\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S)),
+        {"__name__": "docs"},
+    )
 
 
 def test_command_line_examples(tmp_path):
@@ -29,7 +34,12 @@ def test_command_line_examples(tmp_path):
     lines = re.findall(r"^leibler .*", (ROOT / "docs" / "command-line.md").read_text("utf-8"), re.M)
     assert len(lines) >= 13
     for line in lines:
-        subprocess.run([sys.executable, "-m", *shlex.split(line)], cwd=tmp_path, check=True, capture_output=True)
+        subprocess.run(
+            [sys.executable, "-m", *shlex.split(line)],
+            cwd=tmp_path,
+            check=True,
+            capture_output=True,
+        )
 
 
 def test_the_api_reference_is_current():

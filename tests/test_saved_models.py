@@ -17,7 +17,9 @@ def test_the_network():
     net = lb.read_network(SAVED / "network-v1.json")
     assert {node.kind for node in net.values()} == {"discrete", "gaussian", "gp"}
     assert net.dag.undecided == (("season", "rain"),)
-    assert lb.log_likelihood(net, pd.DataFrame(ANSWERS["rows"])).tolist() == approx(ANSWERS["log_likelihood"], abs=1e-9)
+    assert lb.log_likelihood(net, pd.DataFrame(ANSWERS["rows"])).tolist() == approx(
+        ANSWERS["log_likelihood"], abs=1e-9
+    )
 
 
 @pytest.mark.parametrize("kind", ["dense", "sparse"])

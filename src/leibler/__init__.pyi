@@ -1,13 +1,15 @@
 from . import gp as gp
-from .errors import ImpossibleEvidenceError as ImpossibleEvidenceError
-from .errors import InexactError as InexactError
-from .errors import InputError as InputError
-from .errors import LeiblerError as LeiblerError
-from .errors import LeiblerWarning as LeiblerWarning
-from .errors import MissingExtraError as MissingExtraError
-from .errors import TooLargeError as TooLargeError
-from .errors import UndefinedError as UndefinedError
-from .errors import UnknownNameError as UnknownNameError
+from .core.errors import ImpossibleEvidenceError as ImpossibleEvidenceError
+from .core.errors import InexactError as InexactError
+from .core.errors import InputError as InputError
+from .core.errors import LeiblerError as LeiblerError
+from .core.errors import LeiblerWarning as LeiblerWarning
+from .core.errors import MissingExtraError as MissingExtraError
+from .core.errors import TooLargeError as TooLargeError
+from .core.errors import UndefinedError as UndefinedError
+from .core.errors import UnknownNameError as UnknownNameError
+from .data.columns.typed import read_table as read_table
+from .data.io.writer import write_table as write_table
 from .estimators.gp_classifier import GPClassifier as GPClassifier
 from .estimators.gp_classifier import LatentPosterior as LatentPosterior
 from .estimators.network_classifier import NetworkClassifier as NetworkClassifier
@@ -47,10 +49,15 @@ from .learning.resampling import cross_validate as cross_validate
 from .learning.strength import ArcStrength as ArcStrength
 from .learning.structure import learn as learn
 from .learning.structure import learn_structure as learn_structure
+from .network import Conditional as Conditional
+from .network import ConditionalTable as ConditionalTable
 from .network import Discrete as Discrete
 from .network import Gaussian as Gaussian
 from .network import GPNode as GPNode
+from .network import Labelled as Labelled
+from .network import LinearGaussian as LinearGaussian
 from .network import Network as Network
+from .network import Node as Node
 from .network.generate import random_dag as random_dag
 from .network.generate import random_network as random_network
 from .queries.causal import intervene as intervene
@@ -78,7 +85,5 @@ from .report.networks import plot_comparison as plot_comparison
 from .report.networks import plot_network as plot_network
 from .report.networks import plot_strength as plot_strength
 from .report.page import write_report as write_report
-from .tables.typed import read_table as read_table
-from .tables.writer import write_table as write_table
 
 __version__: str

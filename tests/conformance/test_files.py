@@ -38,7 +38,9 @@ def test_hugin_stores_variances():
     ],
 )
 def test_r_objects(name, entropy):
-    assert lb.entropy(lb.read_network(reference.FOLDER / "continuous" / name)) == approx(entropy, abs=1e-10)
+    assert lb.entropy(lb.read_network(reference.FOLDER / "continuous" / name)) == approx(
+        entropy, abs=1e-10
+    )
 
 
 def test_sangiovese_which_bnlearn_cannot_measure():
@@ -50,7 +52,10 @@ def test_sangiovese_which_bnlearn_cannot_measure():
 @pytest.mark.skipif(not shutil.which("Rscript"), reason="needs R with bnlearn")
 def test_exchange_with_bnlearn(tmp_path):
     rng, sizes = np.random.default_rng(0), {"a": 2, "b": 3, "c": 4, "d": 2}
-    discrete, mixed = random_net(rng, sizes, [], density=0.9), random_net(rng, sizes, ["x", "y", "z"], density=0.7)
+    discrete, mixed = (
+        random_net(rng, sizes, [], density=0.9),
+        random_net(rng, sizes, ["x", "y", "z"], density=0.7),
+    )
     for ending in ("bif", "net", "dsc"):
         lb.write_network(discrete, tmp_path / f"ours.{ending}")
     lb.write_table(rows := lb.sample(mixed, 20_000, seed=0), tmp_path / "rows.csv")
@@ -67,4 +72,6 @@ def test_exchange_with_bnlearn(tmp_path):
         lb.read_network(tmp_path / "mixed.rds"),
         common := rows.groupby(list(sizes), observed=True).filter(lambda g: len(g) > 9),
     )
-    assert found.to_numpy() == approx(lb.log_likelihood(lb.fit(mixed, rows, prior=0), common).to_numpy())
+    assert found.to_numpy() == approx(
+        lb.log_likelihood(lb.fit(mixed, rows, prior=0), common).to_numpy()
+    )

@@ -29,7 +29,9 @@ def test_converged_ep(number):
     assert fitted.predict_proba(new[:10])[:, 1] == approx(case["test_probability"], abs=1e-5, rel=0)
 
 
-@pytest.mark.parametrize(("name", "evidence"), [("sonar", -67.755), ("ionosphere", -74.179), ("wdbc", -50.052)])
+@pytest.mark.parametrize(
+    ("name", "evidence"), [("sonar", -67.755), ("ionosphere", -74.179), ("wdbc", -50.052)]
+)
 def test_tuned_evidence(name, evidence):
     rows, _, labels, _ = reference.split(name)
     one, each = (
@@ -39,14 +41,17 @@ def test_tuned_evidence(name, evidence):
     assert evidence - 0.01 <= one <= each
 
 
-@pytest.mark.parametrize(("name", "tuned_ep"), [("sonar", 0.282), ("ionosphere", 0.222), ("wdbc", 0.044)])
+@pytest.mark.parametrize(
+    ("name", "tuned_ep"), [("sonar", 0.282), ("ionosphere", 0.222), ("wdbc", 0.044)]
+)
 def test_the_default_log_loss(name, tuned_ep):
     rows, new, labels, truth = reference.split(name)
     assert log_loss(truth, lb.GPClassifier().fit(rows, labels).predict_proba(new)) < tuned_ep + 0.02
 
 
 @pytest.mark.parametrize(
-    ("name", "error", "bits"), [("ionosphere", 0.0799, 0.661), ("sonar", 0.1385, 0.537), ("crabs", 0.02, 0.908)]
+    ("name", "error", "bits"),
+    [("ionosphere", 0.0799, 0.661), ("sonar", 0.1385, 0.537), ("crabs", 0.02, 0.908)],
 )
 def test_kuss_and_rasmussen(name, error, bits):
     """Their ten-fold results of 2005, within two standard errors over the folds."""

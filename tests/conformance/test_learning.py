@@ -4,7 +4,16 @@ from pytest import approx
 import leibler as lb
 from tests.conformance import reference
 
-TABLES = ("learning.test", "gaussian.test", "clgaussian.test", "asia", "coronary", "marks", "lizards", "alarm")
+TABLES = (
+    "learning.test",
+    "gaussian.test",
+    "clgaussian.test",
+    "asia",
+    "coronary",
+    "marks",
+    "lizards",
+    "alarm",
+)
 
 
 @pytest.mark.parametrize("name", TABLES)
@@ -22,7 +31,9 @@ def test_independence_tests(name):
     for case in reference.answers("learning")[name]["ci_tests"]:
         if "error" not in case and case["test"] not in ("mi-sh", "mi-g-sh"):
             found = lb.independence_test(table, case["x"], case["y"], case["z"], test=case["test"])
-            assert found[:3] == approx((case["statistic"], case["df"], case["p"]), abs=1e-8, rel=0), case
+            assert found[:3] == approx(
+                (case["statistic"], case["df"], case["p"]), abs=1e-8, rel=0
+            ), case
 
 
 @pytest.mark.parametrize("name", ["gaussian.test", "clgaussian.test"])
@@ -31,13 +42,19 @@ def test_fits(name):
         expected = reference.fitted(model["nodes"])
         found = lb.fit(expected.dag, reference.FOLDER / "tables" / f"{name}.csv.gz", prior=0)
         for ours, theirs in zip(found.families, expected.families, strict=True):
-            assert (ours.table, ours.sd) == (approx(theirs.table, abs=1e-9), approx(theirs.sd, abs=1e-11))
+            assert (ours.table, ours.sd) == (
+                approx(theirs.table, abs=1e-9),
+                approx(theirs.sd, abs=1e-11),
+            )
 
 
 @pytest.mark.parametrize("name", TABLES)
 def test_searches_do_as_well_as_bnlearn(name):
     expected, table = reference.answers("learning")[name], reference.table(name)
-    assert lb.score(lb.learn_structure(table), table) >= max(expected[m]["score"] for m in ("hc", "tabu")) - 1e-6
+    assert (
+        lb.score(lb.learn_structure(table), table)
+        >= max(expected[m]["score"] for m in ("hc", "tabu")) - 1e-6
+    )
     if name != "clgaussian.test":
         tree = lb.Pdag(table.columns, edges=expected["chow.liu"]["returned"]["undirected"])
         assert lb.hamming(lb.learn_structure(table, "chow-liu"), tree) == 0

@@ -21,13 +21,54 @@ with warnings.catch_warnings():
 pytestmark = pytest.mark.filterwarnings("ignore", "error::leibler.LeiblerWarning")
 
 PGMPY = {"bif": "BIF", "bifxml": "XMLBIF", "net": "NET", "xdsl": "XDSL", "uai": "UAI"}
-READ_BY = {"pgmpy": tuple(PGMPY), "pyAgrum": ("bif", "bifxml", "net", "xdsl", "uai"), "bnlearn": ("bif", "net", "dsc")}
-NAMED = [(peer, ending) for peer, endings in READ_BY.items() for ending in endings if ending != "uai"]
+READ_BY = {
+    "pgmpy": tuple(PGMPY),
+    "pyAgrum": ("bif", "bifxml", "net", "xdsl", "uai"),
+    "bnlearn": ("bif", "net", "dsc"),
+}
+NAMED = [
+    (peer, ending) for peer, endings in READ_BY.items() for ending in endings if ending != "uai"
+]
 KEYWORDS = "network variable probability property type discrete table default net node potential data states"
 LABELS = [
-    *("(0,1]", "[0-1]", "18-25", "0.5", "1", "-1", "007", "1a", "1e3", "1e", "<5", ">=5", "5%", "2+", "_a"),
-    *("a b", "a  b", " pad", "type 2", "é", "温度", "20 °C", "TRUE", "NA", "a//b", "a/*b", "table1", "OK", "ok"),
-    *(form.format(word) for word in KEYWORDS.split() for form in ("{}", "my_{}", "{}_x", "{} x", "a {} b")),
+    *(
+        "(0,1]",
+        "[0-1]",
+        "18-25",
+        "0.5",
+        "1",
+        "-1",
+        "007",
+        "1a",
+        "1e3",
+        "1e",
+        "<5",
+        ">=5",
+        "5%",
+        "2+",
+        "_a",
+    ),
+    *(
+        "a b",
+        "a  b",
+        " pad",
+        "type 2",
+        "é",
+        "温度",
+        "20 °C",
+        "TRUE",
+        "NA",
+        "a//b",
+        "a/*b",
+        "table1",
+        "OK",
+        "ok",
+    ),
+    *(
+        form.format(word)
+        for word in KEYWORDS.split()
+        for form in ("{}", "my_{}", "{}_x", "{} x", "a {} b")
+    ),
     *(form.format(sign) for sign in string.punctuation for form in ("a{}b", "{}c", "d{}")),
 ]
 # pgmpy takes minutes to read a NET file with a node for every label.
@@ -39,7 +80,9 @@ def _needs_reference():
     """These tests make their own files."""
 
 
-def collider(first=("low", "high"), second=("x", "y", "z"), own=("no", "yes"), names=("b", "a", "c")):
+def collider(
+    first=("low", "high"), second=("x", "y", "z"), own=("no", "yes"), names=("b", "a", "c")
+):
     """Two parents of unlike sizes, out of alphabetical order, and no two rows alike."""
     rng = np.random.default_rng(0)
     probs = rng.dirichlet(np.ones(len(own)), (len(first), len(second)))
@@ -55,14 +98,18 @@ def collider(first=("low", "high"), second=("x", "y", "z"), own=("no", "yes"), n
 
 PLAIN = collider()
 BINNED = collider(("(0,1]", "(1,2]"), ("18-25", "0.5", "over 25"))
-AWKWARD = collider(("(0,1]", "(1,2]"), ("18-25", "0.5", "over 25"), ("<5", ">=5"), ("dose (mg)", "âge", "table"))
+AWKWARD = collider(
+    ("(0,1]", "(1,2]"), ("18-25", "0.5", "over 25"), ("<5", ">=5"), ("dose (mg)", "âge", "table")
+)
 
 
 def labelled(nodes, states):
     """The collider with these states, and a node of each name that is a parent and a child."""
     members = list(collider(first=("low", *states), own=("no", *states[:4], "yes")).members)
     for name in nodes:
-        members.append(lb.Discrete(name, ["no", "yes"], [[0.1, 0.9], [0.3, 0.7]], [members[-1].name]))
+        members.append(
+            lb.Discrete(name, ["no", "yes"], [[0.1, 0.9], [0.3, 0.7]], [members[-1].name])
+        )
         if len(members) == 4:
             members[-1] = lb.Discrete(name, ["no", "yes"], [0.2, 0.8])
     return lb.Network(members)
@@ -81,7 +128,9 @@ def trusted(peer, path, names=LABELS):
 
     def passes(name, state):
         try:
-            return peer not in written(lb.Network([lb.Discrete(name, [state, "z"], [0.5, 0.5])]), path)
+            return peer not in written(
+                lb.Network([lb.Discrete(name, [state, "z"], [0.5, 0.5])]), path
+            )
         except lb.InputError:
             return False
 
@@ -104,7 +153,9 @@ def assert_same(found, expected):
 def read_by(peer, path):
     if peer == "pyAgrum":
         return lb.from_pyagrum(pyagrum.loadBN(str(path)))
-    return lb.from_pgmpy(getattr(readwrite, PGMPY[path.suffix[1:]] + "Reader")(str(path)).get_model())
+    return lb.from_pgmpy(
+        getattr(readwrite, PGMPY[path.suffix[1:]] + "Reader")(str(path)).get_model()
+    )
 
 
 def write_by(peer, net, path):
@@ -112,7 +163,9 @@ def write_by(peer, net, path):
         pyagrum.saveBN(lb.to_pyagrum(net), str(path))
         return
     writer = getattr(readwrite, PGMPY[path.suffix[1:]] + "Writer")(lb.to_pgmpy(net))
-    (getattr(writer, "write", None) or getattr(writer, "write_" + PGMPY[path.suffix[1:]].lower()))(str(path))
+    (getattr(writer, "write", None) or getattr(writer, "write_" + PGMPY[path.suffix[1:]].lower()))(
+        str(path)
+    )
 
 
 def without_second_parents(net):
@@ -163,7 +216,11 @@ def test_a_peers_files_are_read(tmp_path, peer, ending):
         assert_same(lb.read_network(path), net)
     if (peer, ending) == ("pyAgrum", "bif"):  # It refuses to write such labels.
         return
-    write_by(peer, BINNED if peer == "pgmpy" else collider(BINNED["b"].states, ("18-25", "0.5", ">25")), path)
+    write_by(
+        peer,
+        BINNED if peer == "pgmpy" else collider(BINNED["b"].states, ("18-25", "0.5", ">25")),
+        path,
+    )
     found = lb.read_network(path)
     assert_same(found, collider(*(found.states[name] for name in PLAIN.nodes)))
     assert found.states["b"] in (("(0,1]", "(1,2]"), ("_0_1_", "_1_2_")) or peer == "pgmpy"
@@ -224,7 +281,9 @@ def from_r(tmp_path_factory):
         for case, (net, rename) in cases.items():
             assert "bnlearn" not in written(net, folder / f"ours-{case}.{ending}", rename=rename)
     (folder / "exchange.R").write_text(R_SCRIPT)
-    subprocess.run(["Rscript", "exchange.R"], cwd=folder, env=os.environ | {"LC_ALL": "C.UTF-8"}, check=True)
+    subprocess.run(
+        ["Rscript", "exchange.R"], cwd=folder, env=os.environ | {"LC_ALL": "C.UTF-8"}, check=True
+    )
     return folder
 
 

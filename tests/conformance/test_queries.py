@@ -23,7 +23,11 @@ def test_graph_distances():
         assert set(truth.cpdag().arcs) == set(map(tuple, table["model_cpdag"]["directed"]))
         for case in table["distances"]:
             learned = lb.Dag.from_string(case["learned"])
-            found = lb.shd(learned, truth), lb.shd(learned, truth, cpdag=False), lb.hamming(learned, truth)
+            found = (
+                lb.shd(learned, truth),
+                lb.shd(learned, truth, cpdag=False),
+                lb.hamming(learned, truth),
+            )
             assert found == (case["shd"], case["shd_dag"], case["hamming"])
             # bnlearn's SID departs from the definition on 9 of these 40 pairs, so the definition is the judge.
             for pair in ((truth, learned), (learned, truth)):
@@ -32,6 +36,10 @@ def test_graph_distances():
 
 @pytest.mark.parametrize("name", reference.NETWORKS)
 def test_comparisons_add_up(name):
-    found = lb.compare(reference.network(name), reference.network(name, "learned"), memory_limit=2e9)
-    assert found.kl == approx(reference.answers("information")["discrete"][name]["KL_independent"], abs=1e-9)
+    found = lb.compare(
+        reference.network(name), reference.network(name, "learned"), memory_limit=2e9
+    )
+    assert found.kl == approx(
+        reference.answers("information")["discrete"][name]["KL_independent"], abs=1e-9
+    )
     assert min(found.structure, found.parameters) >= 0

@@ -39,7 +39,9 @@ def _version(asked: bool) -> None:
 
 
 @app.callback()
-def _options(version: bool = typer.Option(False, "--version", callback=_version, help="Print the version.")) -> None:
+def _options(
+    version: bool = typer.Option(False, "--version", callback=_version, help="Print the version."),
+) -> None:
     pass
 
 
@@ -57,7 +59,9 @@ def _in_flags(message: str) -> str:
 
 def main() -> None:
     """Run the command line. A refusal is one message on stderr and exit status 1."""
-    warnings.showwarning = lambda message, *_, **__: note(f"leibler: warning: {_in_flags(str(message))}")
+    warnings.showwarning = lambda message, *_, **__: note(
+        f"leibler: warning: {_in_flags(str(message))}"
+    )
     try:
         with whole_output():
             app(prog_name="leibler")

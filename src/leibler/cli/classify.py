@@ -14,7 +14,7 @@ from leibler.cli.output import describe_columns, emit, emit_rows, table, with_pr
 from leibler.cli.tables import reads_table
 
 if TYPE_CHECKING:
-    from leibler.tables import Source
+    from leibler.data import Source
 
 
 @reads_table
@@ -23,8 +23,12 @@ def fit(
     target: Annotated[str, Option(metavar="COLUMN", help="The column of labels.")],
     output: Annotated[Path, Option("--output", "-o", help="The model file to write.")],
     drop: o.Drop = None,
-    discrete: Annotated[list[str] | None, Option(metavar="COLUMN", help="Take these numbers as labels.")] = None,
-    inducing: Annotated[int | None, Option(help="Inducing points for sparse EP; by default chosen by size.")] = None,
+    discrete: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Take these numbers as labels.")
+    ] = None,
+    inducing: Annotated[
+        int | None, Option(help="Inducing points for sparse EP; by default chosen by size.")
+    ] = None,
     restarts: Annotated[int, Option(help="Further searches from random starting points.")] = 0,
     seed: o.Seed = 0,
     scheduler: Scheduler = None,
@@ -37,7 +41,9 @@ def fit(
     """
     o.check_output(output, data)
     inducing_points = "auto" if inducing is None else inducing
-    classifier = lb.GPClassifier(n_inducing=inducing_points, n_restarts_optimizer=restarts, random_state=seed)
+    classifier = lb.GPClassifier(
+        n_inducing=inducing_points, n_restarts_optimizer=restarts, random_state=seed
+    )
     classifier.set_params(memory_limit=memory_limit, n_jobs=-1 if scheduler else None)
     with opened(data, scheduler) as frame:
         fitter = _fit_on_cluster if scheduler else _fit_here
@@ -45,40 +51,67 @@ def fit(
     lb.write_classifier(classifier, output)
     quality = {"log_evidence": classifier.log_marginal_likelihood_value_, **quality}
     relevance = classifier.feature_relevance_.sort_values(ascending=False)
-    record |= quality | {"output": str(output), "n_inducing": classifier.n_inducing_, "relevance": relevance.to_dict()}
+    record |= quality | {
+        "output": str(output),
+        "n_inducing": classifier.n_inducing_,
+        "relevance": relevance.to_dict(),
+    }
     record["notes"] = data.notes
-    scores = table(("measure", "value"), ((name.replace("_", " "), value) for name, value in quality.items()))
+    scores = table(
+        ("measure", "value"), ((name.replace("_", " "), value) for name, value in quality.items())
+    )
     emit(
-        as_json, record, scores, table(("feature", "relevance"), relevance.head(10).round(3).items()), f"Wrote {output}"
+        as_json,
+        record,
+        scores,
+        table(("feature", "relevance"), relevance.head(10).round(3).items()),
+        f"Wrote {output}",
     )
 
 
-def _fit_here(classifier: Any, data: Any, target: str, discrete: list[str], drop: list[str]) -> tuple[Any, Any]:
+def _fit_here(
+    classifier: Any, data: Any, target: str, discrete: list[str], drop: list[str]
+) -> tuple[Any, Any]:
     """Returns how the columns were typed, and the leave-one-out quality."""
     from sklearn.metrics import log_loss
 
+    from leibler.data import load
+    from leibler.data.columns.typed import column_kinds, typed
     from leibler.estimators.gp_classifier import feature_states
-    from leibler.tables import load
-    from leibler.tables.typed import column_kinds, typed
 
     source = load(data, dict.fromkeys([target, *discrete], ()), drop=drop)
     column_kinds(source, [target, *discrete], (), drop)
     labels = typed(source, [target], discrete=target).to_frame()[target]
-    features = source.with_columns([name for name in source.frame.columns if name not in (target, *drop)])
+    features = source.with_columns(
+        [name for name in source.frame.columns if name not in (target, *drop)]
+    )
     features = features.with_labels([name for name in discrete if name != target])
-    missing = {str(name): int(count) for name, count in source.frame.isna().sum().items() if name not in drop}
-    record = describe_columns(feature_states(features) | {target: tuple(labels.cat.categories)}, missing, len(labels))
+    missing = {
+        str(name): int(count)
+        for name, count in source.frame.isna().sum().items()
+        if name not in drop
+    }
+    record = describe_columns(
+        feature_states(features) | {target: tuple(labels.cat.categories)}, missing, len(labels)
+    )
     held_out = classifier.fit(features, labels).loo_proba_
     accuracy = float((classifier.classes_[held_out.argmax(1)] == labels.to_numpy()).mean())
-    return record, {"leave_one_out_accuracy": accuracy, "leave_one_out_log_loss": log_loss(labels, held_out)}
+    return record, {
+        "leave_one_out_accuracy": accuracy,
+        "leave_one_out_log_loss": log_loss(labels, held_out),
+    }
 
 
-def _fit_on_cluster(classifier: Any, data: Any, target: str, discrete: list[str], drop: list[str]) -> tuple[Any, Any]:
-    from leibler.tables import load
-    from leibler.tables.typed import column_kinds
+def _fit_on_cluster(
+    classifier: Any, data: Any, target: str, discrete: list[str], drop: list[str]
+) -> tuple[Any, Any]:
+    from leibler.data import load
+    from leibler.data.columns.typed import column_kinds
 
     column_kinds(load(data._meta), [target, *discrete], (), drop)
-    features = data.drop(columns=[target, *drop]).astype({name: "category" for name in discrete if name != target})
+    features = data.drop(columns=[target, *drop]).astype(
+        {name: "category" for name in discrete if name != target}
+    )
     classifier.fit(features, data[target])
     states = classifier.feature_states_ | {target: tuple(classifier.classes_.tolist())}
     return describe_columns(states, {}, len(data)), {}
@@ -97,8 +130,8 @@ def predict(
     """
     import pandas as pd
 
-    from leibler.tables import load
-    from leibler.tables.grid import ROW_NAMES
+    from leibler.data import load
+    from leibler.data.io.layout.grid import ROW_NAMES
 
     o.check_output(output, model, data)
     classifier = lb.read_classifier(model)
@@ -111,8 +144,12 @@ def predict(
         features = replace(source, frame=source.frame.drop(columns=ROW_NAMES, errors="ignore"))
     empty = features.frame.isna().all(axis=1).to_numpy()
     if empty.any():
-        data.take([f"Gave no prediction for the rows that have no features ({empty.sum():,} in all)."])
-    chances = pd.DataFrame(_chances(classifier, features, empty), source.frame.index, classifier.classes_)
+        data.take(
+            [f"Gave no prediction for the rows that have no features ({empty.sum():,} in all)."]
+        )
+    chances = pd.DataFrame(
+        _chances(classifier, features, empty), source.frame.index, classifier.classes_
+    )
     predicted = pd.Series(classifier.classes_[chances.to_numpy().argmax(1)], source.frame.index)
     if empty.any():
         predicted = predicted.convert_dtypes().mask(empty)

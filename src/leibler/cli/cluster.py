@@ -8,14 +8,15 @@ from typing import Annotated, Any
 from typer import Option
 
 from leibler.cli.options import TableFile
-from leibler.errors import InputError
-from leibler.extras import optional
-from leibler.files import naming, suffix
+from leibler.core.errors import InputError
+from leibler.core.extras import optional
+from leibler.core.files import naming, suffix
 
 Scheduler = Annotated[
     str | None,
     Option(
-        metavar="ADDRESS", help="Run on this Dask cluster. DATA is then Parquet or plain CSV that its workers can read."
+        metavar="ADDRESS",
+        help="Run on this Dask cluster. DATA is then Parquet or plain CSV that its workers can read.",
     ),
 ]
 
@@ -35,8 +36,14 @@ def opened(data: TableFile, scheduler: str | None) -> Iterator[Any]:
         frames, path = optional("dask.dataframe"), str(Path(data).absolute())
         with naming(data):
             if suffix(data) in (".csv", ".tsv"):
-                options = {"keep_default_na": False, "na_values": ["", "NA", "NaN"], "assume_missing": True}
-                frame = frames.read_csv(path, sep="\t" if suffix(data) == ".tsv" else ",", **options)
+                options = {
+                    "keep_default_na": False,
+                    "na_values": ["", "NA", "NaN"],
+                    "assume_missing": True,
+                }
+                frame = frames.read_csv(
+                    path, sep="\t" if suffix(data) == ".tsv" else ",", **options
+                )
             else:
                 frame = frames.read_parquet(path)
         yield frame

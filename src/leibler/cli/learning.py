@@ -14,11 +14,22 @@ from leibler.formats import require_writable
 
 _SCORES = "bic, ebic, aic, loglik, bdeu, bds, k2, qnml or bge"
 Prior = Annotated[float, Option(help="The prior's sample size; 0 is maximum likelihood.")]
-States = Annotated[Path | None, Option(metavar="NETWORK", help="A network that gives the columns' kinds and states.")]
-Discrete = Annotated[list[str] | None, Option(metavar="COLUMN", help="Take this column as discrete.")]
-Continuous = Annotated[list[str] | None, Option(metavar="COLUMN", help="Take this column as continuous.")]
-GPNodes = Annotated[list[str] | None, Option(metavar="NODE", help="An outcome that may have continuous parents.")]
-TimeLimit = Annotated[float | None, Option(help="Seconds, after which the best result so far is kept.")]
+States = Annotated[
+    Path | None,
+    Option(metavar="NETWORK", help="A network that gives the columns' kinds and states."),
+]
+Discrete = Annotated[
+    list[str] | None, Option(metavar="COLUMN", help="Take this column as discrete.")
+]
+Continuous = Annotated[
+    list[str] | None, Option(metavar="COLUMN", help="Take this column as continuous.")
+]
+GPNodes = Annotated[
+    list[str] | None, Option(metavar="NODE", help="An outcome that may have continuous parents.")
+]
+TimeLimit = Annotated[
+    float | None, Option(help="Seconds, after which the best result so far is kept.")
+]
 
 
 @reads_table
@@ -26,12 +37,22 @@ def learn(
     data: o.DataFile,
     output: o.Output,
     method: Annotated[str, Option(help="order, hc, tabu, pc, mmhc or chow-liu.")] = "order",
-    score: Annotated[str | None, Option(help=f"{_SCORES}. By default bic, or ebic above 250 columns.")] = None,
-    require: Annotated[list[str] | None, Option(metavar="'A->B'", help="An arc that the graph must have.")] = None,
-    forbid: Annotated[list[str] | None, Option(metavar="'A->B'", help="An arc that it must not have.")] = None,
-    tier: Annotated[list[str] | None, Option(metavar="A,B", help="No arc points to an earlier tier.")] = None,
+    score: Annotated[
+        str | None, Option(help=f"{_SCORES}. By default bic, or ebic above 250 columns.")
+    ] = None,
+    require: Annotated[
+        list[str] | None, Option(metavar="'A->B'", help="An arc that the graph must have.")
+    ] = None,
+    forbid: Annotated[
+        list[str] | None, Option(metavar="'A->B'", help="An arc that it must not have.")
+    ] = None,
+    tier: Annotated[
+        list[str] | None, Option(metavar="A,B", help="No arc points to an earlier tier.")
+    ] = None,
     max_parents: Annotated[int | None, Option(help="The most parents of any node.")] = None,
-    test: Annotated[str | None, Option(help="For pc and mmhc: g2, chi2, cor, fisher-z or lr.")] = None,
+    test: Annotated[
+        str | None, Option(help="For pc and mmhc: g2, chi2, cor, fisher-z or lr.")
+    ] = None,
     alpha: Annotated[float, Option(help="The level of the tests in pc and mmhc.")] = 0.05,
     gp_node: GPNodes = None,
     prior: Prior = 1.0,
@@ -50,7 +71,7 @@ def learn(
 
     Example: leibler learn rows.csv -o learned.json
     """
-    from leibler.tables.partitioned import typed_anywhere
+    from leibler.data.columns.partitioned import typed_anywhere
 
     o.check_output(output, data, states)
     require_writable(output)
@@ -71,7 +92,8 @@ def learn(
             required=list(map(_arc, require or ())),
             forbidden=list(map(_arc, forbid or ())),
             tiers=[
-                [each] if each in rows.states else [name.strip() for name in each.split(",")] for each in tier or ()
+                [each] if each in rows.states else [name.strip() for name in each.split(",")]
+                for each in tier or ()
             ],
             max_parents=max_parents,
             test=test,
@@ -92,7 +114,9 @@ def fit(
     output: o.Output,
     gp_node: GPNodes = None,
     prior: Prior = 1.0,
-    weights: Annotated[str | None, Option(metavar="COLUMN", help="How many rows each row stands for.")] = None,
+    weights: Annotated[
+        str | None, Option(metavar="COLUMN", help="How many rows each row stands for.")
+    ] = None,
     states: States = None,
     discrete: Discrete = None,
     continuous: Continuous = None,
@@ -134,13 +158,24 @@ def _arc(text: str) -> tuple[str, str]:
     return parent.strip(), child.strip()
 
 
-def _save(net: "lb.Network", output: Path, rename: bool, record: dict[str, Any], as_json: bool) -> None:
+def _save(
+    net: "lb.Network", output: Path, rename: bool, record: dict[str, Any], as_json: bool
+) -> None:
     record = record | describe_renaming(lb.write_network(net, output, rename=rename))
     dag = net.dag
-    families = table(("node", "parents"), ((name, ", ".join(dag.parents(name))) for name in dag.names(dag.order)))
+    families = table(
+        ("node", "parents"), ((name, ", ".join(dag.parents(name))) for name in dag.names(dag.order))
+    )
     summary = f"Wrote {output}: {len(net)} nodes, {len(dag.arcs)} arcs"
-    summary += f", {len(dag.undecided)} of them in a direction that the data left open" * bool(dag.undecided)
-    emit(as_json, record | {"output": str(output), "arcs": dag.arcs, "undecided": dag.undecided}, families, summary)
+    summary += f", {len(dag.undecided)} of them in a direction that the data left open" * bool(
+        dag.undecided
+    )
+    emit(
+        as_json,
+        record | {"output": str(output), "arcs": dag.arcs, "undecided": dag.undecided},
+        families,
+        summary,
+    )
 
 
 COMMANDS = (learn, fit)

@@ -27,9 +27,16 @@ def entropy(
     """
     net, base = lb.read_network(network), 2 if bits else math.e
     if samples is None:
-        _print_measure("entropy", bits, as_json, lb.entropy(net, base=base, memory_limit=memory_limit))
+        _print_measure(
+            "entropy", bits, as_json, lb.entropy(net, base=base, memory_limit=memory_limit)
+        )
     else:
-        _print_measure("entropy", bits, as_json, *lb.estimate_entropy(net, samples=samples, seed=seed, base=base))
+        _print_measure(
+            "entropy",
+            bits,
+            as_json,
+            *lb.estimate_entropy(net, samples=samples, seed=seed, base=base),
+        )
 
 
 def kl(
@@ -47,17 +54,27 @@ def kl(
     """
     nets, base = (lb.read_network(p), lb.read_network(q)), 2 if bits else math.e
     if samples is None:
-        _print_measure("kl", bits, as_json, lb.kl_divergence(*nets, base=base, memory_limit=memory_limit))
+        _print_measure(
+            "kl", bits, as_json, lb.kl_divergence(*nets, base=base, memory_limit=memory_limit)
+        )
     else:
-        _print_measure("kl", bits, as_json, *lb.estimate_kl(*nets, samples=samples, seed=seed, base=base))
+        _print_measure(
+            "kl", bits, as_json, *lb.estimate_kl(*nets, samples=samples, seed=seed, base=base)
+        )
 
 
-def _print_measure(key: str, bits: bool, as_json: bool, value: float, stderr: float | None = None) -> None:
+def _print_measure(
+    key: str, bits: bool, as_json: bool, value: float, stderr: float | None = None
+) -> None:
     unit = "bits" if bits else "nats"
     if stderr is None:
         emit(as_json, {key: value, "unit": unit}, f"{value:.12g} {unit}")
     else:
-        emit(as_json, {key: value, "stderr": stderr, "unit": unit}, f"{value:.6g} {unit}, standard error {stderr:.2g}")
+        emit(
+            as_json,
+            {key: value, "stderr": stderr, "unit": unit},
+            f"{value:.6g} {unit}, standard error {stderr:.2g}",
+        )
 
 
 def compare(
@@ -83,7 +100,10 @@ def compare(
         name: getattr(found, name)
         for name in ("kl", "structure", "parameters", "unit", "shd", "missing", "extra", "reversed")
     }
-    record |= {"nodes": found.nodes.to_dict("index"), "infinite_at": [cause._asdict() for cause in found.infinite_at]}
+    record |= {
+        "nodes": found.nodes.to_dict("index"),
+        "infinite_at": [cause._asdict() for cause in found.infinite_at],
+    }
     worst = found.nodes.head(_WORST_NODES).round(12).reset_index()
     rest = len(found.nodes) - len(worst)
     nodes = table([name.replace("_", " ") for name in worst.columns], worst.itertuples(index=False))

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 import leibler as lb
-from leibler.arguments import choice
 from leibler.cli import options as o
 from leibler.cli.output import describe_renaming, emit, emit_rows, note, table, with_predictions
 from leibler.cli.tables import reads_table
-from leibler.errors import UnknownNameError, listing
+from leibler.core.arguments import choice
+from leibler.core.errors import UnknownNameError, listing
 
 if TYPE_CHECKING:
-    from leibler.tables import Source
+    from leibler.data import Source
 
 
 def info(network: o.NetworkFile, as_json: o.Json = False) -> None:
@@ -23,15 +23,28 @@ def info(network: o.NetworkFile, as_json: o.Json = False) -> None:
     Example: leibler info asia.bif
     """
     net = lb.read_network(network)
-    nodes = {n.name: {"kind": n.kind, "states": net.states[n.name], "parents": n.parents} for n in net.members}
-    rows = ((n.name, n.kind, ", ".join(n.parents), listing(net.states[n.name] or ())) for n in net.members)
+    nodes = {
+        n.name: {"kind": n.kind, "states": net.states[n.name], "parents": n.parents}
+        for n in net.members
+    }
+    rows = (
+        (n.name, n.kind, ", ".join(n.parents), listing(net.states[n.name] or ()))
+        for n in net.members
+    )
     summary = f"{len(net):,} nodes, {len(net.dag.arcs):,} arcs"
-    emit(as_json, {"nodes": nodes, "arcs": net.dag.arcs}, summary, table(("node", "kind", "parents", "states"), rows))
+    emit(
+        as_json,
+        {"nodes": nodes, "arcs": net.dag.arcs},
+        summary,
+        table(("node", "kind", "parents", "states"), rows),
+    )
 
 
 def convert(
     network: o.NetworkFile,
-    destination: Annotated[Path | None, Argument(help="The file to write; or give it with -o.")] = None,
+    destination: Annotated[
+        Path | None, Argument(help="The file to write; or give it with -o.")
+    ] = None,
     output: Annotated[Path | None, Option("--output", "-o", hidden=True)] = None,
     rename: o.Rename = False,
     as_json: o.Json = False,
@@ -49,7 +62,9 @@ def convert(
 def query(
     network: o.NetworkFile,
     given: o.Given = None,
-    target: Annotated[list[str] | None, Option(metavar="NODE", help="Repeat it for more; by default all.")] = None,
+    target: Annotated[
+        list[str] | None, Option(metavar="NODE", help="Repeat it for more; by default all.")
+    ] = None,
     do: Annotated[list[str] | None, Option(metavar="NODE=VALUE", help="An intervention.")] = None,
     samples: o.Samples = None,
     seed: o.Seed = None,
@@ -75,16 +90,25 @@ def query(
     if samples is not None:
         record["effective_sample_size"] = found.effective_sample_size
     body = table(list(rows[0]), (list(row.values()) for row in rows)) if rows else ""
-    emit(as_json, record, body, f"Log probability of the evidence: {found.log_evidence:.6g}" * bool(evidence))
+    emit(
+        as_json,
+        record,
+        body,
+        f"Log probability of the evidence: {found.log_evidence:.6g}" * bool(evidence),
+    )
 
 
 @reads_table
 def predict(
     network: o.NetworkFile,
     data: o.DataFile,
-    target: Annotated[str, Option(metavar="NODE", help="The node to predict. Its own column is not used.")],
+    target: Annotated[
+        str, Option(metavar="NODE", help="The node to predict. Its own column is not used.")
+    ],
     output: o.TableOutput = None,
-    unknown: Annotated[str, Option(help="For a label that is no state of its node: error or missing.")] = "error",
+    unknown: Annotated[
+        str, Option(help="For a label that is no state of its node: error or missing.")
+    ] = "error",
     memory_limit: o.MemoryLimit = None,
     as_json: o.Json = False,
 ) -> None:
@@ -92,7 +116,7 @@ def predict(
 
     Example: leibler predict asia.bif patients.csv --target lung -o scored.csv
     """
-    from leibler.tables import load
+    from leibler.data import load
 
     o.check_output(output, network, data)
     net = lb.read_network(network)
@@ -101,7 +125,9 @@ def predict(
     source = load(data, net.states, only=predictors, every_row=True, verbatim=True)
     places = source.match(net.nodes, optional=[target])
     if absent := [name for name in predictors if name not in places]:
-        note(f"leibler: note: These nodes have no column, and are summed out: {listing(absent, len(absent))}.")
+        note(
+            f"leibler: note: These nodes have no column, and are summed out: {listing(absent, len(absent))}."
+        )
     present = {name: places[name] for name in predictors if name in places}
     if choice(unknown, "unknown", ("error", "missing")) == "missing":
         data.take(_unknown_labels(net, source, present))
@@ -136,7 +162,9 @@ def _unknown_labels(net: "lb.Network", source: "Source", places: dict[str, str])
             with warnings.catch_warnings(action="ignore"):  # Predicting gives the same warnings.
                 strange = cells[source.codes(column, states, strict=False) < 0].dropna()
             if len(strange):
-                notes.append(f"In {column!r}, read the unknown labels {listing(strange.unique().tolist())} as missing.")
+                notes.append(
+                    f"In {column!r}, read the unknown labels {listing(strange.unique().tolist())} as missing."
+                )
     return notes
 
 
@@ -158,7 +186,9 @@ def sample(
 def plot(
     network: o.NetworkFile,
     output: Annotated[Path, Option("--output", "-o", help="A .svg, .png or .pdf file.")],
-    against: Annotated[Path | None, Argument(metavar="[Q]", help="A second network, to overlay.")] = None,
+    against: Annotated[
+        Path | None, Argument(metavar="[Q]", help="A second network, to overlay.")
+    ] = None,
     given: o.Given = None,
     graph_only: Annotated[bool, Option("--graph-only", help="Leave out the marginals.")] = False,
     samples: o.Samples = None,
@@ -171,11 +201,16 @@ def plot(
     """
     o.check_output(output, network, against)
     if sum(map(bool, (against, given, graph_only))) > 1:
-        raise lb.InputError("a second network, --given and --graph-only each ask for a different picture; choose one")
+        raise lb.InputError(
+            "a second network, --given and --graph-only each ask for a different picture; choose one"
+        )
     net = lb.read_network(network)
     if against is None:
         picture = lb.plot_network(
-            net.dag if graph_only else net, o.assignments(given, net.nodes), samples=samples, memory_limit=memory_limit
+            net.dag if graph_only else net,
+            o.assignments(given, net.nodes),
+            samples=samples,
+            memory_limit=memory_limit,
         )
     else:
         picture = lb.plot_comparison(net, lb.read_network(against), memory_limit=memory_limit)

@@ -6,35 +6,57 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from leibler.errors import InputError
-from leibler.files import FilePath
+from leibler.core.errors import InputError
+from leibler.core.files import FilePath
 
 if TYPE_CHECKING:
-    from leibler.tables.request import TableFile as TableFile
+    from leibler.data.io.request import TableFile as TableFile
 else:
     TableFile = Path  # What is parsed. `reads_table` makes it a TableFile, which needs pandas.
 
-NetworkFile = Annotated[Path, Argument(metavar="NETWORK", help="A network file, in any format that is read.")]
-DataFile = Annotated[TableFile, Argument(metavar="DATA", help="A CSV, TSV, Parquet, Excel or Stata file.")]
+NetworkFile = Annotated[
+    Path, Argument(metavar="NETWORK", help="A network file, in any format that is read.")
+]
+DataFile = Annotated[
+    TableFile, Argument(metavar="DATA", help="A CSV, TSV, Parquet, Excel or Stata file.")
+]
 Reference = Annotated[Path, Argument(metavar="P", help="The reference network.")]
 Other = Annotated[Path, Argument(metavar="Q", help="The network compared with it.")]
-Output = Annotated[Path, Option("--output", "-o", help="The file to write. Its ending gives the format.")]
-TableOutput = Annotated[Path | None, Option("--output", "-o", help="A .csv, .tsv or .parquet file; by default stdout.")]
-Rename = Annotated[bool, Option("--rename", help="Write plain names for those that other programs cannot take.")]
+Output = Annotated[
+    Path, Option("--output", "-o", help="The file to write. Its ending gives the format.")
+]
+TableOutput = Annotated[
+    Path | None, Option("--output", "-o", help="A .csv, .tsv or .parquet file; by default stdout.")
+]
+Rename = Annotated[
+    bool, Option("--rename", help="Write plain names for those that other programs cannot take.")
+]
 Bits = Annotated[bool, Option("--bits", help="Use bits, not nats.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Seed = Annotated[int | None, Option(help="The same seed gives the same result.")]
-Samples = Annotated[int | None, Option(help="Estimate from this many samples, where exact work is too large.")]
-MemoryLimit = Annotated[float | None, Option(help="In bytes, such as 2e9; by default half of what is available.")]
-Given = Annotated[list[str] | None, Option(metavar="NODE=VALUE", help="An observation. Repeat it for more.")]
-Drop = Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave this column out. Repeat it for more.")]
+Samples = Annotated[
+    int | None, Option(help="Estimate from this many samples, where exact work is too large.")
+]
+MemoryLimit = Annotated[
+    float | None, Option(help="In bytes, such as 2e9; by default half of what is available.")
+]
+Given = Annotated[
+    list[str] | None, Option(metavar="NODE=VALUE", help="An observation. Repeat it for more.")
+]
+Drop = Annotated[
+    list[str] | None, Option(metavar="COLUMN", help="Leave this column out. Repeat it for more.")
+]
 
 
 def assignments(pairs: list[str] | None, nodes: tuple[str, ...]) -> dict[str, str]:
     """NODE=VALUE pairs, where either side may itself hold an equals sign."""
     found: dict[str, str] = {}
     for pair in pairs or ():
-        name = max((node for node in nodes if pair.startswith(f"{node}=")), key=len, default=pair.partition("=")[0])
+        name = max(
+            (node for node in nodes if pair.startswith(f"{node}=")),
+            key=len,
+            default=pair.partition("=")[0],
+        )
         if "=" not in pair or name in found:
             raise InputError(f"found {pair!r}; expected NODE=VALUE, once for each node")
         found[name] = pair[len(name) + 1 :]
@@ -46,5 +68,9 @@ def check_output(output: Path | None, *inputs: FilePath | None) -> None:
     if output is not None:
         if not output.resolve().parent.is_dir() or output.is_dir():
             raise InputError(f"{output}: expected the name of a file in a folder that exists")
-        if output.exists() and any(each and os.path.exists(each) and os.path.samefile(output, each) for each in inputs):
-            raise InputError(f"{output} is also an input of this command; choose another name for the output")
+        if output.exists() and any(
+            each and os.path.exists(each) and os.path.samefile(output, each) for each in inputs
+        ):
+            raise InputError(
+                f"{output} is also an input of this command; choose another name for the output"
+            )

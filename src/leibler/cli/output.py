@@ -11,8 +11,8 @@ from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from leibler.errors import listing
-from leibler.states import Levels, plain
+from leibler.core.errors import listing
+from leibler.core.states import Levels, plain
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,7 +22,9 @@ if TYPE_CHECKING:
 def whole_output() -> Iterator[None]:
     """Raise `OSError` unless all that is printed inside reaches stdout, as it may not on a full disk."""
     stream = sys.stdout
-    if isinstance(stream.buffer, io.RawIOBase):  # Unbuffered, a write can fall short without a word.
+    if isinstance(
+        stream.buffer, io.RawIOBase
+    ):  # Unbuffered, a write can fall short without a word.
         descriptor = io.FileIO(stream.fileno(), "w", closefd=False)
         stream = io.TextIOWrapper(io.BufferedWriter(descriptor), stream.encoding)
     stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
@@ -48,7 +50,9 @@ def note(text: str) -> None:
 
 def emit(as_json: bool, record: Mapping[str, Any], *paragraphs: str) -> None:
     print(
-        json.dumps(_for_json(record), allow_nan=False) if as_json else printable("\n\n".join(filter(None, paragraphs)))
+        json.dumps(_for_json(record), allow_nan=False)
+        if as_json
+        else printable("\n\n".join(filter(None, paragraphs)))
     )
 
 
@@ -87,15 +91,25 @@ def _cell(value: Any) -> str:
     return printable(str(value)).replace("\n", r"\n")
 
 
-def describe_columns(states: Mapping[str, Levels], missing: Mapping[str, int], count: int) -> dict[str, Any]:
+def describe_columns(
+    states: Mapping[str, Levels], missing: Mapping[str, int], count: int
+) -> dict[str, Any]:
     """Say on stderr how each column was typed, and return the same as a record."""
-    kinds = {name: "continuous" if levels is None else "discrete" for name, levels in states.items()}
-    rows = [(name, kinds[name], missing.get(name, 0), listing(levels or (), 5)) for name, levels in states.items()]
+    kinds = {
+        name: "continuous" if levels is None else "discrete" for name, levels in states.items()
+    }
+    rows = [
+        (name, kinds[name], missing.get(name, 0), listing(levels or (), 5))
+        for name, levels in states.items()
+    ]
     note(f"{count:,} rows, {sum(missing.values()):,} missing cells")
     note(table(("column", "type", "missing", "states"), rows) + "\n")
     return {
         "rows": count,
-        "columns": {name: {"type": kind, "states": states[name], "missing": gaps} for name, kind, gaps, _ in rows},
+        "columns": {
+            name: {"type": kind, "states": states[name], "missing": gaps}
+            for name, kind, gaps, _ in rows
+        },
     }
 
 
@@ -108,23 +122,38 @@ def describe_renaming(names: Mapping[str, str] | None) -> dict[str, Any]:
 
 def emit_rows(frame: "pd.DataFrame", output: Path | None, as_json: bool, **record: Any) -> None:
     """Write rows to a file, or else print them. JSON also gets the `record`."""
-    from leibler.tables.writer import delimited, write_table
+    from leibler.data.io.writer import delimited, write_table
 
     if output is not None:
         write_table(frame, output)
-        emit(as_json, {"output": str(output), "rows": len(frame), **record}, f"Wrote {len(frame):,} rows to {output}")
+        emit(
+            as_json,
+            {"output": str(output), "rows": len(frame), **record},
+            f"Wrote {len(frame):,} rows to {output}",
+        )
     elif as_json:
-        emit(True, {"rows": frame.astype(object).where(frame.notna(), math.nan).to_dict("records"), **record})
+        emit(
+            True,
+            {
+                "rows": frame.astype(object).where(frame.notna(), math.nan).to_dict("records"),
+                **record,
+            },
+        )
     elif sys.stdout.isatty():
         print(printable(delimited(frame).decode()), end="")
     else:
         sys.stdout.buffer.write(delimited(frame))
 
 
-def with_predictions(rows: "pd.DataFrame", target: str, predicted: Any, chances: Mapping[Any, Any]) -> "pd.DataFrame":
+def with_predictions(
+    rows: "pd.DataFrame", target: str, predicted: Any, chances: Mapping[Any, Any]
+) -> "pd.DataFrame":
     """The input's columns, then the prediction and each class's probability, under names that replace nothing."""
     rows = rows.copy()
-    for name, values in {f"predicted_{target}": predicted, **{f"p_{c}": each for c, each in chances.items()}}.items():
+    for name, values in {
+        f"predicted_{target}": predicted,
+        **{f"p_{c}": each for c, each in chances.items()},
+    }.items():
         while name in rows:
             name += "_"
         rows[name] = values

@@ -12,7 +12,11 @@ from typer import Option
 from leibler.cli.output import note
 
 _FLAGS = {
-    "missing": (list[str], "CODE", "A code for a missing cell, in place of the usual ones. Repeat it for more."),
+    "missing": (
+        list[str],
+        "CODE",
+        "A code for a missing cell, in place of the usual ones. Repeat it for more.",
+    ),
     "decimal": (str, "MARK", "The decimal mark in DATA: '.' or ','."),
     "separator": (str, "MARK", "What stands between its cells, such as ';' or 'tab'."),
     "encoding": (str, "NAME", "Its encoding, if not UTF-8, UTF-16 or Windows-1252."),
@@ -42,7 +46,7 @@ def reads_table(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def with_flags(data: Path, **arguments: Any) -> None:
-        from leibler.tables.request import Settings, TableFile
+        from leibler.data.io.request import Settings, TableFile
 
         flags = {name: arguments.pop(name) for name in _FLAGS}
         flags["missing"] = tuple(flags["missing"]) if flags["missing"] else None
@@ -61,5 +65,7 @@ def reads_table(command: Callable[..., None]) -> Callable[..., None]:
     ]
     own = signature(command)
     with_flags.__signature__ = own.replace(parameters=[*own.parameters.values(), *added])  # type: ignore[attr-defined]
-    with_flags.__annotations__ = command.__annotations__ | {flag.name: flag.annotation for flag in added}
+    with_flags.__annotations__ = command.__annotations__ | {
+        flag.name: flag.annotation for flag in added
+    }
     return with_flags

@@ -7,13 +7,19 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import assert_all_finite, check_array, check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import (
+    assert_all_finite,
+    check_array,
+    check_is_fitted,
+    column_or_1d,
+    validate_data,
+)
 
-from leibler.arrays import Floats, Ints, code_type
-from leibler.errors import InputError
+from leibler.core.arrays import Floats, Ints, code_type
+from leibler.core.errors import InputError
+from leibler.core.parts import is_dask
+from leibler.data import Data, Source, load
 from leibler.estimators.pairing import LABEL, gathered, with_labels
-from leibler.parts import is_dask
-from leibler.tables import Data, Source, load
 
 
 class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -38,7 +44,9 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Data) -> NDArray[Any]:
         """The most probable class."""
         chances: Any = self.predict_proba(X)
-        best: NDArray[Any] = chances.idxmax(axis=1) if is_dask(chances) else self.classes_[chances.argmax(1)]
+        best: NDArray[Any] = (
+            chances.idxmax(axis=1) if is_dask(chances) else self.classes_[chances.argmax(1)]
+        )
         return best
 
     def score(self, X: Data, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
@@ -61,11 +69,15 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _training_data(self, X: Data, y: ArrayLike) -> tuple[Source, Ints]:
         """The features, and each label's position in `classes_`."""
         if y is None:
-            raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+            raise InputError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None"
+            )
         if is_dask(X) and is_dask(y) and hasattr(X, "columns"):
             X, y = gathered(X, y)
         source = self._features(X, reset=True)
-        if isinstance(y, pd.Series | pd.api.extensions.ExtensionArray):  # Nullable labels would turn into floats.
+        if isinstance(
+            y, pd.Series | pd.api.extensions.ExtensionArray
+        ):  # Nullable labels would turn into floats.
             y = pd.Series(y, dtype=object).infer_objects()
             y = y.astype(str).where(y.notna()) if isinstance(y.dtype, pd.IntervalDtype) else y
         labels = column_or_1d(y, warn=True)
@@ -74,7 +86,9 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 f"X has {len(source.frame):,} rows and y has {len(labels):,} labels; expected one for each"
             )
         if (absent := pd.isna(labels)).any():
-            raise InputError(f"the label of {source.row(int(absent.argmax()))} is missing (NaN); drop such rows")
+            raise InputError(
+                f"the label of {source.row(int(absent.argmax()))} is missing (NaN); drop such rows"
+            )
         assert_all_finite(labels, input_name="y")
         try:
             check_classification_targets(labels)
@@ -82,7 +96,9 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError(str(error)) from None
         codes, self.classes_ = pd.factorize(labels, sort=True)
         if len(self.classes_) < 2:
-            raise InputError(f"y has only one class, {self.classes_.tolist()[0]!r}; a classifier needs two or more")
+            raise InputError(
+                f"y has only one class, {self.classes_.tolist()[0]!r}; a classifier needs two or more"
+            )
         return source, codes.astype(code_type(len(self.classes_)))
 
     def _features(self, X: Data, reset: bool = False) -> Source:
@@ -93,12 +109,25 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             X = X.compute()
         if isinstance(X, pd.DataFrame | Source) or hasattr(X, "__arrow_c_stream__"):
             source = load(X)
-            validate_data(self, X if isinstance(X, pd.DataFrame) else source.frame, reset=reset, skip_check_array=True)
-            check_array(np.empty((len(source.frame), source.frame.shape[1]), bool))  # Refuses an empty frame.
+            validate_data(
+                self,
+                X if isinstance(X, pd.DataFrame) else source.frame,
+                reset=reset,
+                skip_check_array=True,
+            )
+            check_array(
+                np.empty((len(source.frame), source.frame.shape[1]), bool)
+            )  # Refuses an empty frame.
         else:
             rows = validate_data(self, X, reset=reset, ensure_all_finite=False)
-            source = Source(pd.DataFrame(rows, columns=[f"x{i}" for i in range(rows.shape[1])], copy=False))
+            source = Source(
+                pd.DataFrame(rows, columns=[f"x{i}" for i in range(rows.shape[1])], copy=False)
+            )
         if reset:
             self._columns = list(source.frame.columns)
-        undeclared = {new for new, old in zip(self._columns, source.frame, strict=True) if old in source.undeclared}
+        undeclared = {
+            new
+            for new, old in zip(self._columns, source.frame, strict=True)
+            if old in source.undeclared
+        }
         return Source(source.frame.set_axis(self._columns, axis=1), undeclared, source.path)

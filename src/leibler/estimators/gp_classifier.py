@@ -14,28 +14,28 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from leibler.arguments import Seed, generator, whole_number
-from leibler.arrays import Bools, Floats, is_missing
-from leibler.errors import InputError, listing, shorten
+from leibler.core.arguments import Seed, generator, whole_number
+from leibler.core.arrays import Bools, Floats, is_missing
+from leibler.core.errors import InputError, listing, shorten
+from leibler.core.memory import Budget
+from leibler.core.parts import Parts, is_dask
+from leibler.core.progress import Clock
+from leibler.core.states import Levels
+from leibler.data import Data, Source
+from leibler.data.columns.partitioned import typed_anywhere
+from leibler.data.columns.typed import typed
 from leibler.estimators.base import Classifier
 from leibler.estimators.pairing import LABEL, with_labels
-from leibler.gp.defaults import in_own_units
 from leibler.gp.encoding import Columns
 from leibler.gp.evidence import Evidence
-from leibler.gp.footprint import block_row_bytes, prediction_bytes
-from leibler.gp.kernels import Kernel
+from leibler.gp.kernels.defaults import in_own_units
+from leibler.gp.kernels.gradients import Kernel
 from leibler.gp.model import Model
 from leibler.gp.pooling import GROUP, without_rows
+from leibler.gp.solvers.footprint import block_row_bytes, prediction_bytes
 from leibler.gp.training import Fitted, Settings, train
-from leibler.memory import Budget
 from leibler.network import Network
-from leibler.parts import Parts, is_dask
-from leibler.progress import Watch
 from leibler.queries.normal import from_normal
-from leibler.states import Levels
-from leibler.tables import Data, Source
-from leibler.tables.partitioned import typed_anywhere
-from leibler.tables.typed import typed
 
 
 class LatentPosterior(NamedTuple):
@@ -129,10 +129,14 @@ class GPClassifier(Classifier):
     def _fit_partitioned(self, X: Data, y: Any) -> None:
         frame = with_labels(X, y)
         names = list(map(str, X.columns))
-        numeric = [name for name, dtype in zip(names, X.dtypes, strict=True) if dtype.kind in "biuf"]
+        numeric = [
+            name for name, dtype in zip(names, X.dtypes, strict=True) if dtype.kind in "biuf"
+        ]
         table = typed_anywhere(frame, discrete=[LABEL], continuous=numeric)
         if missing := table.missing():
-            raise InputError(f"{listing(missing)} has missing cells (NaN); impute them, or drop those rows")
+            raise InputError(
+                f"{listing(missing)} has missing cells (NaN); impute them, or drop those rows"
+            )
         *features, (_, classes) = table.states.items()
         if len(classes or ()) < 2:
             raise InputError("y has only one class; a classifier needs two or more")
@@ -145,7 +149,11 @@ class GPClassifier(Classifier):
 
     def _train(self, states: dict[str, Levels], columns: Parts) -> Fitted:
         seed = self.random_state
-        rng = generator(check_random_state(seed).randint(2**31) if isinstance(seed, np.random.RandomState) else seed)
+        rng = generator(
+            check_random_state(seed).randint(2**31)
+            if isinstance(seed, np.random.RandomState)
+            else seed
+        )
         sizes = [len(levels or ()) for levels in states.values()]
         fitted = train(sizes, columns, len(self.classes_), self._settings(states), rng)
         self._adopt(fitted.model, states, fitted.evidence, fitted.positives)
@@ -159,12 +167,14 @@ class GPClassifier(Classifier):
             n_inducing=self.n_inducing,
             n_jobs=self.n_jobs,
             budget=Budget(self.memory_limit),
-            watch=Watch(self.progress),
+            clock=Clock(self.progress),
         )
         if not self.warm_start:
             return settings
         same_kernel = hasattr(self, "kernel_") and self._given_kernel == self.kernel
-        if same_kernel and (self.kernel is not None or list(states.values()) == list(self.feature_states_.values())):
+        if same_kernel and (
+            self.kernel is not None or list(states.values()) == list(self.feature_states_.values())
+        ):
             if self.optimizer is None:
                 return replace(settings, kernel=self.kernel_)
             return replace(settings, warm=self.kernel_)
@@ -176,7 +186,13 @@ class GPClassifier(Classifier):
             )
         return settings
 
-    def _adopt(self, model: Model, states: dict[str, Levels], evidence: float, positives: list[Bools] | None) -> None:
+    def _adopt(
+        self,
+        model: Model,
+        states: dict[str, Levels],
+        evidence: float,
+        positives: list[Bools] | None,
+    ) -> None:
         self._model = model
         self._columns = list(states)
         self._positives = positives
@@ -184,11 +200,15 @@ class GPClassifier(Classifier):
         self.feature_states_ = states
         self.kernel_ = in_own_units(model.kernel, model.encoding)
         self.log_marginal_likelihood_value_ = evidence
-        self.n_inducing_ = None if model.latents[0].sites else max(len(each.points) for each in model.latents)
+        self.n_inducing_ = (
+            None if model.latents[0].sites else max(len(each.points) for each in model.latents)
+        )
 
     def _model_without_rows(self) -> Model:
         """For a GP node. A sparse model's file does not tell how many rows it had."""
-        points = sum(len(latent.points) for latent in self._model.latents) // (self._model.classes - 1)
+        points = sum(len(latent.points) for latent in self._model.latents) // (
+            self._model.classes - 1
+        )
         count = getattr(self, "_row_count", GROUP * points if self.n_inducing_ else points)
         return without_rows(self._model, count, Budget(self.memory_limit))
 
@@ -196,7 +216,9 @@ class GPClassifier(Classifier):
         """The bytes left for blocks of rows, beside the rows and `outputs` numbers for each."""
         budget = Budget(self.memory_limit)
         points = max(len(latent.points) for latent in self._model.latents)
-        needed = prediction_bytes(self._model.kernel, points, len(rows), rows.shape[1], outputs, len(self.classes_))
+        needed = prediction_bytes(
+            self._model.kernel, points, len(rows), rows.shape[1], outputs, len(self.classes_)
+        )
         budget.require(needed, f"predicting {len(rows):,} rows", "pass fewer at a time")
         if self.memory_limit is None and len(rows) < 1000:  # Asking what is free would take longer.
             return math.inf
@@ -206,7 +228,9 @@ class GPClassifier(Classifier):
         source = self._features(X)
         rows = self._model.encoding.matrix(feature_columns(source, self.feature_states_))
         if max(rows.max(), -rows.min()) > 1e100:  # Squared distances would overflow.
-            raise InputError(f"{source.row(int(np.abs(rows).max(1).argmax()))} has a value too large to compute with")
+            raise InputError(
+                f"{source.row(int(np.abs(rows).max(1).argmax()))} has a value too large to compute with"
+            )
         return rows
 
     def predict_proba(self, X: Data) -> Floats:
@@ -219,7 +243,9 @@ class GPClassifier(Classifier):
         return self._model.probabilities(rows, self._room(rows, len(self.classes_)))
 
     def _labelled_probabilities(self, frame: pd.DataFrame) -> pd.DataFrame:
-        return pd.DataFrame(self.predict_proba(frame) if len(frame) else None, frame.index, self.classes_, float)
+        return pd.DataFrame(
+            self.predict_proba(frame) if len(frame) else None, frame.index, self.classes_, float
+        )
 
     def latent_mean_and_variance(self, X: Data) -> tuple[Floats, Floats]:
         """The posterior mean and variance of the latent function, which is high for the later class.
@@ -236,8 +262,12 @@ class GPClassifier(Classifier):
         if whole_number(pair, "pair", 0) >= len(self._model.latents):
             raise InputError(f"pair must be below {len(self._model.latents)}, not {pair}")
         latent = self._model.latents[pair]
-        needed = len(rows) * block_row_bytes(latent.kernel, len(rows) + len(latent.points), rows.shape[1])
-        Budget(self.memory_limit).require(needed, f"a joint posterior at {len(rows):,} rows", "use fewer rows")
+        needed = len(rows) * block_row_bytes(
+            latent.kernel, len(rows) + len(latent.points), rows.shape[1]
+        )
+        Budget(self.memory_limit).require(
+            needed, f"a joint posterior at {len(rows):,} rows", "use fewer rows"
+        )
         return LatentPosterior(*latent.joint(rows))
 
     def information_gain(self, X: Data) -> Floats:
@@ -252,45 +282,67 @@ class GPClassifier(Classifier):
     def feature_relevance_(self) -> "pd.Series[float]":
         """Each feature's share of the change in predictions when one feature at a time is shuffled."""
         check_is_fitted(self)
-        return pd.Series(self._model.relevance(Budget(self.memory_limit).limit / 2), self._columns, name="relevance")
+        return pd.Series(
+            self._model.relevance(Budget(self.memory_limit).limit / 2),
+            self._columns,
+            name="relevance",
+        )
 
     def mislabelled(self, threshold: float = 0.1) -> pd.DataFrame:
         """The training rows, by position, whose label has less than this probability given all the others."""
         check_is_fitted(self)
         if not hasattr(self, "loo_proba_"):
-            raise InputError("this model keeps nothing of its rows, as it was fitted on Dask, or saved as sparse")
+            raise InputError(
+                "this model keeps nothing of its rows, as it was fitted on Dask, or saved as sparse"
+            )
         if not (isinstance(threshold, Real) and 0 <= threshold <= 1):
             raise InputError(f"threshold must be a probability, not {threshold!r}")
         own = self.loo_proba_[np.arange(len(self._codes)), self._codes]
         rows = np.argsort(own, kind="stable")[: np.count_nonzero(own < threshold)]
-        labels, likeliest = self.classes_[self._codes[rows]], self.classes_[self.loo_proba_[rows].argmax(1)]
+        labels, likeliest = (
+            self.classes_[self._codes[rows]],
+            self.classes_[self.loo_proba_[rows].argmax(1)],
+        )
         return pd.DataFrame(
-            {"label": labels, "probability": own[rows], "likeliest": likeliest}, pd.Index(rows, name="row")
+            {"label": labels, "probability": own[rows], "likeliest": likeliest},
+            pd.Index(rows, name="row"),
         )
 
     @np.errstate(divide="ignore")  # scikit-learn takes the log of a hyperparameter of 0.
-    def log_marginal_likelihood(self, theta: ArrayLike | None = None, eval_gradient: bool = False) -> Any:
+    def log_marginal_likelihood(
+        self, theta: ArrayLike | None = None, eval_gradient: bool = False
+    ) -> Any:
         """The EP evidence at log hyperparameters `theta`, and if asked its gradient. It needs a dense fit."""
         check_is_fitted(self)
         if theta is None and not eval_gradient:
             return self.log_marginal_likelihood_value_
         if self._positives is None:
-            raise InputError("the evidence at other hyperparameters needs a dense fit; set n_inducing=None")
+            raise InputError(
+                "the evidence at other hyperparameters needs a dense fit; set n_inducing=None"
+            )
         try:
             point = self.kernel_.theta if theta is None else np.asarray(theta, dtype=float)
         except (TypeError, ValueError):
-            raise InputError(f"theta must be a list of numbers, not {shorten(repr(theta))}") from None
+            raise InputError(
+                f"theta must be a list of numbers, not {shorten(repr(theta))}"
+            ) from None
         if point.shape != self.kernel_.theta.shape:
             raise InputError(f"theta has shape {point.shape}; expected {self.kernel_.theta.shape}")
         if not (point < 700).all():
-            raise InputError(f"theta must be the logarithms of finite hyperparameters, not {listing(point.tolist())}")
+            raise InputError(
+                f"theta must be the logarithms of finite hyperparameters, not {listing(point.tolist())}"
+            )
         results = []
         for latent, positive in zip(self._model.latents, self._positives, strict=True):
             rows = self._model.encoding.unstretched(latent.points)
             evidence = Evidence(self.kernel_, rows, positive, Budget(self.memory_limit))
             results.append(evidence(point).checked())
         value = float(np.mean([result.log_marginal_likelihood for result in results]))
-        return (value, np.mean([result.gradient for result in results], axis=0)) if eval_gradient else value
+        return (
+            (value, np.mean([result.gradient for result in results], axis=0))
+            if eval_gradient
+            else value
+        )
 
 
 def feature_states(source: Source) -> dict[str, Levels]:
@@ -300,10 +352,15 @@ def feature_states(source: Source) -> dict[str, Levels]:
         for name, dtype in source.frame.dtypes.items()
         if dtype.kind not in "biuf"
         and not (
-            pd.api.types.is_object_dtype(dtype) and pd.api.types.is_numeric_dtype(source.frame[name].infer_objects())
+            pd.api.types.is_object_dtype(dtype)
+            and pd.api.types.is_numeric_dtype(source.frame[name].infer_objects())
         )
     ]
-    found = typed(Source(source.frame[labelled], source.undeclared, source.path)).states if labelled else {}
+    found = (
+        typed(Source(source.frame[labelled], source.undeclared, source.path)).states
+        if labelled
+        else {}
+    )
     return {name: found.get(name) for name in source.frame.columns}
 
 
@@ -314,7 +371,9 @@ def feature_columns(source: Source, states: dict[str, Levels]) -> Columns:
         return list(values.T)  # pandas takes far longer to hand out columns one by one.
     columns = []
     for name, levels in states.items():
-        columns.append(source.numbers(name) if levels is None else source.codes(name, levels, strict=False))
+        columns.append(
+            source.numbers(name) if levels is None else source.codes(name, levels, strict=False)
+        )
         if (gaps := is_missing(columns[-1] if levels is None else source.labels(name)[0])).any():
             raise InputError(
                 f"{source.row(int(gaps.argmax()))}, column {name!r} is missing (NaN); impute it, or drop the row"

@@ -5,26 +5,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from leibler.arguments import Names, choice
-from leibler.arrays import Floats
+from leibler.core.arguments import Names, choice
+from leibler.core.arrays import Floats
+from leibler.core.memory import Budget
+from leibler.core.progress import Clock
+from leibler.data import Data
+from leibler.data.columns.typed import typed
+from leibler.data.dataset import Table
+from leibler.data.statistics.local import Statistics
 from leibler.estimators.base import Classifier
 from leibler.graph import Dag
 from leibler.graph.distance import as_dag
-from leibler.learning.constraints import constraints_for
-from leibler.learning.em import filled_at_random
 from leibler.learning.fitting import fit
-from leibler.learning.redundancy import constant_columns, dependent_columns
-from leibler.learning.scores import Scorer
-from leibler.learning.statistics import Statistics
+from leibler.learning.incomplete.em import filled_at_random
+from leibler.learning.scores.scorer import Scorer
+from leibler.learning.search.constraints import constraints_for
+from leibler.learning.search.redundancy import constant_columns, dependent_columns
+from leibler.learning.search.trees import best_tree
 from leibler.learning.structure import labelled, learn_structure
-from leibler.learning.trees import best_tree
-from leibler.memory import Budget
 from leibler.network import Gaussian, Network
-from leibler.progress import Watch
 from leibler.queries.rows import predict_proba
-from leibler.tables import Data
-from leibler.tables.table import Table
-from leibler.tables.typed import typed
 
 
 class NetworkClassifier(Classifier):
@@ -70,7 +70,9 @@ class NetworkClassifier(Classifier):
         features = typed(source, discrete=self.discrete, continuous=self.continuous)
         while target in features.states:
             target += "_"
-        table = Table({target: tuple(self.classes_.tolist()), **features.states}, [codes, *features.columns])
+        table = Table(
+            {target: tuple(self.classes_.tolist()), **features.states}, [codes, *features.columns]
+        )
         named = isinstance(self.structure, str) and not self.structure.startswith("[")
         dag = self._graph(table) if named else as_dag(self.structure)
         net = fit(dag, table, self.prior, seed=self.random_state)
@@ -78,7 +80,13 @@ class NetworkClassifier(Classifier):
         # An sd of 0 would make a slightly different new row impossible.
         self.network_ = Network(
             [
-                Gaussian(n.name, n.parents, n.intercept, n.weights, np.maximum(n.sd, 1e-6 * np.nanstd(columns[n.name])))
+                Gaussian(
+                    n.name,
+                    n.parents,
+                    n.intercept,
+                    n.weights,
+                    np.maximum(n.sd, 1e-6 * np.nanstd(columns[n.name])),
+                )
                 if isinstance(n, Gaussian)
                 else n
                 for n in net.members
@@ -100,17 +108,23 @@ class NetworkClassifier(Classifier):
             return Dag(names, [(names[0], name) for name in names[1:]])
         filled = filled.select(names)
         constraints = constraints_for(names, filled.sizes, tiers=[names[0], names[1:]])
-        tree = best_tree(Scorer(Statistics(filled, Budget()), "loglik"), constraints, Watch(), hub=0)
+        tree = best_tree(
+            Scorer(Statistics(filled, Budget()), "loglik"), constraints, Clock(), hub=0
+        )
         return labelled(tree, names, names, constraints)
 
     def predict_proba(self, X: Data) -> Floats:
         """The probability of each class, in the order of `classes_`."""
         source, net = self._features(X), self.network_
         columns = {
-            name: source.numbers(name) if levels is None else source.codes(name, levels, strict=False)
+            name: source.numbers(name)
+            if levels is None
+            else source.codes(name, levels, strict=False)
             for name, levels in net.states.items()
             if name != self.target_
         }
         columns[self.target_] = np.full(len(source.frame), -1, np.int8)
-        rows = Table({name: net.states[name] for name in columns}, list(columns.values())).to_frame()
+        rows = Table(
+            {name: net.states[name] for name in columns}, list(columns.values())
+        ).to_frame()
         return predict_proba(net, rows, self.target_).to_numpy(copy=True)

@@ -4,9 +4,9 @@ from typing import Any
 
 import pandas as pd
 
-from leibler.errors import InputError
-from leibler.extras import optional
-from leibler.parts import is_dask
+from leibler.core.errors import InputError
+from leibler.core.extras import optional
+from leibler.core.parts import is_dask
 
 LABEL = "(label)"
 _REMEDY = "rows are paired by position, so take X and y from one Dask DataFrame"
@@ -17,11 +17,15 @@ def with_labels(X: Any, y: Any) -> Any:
     if is_dask(y) and y.ndim == 2 and y.shape[1] == 1:
         y = y[y.columns[0]] if hasattr(y, "columns") else y[:, 0]
     if not (hasattr(X, "columns") and is_dask(y) and y.ndim == 1):
-        raise InputError("on Dask, X must be a Dask DataFrame and y a Dask Series with the same partitions")
+        raise InputError(
+            "on Dask, X must be a Dask DataFrame and y a Dask Series with the same partitions"
+        )
     if X.npartitions != y.npartitions:
         raise InputError(f"X has {X.npartitions} partitions and y has {y.npartitions}; {_REMEDY}")
     # Optimised apart, a wide X and a narrow y from the same files can be merged into unlike partitions.
-    partitions = zip(X.to_delayed(optimize_graph=False), y.to_delayed(optimize_graph=False), strict=True)
+    partitions = zip(
+        X.to_delayed(optimize_graph=False), y.to_delayed(optimize_graph=False), strict=True
+    )
     join = optional("dask").delayed(_joined)
     joined = [join(rows, labels, number) for number, (rows, labels) in enumerate(partitions)]
     outline = _joined(X._meta, y._meta, 0)
@@ -30,7 +34,9 @@ def with_labels(X: Any, y: Any) -> Any:
 
 def _joined(rows: pd.DataFrame, labels: Any, number: int) -> pd.DataFrame:
     if len(rows) != len(labels):
-        raise InputError(f"partition {number} has {len(rows):,} rows in X and {len(labels):,} in y; {_REMEDY}")
+        raise InputError(
+            f"partition {number} has {len(rows):,} rows in X and {len(labels):,} in y; {_REMEDY}"
+        )
     column = pd.Series(labels)
     if column.dtype == "category":  # The classes are those that occur.
         column = pd.Series(column.to_numpy())

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from leibler.arrays import Bools
-from leibler.errors import InputError
+from leibler.core.arrays import Bools
+from leibler.core.errors import InputError
+from leibler.core.files import FilePath, damaged, naming, read_bytes, read_document, write_bytes
+from leibler.core.memory import Budget
+from leibler.core.states import checked_states, plain
 from leibler.estimators.gp_classifier import GPClassifier
-from leibler.files import FilePath, damaged, naming, read_bytes, read_document, write_bytes
-from leibler.gp.kernels import BaseRateKernel
+from leibler.gp.kernels.gradients import BaseRateKernel
 from leibler.gp.model import Model, class_pairs
 from leibler.gp.records import checked_array, kernel_from, kernel_record, model_from, model_record
-from leibler.memory import Budget
-from leibler.states import checked_states, plain
 
 FORMAT, VERSION = "leibler-classifier", 1
 
@@ -44,8 +44,13 @@ def write_classifier(classifier: GPClassifier, path: FilePath) -> None:
         if isinstance(classifier._given_kernel, BaseRateKernel):
             document["base_rate"] = True
         if classifier.n_inducing_ is None and hasattr(classifier, "loo_proba_"):
-            document["rows"] = {"labels": classifier._codes.tolist(), "leave_one_out": classifier.loo_proba_.tolist()}
-        write_bytes(path, json.dumps(document, ensure_ascii=False).encode(), compress=True, model=True)
+            document["rows"] = {
+                "labels": classifier._codes.tolist(),
+                "leave_one_out": classifier.loo_proba_.tolist(),
+            }
+        write_bytes(
+            path, json.dumps(document, ensure_ascii=False).encode(), compress=True, model=True
+        )
 
 
 def read_classifier(path: FilePath) -> GPClassifier:
@@ -59,7 +64,9 @@ def _setting(name: str, value: Any) -> Any:
     if name == "kernel" and value is not None:
         return kernel_record(value)
     value = plain(value)
-    return value if isinstance(value, str | int | float | None) else GPClassifier().get_params()[name]
+    return (
+        value if isinstance(value, str | int | float | None) else GPClassifier().get_params()[name]
+    )
 
 
 def _restore(document: dict[str, Any]) -> GPClassifier:
@@ -74,11 +81,16 @@ def _restore(document: dict[str, Any]) -> GPClassifier:
     order = document.get("order", features)
     if sorted(order) != sorted(features):
         raise InputError("the classifier is damaged: 'order' must name each of its features once")
-    states = {name: None if features[name] is None else checked_states(name, features[name]) for name in order}
+    states = {
+        name: None if features[name] is None else checked_states(name, features[name])
+        for name in order
+    }
     classes = checked_states("the label", document["classes"])
     sizes = tuple(len(levels or ()) for levels in states.values())
     default = kernel is None and document["model"]["kernel"]["kind"] == "Product"
-    model = model_from(document["model"], sizes, len(classes), default or isinstance(kernel, BaseRateKernel))
+    model = model_from(
+        document["model"], sizes, len(classes), default or isinstance(kernel, BaseRateKernel)
+    )
     classifier.classes_ = np.array(classes)
     classifier.n_features_in_ = len(states)
     if not isinstance(document["named"], bool):
@@ -98,9 +110,13 @@ def _restore_rows(classifier: GPClassifier, rows: dict[str, Any], model: Model) 
     positives = [codes[np.isin(codes, pair)] == pair[1] for pair in class_pairs(model.classes)]
     matching = list(map(len, positives)) == [len(latent.points) for latent in model.latents]
     if not (matching and np.isin(codes, range(model.classes)).all()):
-        raise InputError("the classifier is damaged: its labels do not match its classes and points")
+        raise InputError(
+            "the classifier is damaged: its labels do not match its classes and points"
+        )
     if not (chances.min() >= 0 and np.allclose(chances.sum(1), 1)):
-        raise InputError("the classifier is damaged: 'leave_one_out' must hold probabilities that sum to 1")
+        raise InputError(
+            "the classifier is damaged: 'leave_one_out' must hold probabilities that sum to 1"
+        )
     classifier._codes = codes.astype(int)
     classifier._row_count = count
     classifier.loo_proba_ = chances

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from importlib import import_module
 from types import ModuleType
 
-from leibler.errors import InputError, LeiblerWarning, shorten
-from leibler.files import FilePath, naming, read_bytes, suffix, write_bytes
-from leibler.formats.cpt import Contents
+from leibler.core.errors import InputError, LeiblerWarning, shorten
+from leibler.core.files import FilePath, naming, read_bytes, suffix, write_bytes
 from leibler.formats.foreign import other_format, other_program
+from leibler.formats.parsing.cpt import Contents
 from leibler.formats.peers import awkward_names, troubles
 from leibler.formats.renaming import plain_names, renamed
 from leibler.network import Network
@@ -54,7 +54,9 @@ def _read(content: bytes, path: FilePath, format: str | None) -> Contents:
     tried = ""
     try:
         module = _module(path, format, "read")
-        if _name(module) == "bif" and content[:1000].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
+        if _name(module) == "bif" and content[:1000].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(
+            b"<"
+        ):
             module = _module(path, "xmlbif", "read")
         tried = _name(module)
         contents: Contents = module.read(content)
@@ -124,8 +126,10 @@ def _module(path: FilePath, format: str | None, action: str) -> ModuleType:
     ending = (format or suffix(path)).lower().lstrip(".")
     if ending not in _MODULES:
         known = ", ".join(f".{name}" for name in _MODULES)
-        raise InputError(f"the ending {'.' + ending!r} names no network format; expected one of {known}")
-    module = import_module(f"{__name__}.{_MODULES[ending]}")
+        raise InputError(
+            f"the ending {'.' + ending!r} names no network format; expected one of {known}"
+        )
+    module = import_module(f"{__name__}.files.{_MODULES[ending]}")
     if not hasattr(module, action):
         raise InputError(f"Leibler cannot {action} .{ending} files; use .json, .bif or .net")
     return module

@@ -30,7 +30,9 @@ _PROGRAMS = (
     _Program("Netica", (".neta",), remedy="open it there and save it as .dne"),
     _Program("Hugin", (".hkb",), remedy="open it there and save it as .net"),
     _Program("GeNIe", (".dsl",), remedy="open it there and save it as .xdsl"),
-    _Program("pyAgrum", (".jgum", ".bgum", ".o3prm"), remedy="load it there and save it as .bifxml"),
+    _Program(
+        "pyAgrum", (".jgum", ".bgum", ".o3prm"), remedy="load it there and save it as .bifxml"
+    ),
     _Program("BayesiaLab", (".xbl",)),
     _Program("Bayes Server", (".bayes",)),
     _Program("MSBNx", (".xbn",), rb"<ANALYSISNOTEBOOK\b", "open it there and save it as .dsc"),
@@ -53,14 +55,20 @@ _START = 2**16
 def other_program(content: bytes, ending: str) -> str | None:
     """What to tell the user, if the file is in a program's own format, which is not read."""
     for program in _PROGRAMS:
-        if ending in program.endings or (program.mark and re.search(program.mark, content[:_START])):
+        if ending in program.endings or (
+            program.mark and re.search(program.mark, content[:_START])
+        ):
             return f"this file is in {program.name}'s own format, which Leibler does not read; {program.remedy}"
     return None
 
 
 def other_format(content: bytes, tried: str) -> str | None:
     """What to tell the user, if the file seems to be in another format than the module `tried`."""
-    endings = {module: ending for module, ending, mark in _FORMATS if re.search(mark, content[:_START])}
+    endings = {
+        module: ending for module, ending, mark in _FORMATS if re.search(mark, content[:_START])
+    }
     if not endings or tried in endings or (tried == "xmlbif" and "xdsl" in endings):
         return None
-    return f"the content is that of a .{next(iter(endings.values()))} file; give the file that ending"
+    return (
+        f"the content is that of a .{next(iter(endings.values()))} file; give the file that ending"
+    )

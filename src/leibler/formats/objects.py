@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from leibler.errors import InputError
-from leibler.extras import optional
-from leibler.formats.cpt import discrete_nodes, require_plain
-from leibler.formats.limits import MAX_ENTRIES, require_room
+from leibler.core.errors import InputError
+from leibler.core.extras import optional
+from leibler.formats.parsing.cpt import discrete_nodes, require_plain
+from leibler.formats.parsing.limits import MAX_ENTRIES, require_room
 from leibler.graph import Dag
 from leibler.graph.distance import HasDag, as_dag
 from leibler.network import Discrete, Gaussian, Network, Node
@@ -19,7 +19,10 @@ def to_pgmpy(net: Network) -> Any:
     require_network(net)
     models = optional("pgmpy.models")
     if any(net.sizes):
-        model, make = models.DiscreteBayesianNetwork(), optional("pgmpy.factors.discrete").TabularCPD
+        model, make = (
+            models.DiscreteBayesianNetwork(),
+            optional("pgmpy.factors.discrete").TabularCPD,
+        )
         tables = [
             make(
                 node.name,
@@ -33,8 +36,11 @@ def to_pgmpy(net: Network) -> Any:
         ]
     else:
         require_plain(net, "pgmpy", (Gaussian,))
-        model, make = models.LinearGaussianBayesianNetwork(), optional("pgmpy.factors.continuous").LinearGaussianCPD
-        pairs = zip(net.members, net.families, strict=True)
+        model, make = (
+            models.LinearGaussianBayesianNetwork(),
+            optional("pgmpy.factors.continuous").LinearGaussianCPD,
+        )
+        pairs = zip(net.members, net.conditionals, strict=True)
         tables = [
             make(node.name, family.table.copy(), np.asarray(family.sd).item(), list(node.parents))
             for node, family in pairs
@@ -53,11 +59,20 @@ def from_pgmpy(model: Any) -> Network:
     for name in model.nodes():
         table: Any = tables.get(name)
         if hasattr(table, "beta"):
-            nodes.append(Gaussian(str(name), map(str, table.evidence), table.beta[0], table.beta[1:], table.std))
+            nodes.append(
+                Gaussian(
+                    str(name), map(str, table.evidence), table.beta[0], table.beta[1:], table.std
+                )
+            )
         elif hasattr(table, "state_names"):
             probs, parents = np.moveaxis(np.asarray(table.values), 0, -1), table.variables[1:]
-            for axis, parent in enumerate(parents):  # A table may list a parent's states in an order of its own.
-                listed, own = table.state_names[parent], getattr(tables.get(parent), "state_names", {}).get(parent, ())
+            for axis, parent in enumerate(
+                parents
+            ):  # A table may list a parent's states in an order of its own.
+                listed, own = (
+                    table.state_names[parent],
+                    getattr(tables.get(parent), "state_names", {}).get(parent, ()),
+                )
                 if set(listed) != set(own):
                     raise InputError(
                         f"the table of {name!r} and that of {parent!r} disagree on the states of {parent!r}"
@@ -65,9 +80,13 @@ def from_pgmpy(model: Any) -> Network:
                 probs = probs.take([listed.index(state) for state in own], axis)
             nodes.append(Discrete(str(name), table.state_names[name], probs, map(str, parents)))
         else:
-            raise InputError(f"node {name!r} has no tabular or linear Gaussian CPD; fit the model first")
+            raise InputError(
+                f"node {name!r} has no tabular or linear Gaussian CPD; fit the model first"
+            )
         if set(nodes[-1].parents) != set(map(str, model.predecessors(name))):
-            raise InputError(f"the CPD of node {name!r} and the model's graph disagree on its parents")
+            raise InputError(
+                f"the CPD of node {name!r} and the model's graph disagree on its parents"
+            )
     return Network(nodes)
 
 
@@ -79,7 +98,9 @@ def to_pyagrum(net: Network) -> Any:
     for node in nodes:
         model.add(agrum.LabelizedVariable(node.name, "", list(map(str, node.states))))
     for node in nodes:
-        for parent in reversed(node.parents):  # Its tables vary fastest in the node, then in the first arc added.
+        for parent in reversed(
+            node.parents
+        ):  # Its tables vary fastest in the node, then in the first arc added.
             model.addArc(parent, node.name)
         model.cpt(node.name).fillWith(node.probs.ravel().tolist())
     return model
@@ -100,7 +121,9 @@ def from_pyagrum(model: Any) -> Network:
 def _listed(table: Any) -> Any:
     """The numbers of a pyAgrum table. A gate such as OR stores none, so it is copied first."""
     variables = table.variablesSequence()
-    require_room(variables[0].name(), [variable.domainSize() for variable in variables], MAX_ENTRIES)
+    require_room(
+        variables[0].name(), [variable.domainSize() for variable in variables], MAX_ENTRIES
+    )
     full = type(table)()
     for variable in variables:
         full.add(variable)
@@ -119,7 +142,8 @@ def from_networkx(graph: Any) -> Dag:
     """The `Dag` of a directed graph, whose nodes become text."""
     _require(graph, "predecessors", "a networkx DiGraph")
     return Dag(
-        map(str, graph.nodes), [(str(parent), str(node)) for node in graph for parent in graph.predecessors(node)]
+        map(str, graph.nodes),
+        [(str(parent), str(node)) for node in graph for parent in graph.predecessors(node)],
     )
 
 

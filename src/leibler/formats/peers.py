@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leibler.errors import listing
+from leibler.core.errors import listing
 from leibler.network import Discrete, Network
 
 
@@ -34,16 +34,24 @@ _XML = r"(?! |.*  )[^\x00-\x1f\ufffe\uffff]+(?<! )"
 
 _READERS = {
     "bif": (
-        _Reader("bnlearn", _NOT_BIF_KEYWORD + "[A-Za-z0-9_]+", "(?!.*variable )" + _without(",;(){}")),
+        _Reader(
+            "bnlearn", _NOT_BIF_KEYWORD + "[A-Za-z0-9_]+", "(?!.*variable )" + _without(",;(){}")
+        ),
         _Reader("pgmpy", "(?!.*(?:table|default)[0-9eE.-])[A-Za-z0-9_.-]+", _without(",(){}")),
         _Reader("pyAgrum", _AGRUM_BIF, f"{_AGRUM_BIF}|-?[0-9]+"),
     ),
     "hugin": (
         _Reader("bnlearn", "[A-Za-z0-9_]+", "(?!.*node )" + _without("%){}")),
         _Reader("pgmpy", "(?!.*node$)[A-Za-z0-9_-]+", "(?=[!-~]+$)" + _without(",()")),
-        _Reader("pyAgrum", "(?!(?:net|node|potential|data)$)" + _WORD, "(?=[ -~]+$)" + _without("")),
+        _Reader(
+            "pyAgrum", "(?!(?:net|node|potential|data)$)" + _WORD, "(?=[ -~]+$)" + _without("")
+        ),
     ),
-    "dsc": (_Reader("bnlearn", "(?!.*probability)" + _WORD, "(?!,|.*(?:probability|node ))" + _without("{}")),),
+    "dsc": (
+        _Reader(
+            "bnlearn", "(?!.*probability)" + _WORD, "(?!,|.*(?:probability|node ))" + _without("{}")
+        ),
+    ),
     "xmlbif": (_Reader("pgmpy", _XML, _XML), _Reader("pyAgrum", _XML, _XML)),
     "xdsl": (_Reader("GeNIe", r"[^\W\d]\w*", r"\w+"),),
 }
@@ -91,13 +99,19 @@ def _table_troubles(net: Network, format: str) -> list[str]:
     nodes = [node for node in net.members if isinstance(node, Discrete)]
     found = []
     if format == "xdsl" and any(map(depends_on_parent_order, nodes)):
-        found.append("pyAgrum will not open this file, as it would mix up the parents; give it a .bifxml file")
+        found.append(
+            "pyAgrum will not open this file, as it would mix up the parents; give it a .bifxml file"
+        )
     if format == "uai" and net.dag.arcs:
         programs = "pgmpy and pyAgrum" if any(map(depends_on_parent_order, nodes)) else "pgmpy"
         found.append(
             f"{programs} would read wrong numbers from this file, not following the order of the "
             "UAI standard; for them, write a .bifxml file"
         )
-    if format in ("bif", "hugin", "dsc") and (constant := [node.name for node in nodes if len(node.states) == 1]):
-        found.append(f"bnlearn drops nodes with one state, and pyAgrum refuses them: {listing(constant)}")
+    if format in ("bif", "hugin", "dsc") and (
+        constant := [node.name for node in nodes if len(node.states) == 1]
+    ):
+        found.append(
+            f"bnlearn drops nodes with one state, and pyAgrum refuses them: {listing(constant)}"
+        )
     return found

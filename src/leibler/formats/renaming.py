@@ -7,9 +7,20 @@ from collections.abc import Mapping
 from leibler.network import Discrete, Gaussian, GPNode, Network, Node
 
 # Signs that tell states apart, as in <5 and >=5, are spelled out.
-_SIGNS = {"<=": "le", ">=": "ge", "≤": "le", "≥": "ge", "<": "lt", ">": "gt", "+": "plus", "%": "pct"}
+_SIGNS = {
+    "<=": "le",
+    ">=": "ge",
+    "≤": "le",
+    "≥": "ge",
+    "<": "lt",
+    ">": "gt",
+    "+": "plus",
+    "%": "pct",
+}
 _SIGN = re.compile("|".join(map(re.escape, _SIGNS)))
-_KEYWORD = re.compile("network|variable|probability|property|type|discrete|table|default|net|node|potential|data")
+_KEYWORD = re.compile(
+    "network|variable|probability|property|type|discrete|table|default|net|node|potential|data"
+)
 
 
 def plain_names(net: Network, awkward: set[str]) -> dict[str, str]:
@@ -45,7 +56,9 @@ def _in_ascii(character: str) -> str:
     """Accents are dropped, and a letter of another script becomes its code point."""
     if unicodedata.combining(character):
         return ""
-    return f"u{ord(character):04x}" if character.isalnum() and not character.isascii() else character
+    return (
+        f"u{ord(character):04x}" if character.isalnum() and not character.isascii() else character
+    )
 
 
 def renamed(net: Network, names: Mapping[str, str]) -> Network:

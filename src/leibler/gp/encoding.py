@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from leibler.arrays import Floats
-from leibler.parts import Parts
+from leibler.core.arrays import Floats
+from leibler.core.parts import Parts
 
 Columns = Sequence[NDArray[Any]]
 
@@ -29,15 +29,24 @@ class Encoding(NamedTuple):
         """Mean 0 and sd 1. A constant column is left out."""
         count, low, high, means, sds = np.stack(columns.collect(_extent, sizes), axis=1)
         varying = high.max(0) > low.min(0)
-        reach, centres = np.where(varying, high.max(0) - low.min(0), 1.0), np.average(means, 0, count)
-        spread = reach * np.sqrt(np.average((sds / reach) ** 2 + ((means - centres) / reach) ** 2, 0, count))
+        reach, centres = (
+            np.where(varying, high.max(0) - low.min(0), 1.0),
+            np.average(means, 0, count),
+        )
+        spread = reach * np.sqrt(
+            np.average((sds / reach) ** 2 + ((means - centres) / reach) ** 2, 0, count)
+        )
         return cls(tuple(sizes), centres, 1 / np.where(varying, spread, np.inf))
 
     def spans(self) -> list[slice]:
         """The matrix's columns that stand for each of the table's."""
-        widths = [size or int(factor != 0) for size, factor in zip(self.sizes, self.factors, strict=True)]
+        widths = [
+            size or int(factor != 0) for size, factor in zip(self.sizes, self.factors, strict=True)
+        ]
         widths[-1] += not any(widths)  # A kernel needs one column, if only of zeros.
-        return [slice(end - width, end) for end, width in zip(accumulate(widths), widths, strict=True)]
+        return [
+            slice(end - width, end) for end, width in zip(accumulate(widths), widths, strict=True)
+        ]
 
     def stretches(self) -> Floats:
         """The factor of each column of the unscaled matrix: 1 for an indicator, 0 if left out."""
@@ -57,16 +66,27 @@ class Encoding(NamedTuple):
         spans = self.spans()
         rows = np.empty((len(columns[0]), spans[-1].stop))
         for column, span, size, centre, factor in zip(columns, spans, *self, strict=True):
-            rows[:, span] = column[:, None] == np.arange(size) if size else ((column - centre) * factor)[:, None]
+            rows[:, span] = (
+                column[:, None] == np.arange(size)
+                if size
+                else ((column - centre) * factor)[:, None]
+            )
         return rows
 
 
 def _extent(columns: Columns, sizes: Sequence[int]) -> Floats:
     """The count, least, most, mean and sd of each column, where it holds numbers."""
-    found: Floats = np.repeat([[len(columns[0])], [np.inf], [-np.inf], [0.0], [0.0]], len(sizes), axis=1)
+    found: Floats = np.repeat(
+        [[len(columns[0])], [np.inf], [-np.inf], [0.0], [0.0]], len(sizes), axis=1
+    )
     for i, (size, column) in enumerate(zip(sizes, columns, strict=False)):
         if len(column) and not size:
             low, high = column.min(), column.max()
             shares = (column - low) / (high - low or 1.0)
-            found[1:, i] = low, high, low + (high - low) * shares.mean(), (high - low) * shares.std()
+            found[1:, i] = (
+                low,
+                high,
+                low + (high - low) * shares.mean(),
+                (high - low) * shares.std(),
+            )
     return found

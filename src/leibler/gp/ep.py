@@ -5,14 +5,14 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from leibler.arguments import whole_number
-from leibler.arrays import Bools, Floats, first_index
-from leibler.errors import InputError, listing
-from leibler.gp.checks import warn_if_unrelated
+from leibler.core.arguments import whole_number
+from leibler.core.arrays import Bools, Floats, first_index
+from leibler.core.errors import InputError, listing
+from leibler.core.memory import Budget
 from leibler.gp.evidence import EPResult, Evidence
-from leibler.gp.kernels import Kernel
-from leibler.gp.sites import MAX_SWEEPS, TOLERANCE
-from leibler.memory import Budget
+from leibler.gp.kernels.checks import warn_if_unrelated
+from leibler.gp.kernels.gradients import Kernel
+from leibler.gp.solvers.sites import MAX_SWEEPS, TOLERANCE
 
 
 def expectation_propagation(
@@ -41,7 +41,9 @@ def expectation_propagation(
         raise InputError(f"tol must be a number above 0, not {tol!r}")
     max_sweeps = whole_number(max_sweeps, "max_sweeps")
     rows = feature_matrix(X)
-    result = Evidence(kernel, rows, _positives(y, len(rows)), Budget(memory_limit))(None, None, tol, max_sweeps)
+    result = Evidence(kernel, rows, _positives(y, len(rows)), Budget(memory_limit))(
+        None, None, tol, max_sweeps
+    )
     warn_if_unrelated(kernel, rows)
     return result.checked()
 
@@ -53,7 +55,9 @@ def feature_matrix(X: ArrayLike) -> Floats:
     except (TypeError, ValueError) as error:
         raise InputError(f"X must hold numbers only: {error}") from None
     if rows.ndim != 2 or not rows.size:
-        raise InputError(f"X has shape {rows.shape}; expected (rows, features), as from x.reshape(-1, 1)")
+        raise InputError(
+            f"X has shape {rows.shape}; expected (rows, features), as from x.reshape(-1, 1)"
+        )
     if not (finite := np.isfinite(rows)).all():
         row, column = first_index(~finite)
         found = "NaN" if np.isnan(rows[row, column]) else "infinity"
@@ -64,7 +68,9 @@ def feature_matrix(X: ArrayLike) -> Floats:
 def _positives(y: ArrayLike, count: int) -> Bools:
     labels = np.asarray(y)
     if labels.shape != (count,):
-        raise InputError(f"y has shape {labels.shape}; expected one label for each of the {count} rows")
+        raise InputError(
+            f"y has shape {labels.shape}; expected one label for each of the {count} rows"
+        )
     found = dict.fromkeys(labels.tolist()).keys()
     if not (found <= {0, 1} or found <= {-1, 1}):
         raise InputError(f"y holds {listing(found)}; expected booleans, such as labels == 'yes'")

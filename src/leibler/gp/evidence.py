@@ -7,14 +7,20 @@ import numpy as np
 from scipy.special import ndtri
 from sklearn.exceptions import ConvergenceWarning
 
-from leibler.arrays import Bools, Floats
-from leibler.gp.blas import threads_for
-from leibler.gp.checks import require_kernel
-from leibler.gp.dense import dense_ep, require_semidefinite
-from leibler.gp.footprint import dense_ep_bytes
-from leibler.gp.kernels import BaseRateKernel, Kernel, as_matrix, compile_kernel, surely_valid
-from leibler.gp.sites import MAX_SWEEPS, TOLERANCE, Sites
-from leibler.memory import Budget
+from leibler.core.arrays import Bools, Floats
+from leibler.core.memory import Budget
+from leibler.gp.kernels.checks import require_kernel
+from leibler.gp.kernels.gradients import (
+    BaseRateKernel,
+    Kernel,
+    as_matrix,
+    compile_kernel,
+    surely_valid,
+)
+from leibler.gp.solvers.blas import threads_for
+from leibler.gp.solvers.dense import dense_ep, require_semidefinite
+from leibler.gp.solvers.footprint import dense_ep_bytes
+from leibler.gp.solvers.sites import MAX_SWEEPS, TOLERANCE, Sites
 
 
 class EPResult(NamedTuple):
@@ -51,7 +57,9 @@ def warn_unless_converged(converged: bool, residual: float, sweeps: int) -> None
 
 def prior_rate(kernel: Kernel, positives: int, count: int) -> float:
     """The probability of a positive label far from the data. Only the default kernel moves it."""
-    return positives / count if isinstance(kernel, BaseRateKernel) and 0 < positives < count else 0.5
+    return (
+        positives / count if isinstance(kernel, BaseRateKernel) and 0 < positives < count else 0.5
+    )
 
 
 def base_rate_offset(rate: float, variance: float) -> float:
@@ -72,7 +80,11 @@ class Evidence:
         self._valid = surely_valid(kernel, rows.shape[1])
 
     def __call__(
-        self, theta: Floats | None, start: Sites | None = None, tol: float = TOLERANCE, max_sweeps: int = MAX_SWEEPS
+        self,
+        theta: Floats | None,
+        start: Sites | None = None,
+        tol: float = TOLERANCE,
+        max_sweeps: int = MAX_SWEEPS,
     ) -> EPResult:
         count = len(self._sign)
         with threads_for(count):

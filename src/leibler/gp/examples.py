@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from leibler.arrays import Floats, Ints
-from leibler.extras import optional
+from leibler.core.arrays import Floats, Ints
+from leibler.core.extras import optional
+from leibler.core.parts import Parts
 from leibler.gp.encoding import Columns, Encoding
-from leibler.gp.sites import Labels
-from leibler.gp.sparse import Basis, LocalRows, Rows
-from leibler.parts import Parts
+from leibler.gp.solvers.sites import Labels
+from leibler.gp.solvers.sparse import Basis, LocalRows, Rows
 
 
 @dataclass(frozen=True)
@@ -29,14 +29,22 @@ class _Part:
 
     def pair(self, first: int, second: int) -> "_Part":
         own = (self.codes == first) | (self.codes == second)
-        return _Part(self.rows if own.all() else self.rows[own], (self.codes[own] == second).astype(np.int8))
+        return _Part(
+            self.rows if own.all() else self.rows[own], (self.codes[own] == second).astype(np.int8)
+        )
 
     def take(self, ranks: list[Ints]) -> "_Part":
-        chosen = np.sort(np.concatenate([np.flatnonzero(self.codes == code)[each] for code, each in enumerate(ranks)]))
+        chosen = np.sort(
+            np.concatenate(
+                [np.flatnonzero(self.codes == code)[each] for code, each in enumerate(ranks)]
+            )
+        )
         return _Part(self.rows[chosen], self.codes[chosen])
 
     def labels(self, basis: Basis) -> Floats:
-        return np.array([2.0 * self.codes - 1, basis.kernel.diag(self.rows) if len(self.rows) else []])
+        return np.array(
+            [2.0 * self.codes - 1, basis.kernel.diag(self.rows) if len(self.rows) else []]
+        )
 
 
 class Examples:
@@ -51,7 +59,11 @@ class Examples:
         return cls(columns.map(_encoded, encoding), classes)
 
     def pair(self, first: int, second: int) -> "Examples":
-        return self if len(self.counts) == 2 else Examples(self._parts.map(_Part.pair, first, second), 2)
+        return (
+            self
+            if len(self.counts) == 2
+            else Examples(self._parts.map(_Part.pair, first, second), 2)
+        )
 
     def take(self, ranks: Sequence[Ints]) -> tuple[Floats, Ints]:
         """Gather, in their own order, the rows at these positions within each class."""
@@ -64,17 +76,24 @@ class Examples:
             for first, counts in zip(starts, self._counts, strict=True)
         ]
         taken = self._parts.collect(_Part.take, Parts(local))
-        return np.concatenate([part.rows for part in taken]), np.concatenate([part.codes for part in taken])
+        return np.concatenate([part.rows for part in taken]), np.concatenate(
+            [part.codes for part in taken]
+        )
 
     def sample(self, most: int, rng: np.random.Generator) -> tuple[Floats, Ints]:
         """About `most` rows, or all, in which a rare class keeps enough of its own to be learned from."""
         counts, total = self.counts, int(self.counts.sum())
         if total <= most:
             return self.take(list(map(np.arange, counts)))
-        wanted = np.minimum(np.maximum(counts * most // total, max(most // (3 * len(counts)), 2)), counts)
+        wanted = np.minimum(
+            np.maximum(counts * most // total, max(most // (3 * len(counts)), 2)), counts
+        )
         wanted[counts.argmax()] = max(wanted.max() - (wanted.sum() - most), most // len(counts), 1)
         return self.take(
-            [rng.choice(count, min(n, count), replace=False) for count, n in zip(counts, wanted, strict=True)]
+            [
+                rng.choice(count, min(n, count), replace=False)
+                for count, n in zip(counts, wanted, strict=True)
+            ]
         )
 
     def thinned(self, step: int) -> "Examples":
@@ -112,24 +131,43 @@ class _RemoteRows:
         )
 
     def vectors(self, parts: Parts, count: int) -> Any:
-        items = parts.items if len(parts.items) == len(self._filled) else [parts.items[i] for i in self._filled]
+        items = (
+            parts.items
+            if len(parts.items) == len(self._filled)
+            else [parts.items[i] for i in self._filled]
+        )
         array = optional("dask.array")
         return array.concatenate(
-            [array.from_delayed(item, (count, n), float) for item, n in zip(items, self._lengths, strict=True)], 1
+            [
+                array.from_delayed(item, (count, n), float)
+                for item, n in zip(items, self._lengths, strict=True)
+            ],
+            1,
         )
 
     def _arguments(self, vectors: tuple[Any, ...]) -> list[Parts]:
-        return [Parts([self._basis] * len(self._lengths)), *(Parts(list(vector.to_delayed())) for vector in vectors)]
+        return [
+            Parts([self._basis] * len(self._lengths)),
+            *(Parts(list(vector.to_delayed())) for vector in vectors),
+        ]
 
     def keep(self, *vectors: Any) -> Any:
         return optional("dask").persist(*vectors)
 
     def total(self, work: Callable[..., Floats], *vectors: Any) -> Floats:
-        return self._parts.reduce(operator.add, _on_part, "total", (work,), *self._arguments(vectors))
+        return self._parts.reduce(
+            operator.add, _on_part, "total", (work,), *self._arguments(vectors)
+        )
 
     def each(self, work: Callable[..., Floats], outputs: int, *vectors: Any) -> Any:
-        return self.vectors(self._parts.map(_on_part, "each", (work, outputs), *self._arguments(vectors)), outputs)
+        return self.vectors(
+            self._parts.map(_on_part, "each", (work, outputs), *self._arguments(vectors)), outputs
+        )
 
 
-def _on_part(part: _Part, method: str, leading: tuple[Any, ...], basis: Basis, *vectors: Floats) -> Floats:
-    return np.asarray(getattr(LocalRows(basis, part.rows, math.inf, keep=False), method)(*leading, *vectors))
+def _on_part(
+    part: _Part, method: str, leading: tuple[Any, ...], basis: Basis, *vectors: Floats
+) -> Floats:
+    return np.asarray(
+        getattr(LocalRows(basis, part.rows, math.inf, keep=False), method)(*leading, *vectors)
+    )

@@ -7,11 +7,11 @@ import numpy as np
 from scipy.linalg.blas import dtrmm
 from scipy.linalg.lapack import dpotrs, dtrtri
 
-from leibler.arrays import Floats
-from leibler.gp.dense import cholesky
-from leibler.gp.footprint import block_row_bytes, block_rows
-from leibler.gp.kernels import Kernel, covariance
-from leibler.gp.sites import Sites
+from leibler.core.arrays import Floats
+from leibler.gp.kernels.gradients import Kernel, covariance
+from leibler.gp.solvers.dense import cholesky
+from leibler.gp.solvers.footprint import block_row_bytes, block_rows
+from leibler.gp.solvers.sites import Sites
 
 _BLOCK_ENTRIES = 2**17
 
@@ -34,7 +34,9 @@ class Latent:
         """Rasmussen and Williams, algorithm 3.6."""
         factor = cholesky(covariance(kernel, rows), sites.tau)
         weights = dpotrs(factor, sites.nu / sites.tau, lower=True)[0]
-        return cls(kernel, rows, offset, weights, dtrtri(factor, lower=True, overwrite_c=True)[0], sites)
+        return cls(
+            kernel, rows, offset, weights, dtrtri(factor, lower=True, overwrite_c=True)[0], sites
+        )
 
     def moments(self, rows: Floats, room: float = math.inf) -> tuple[Floats, Floats]:
         """The posterior mean and variance at each row, in blocks that fit in `room` bytes."""
@@ -43,7 +45,9 @@ class Latent:
         step = block_rows(max(_BLOCK_ENTRIES // len(self.points), 512), per_row, room)
         for block in (slice(start, start + step) for start in range(0, len(rows), step)):
             mean[block], reduced = self.project(rows[block])
-            variance[block] = self.kernel.diag(rows[block]) - np.einsum("ji,ji->i", reduced, reduced)
+            variance[block] = self.kernel.diag(rows[block]) - np.einsum(
+                "ji,ji->i", reduced, reduced
+            )
         return mean, np.maximum(variance, 0.0)
 
     def joint(self, rows: Floats) -> tuple[Floats, Floats]:

@@ -11,11 +11,11 @@ from itertools import combinations
 import numpy as np
 from scipy.special import log_ndtr, ndtr
 
-from leibler.arrays import Floats
+from leibler.core.arrays import Floats
 from leibler.gp.encoding import Encoding
-from leibler.gp.footprint import block_rows, coupling_row_bytes
-from leibler.gp.kernels import Kernel
+from leibler.gp.kernels.gradients import Kernel
 from leibler.gp.latent import Latent
+from leibler.gp.solvers.footprint import block_rows, coupling_row_bytes
 
 _COUPLED_ENTRIES = 2**21
 
@@ -38,9 +38,13 @@ class Model:
     def classes(self) -> int:
         return (1 + math.isqrt(1 + 8 * len(self.latents))) // 2
 
-    def _by_block(self, work: Callable[[Floats, Floats], Floats], rows: Floats, room: float) -> Floats:
+    def _by_block(
+        self, work: Callable[[Floats, Floats], Floats], rows: Floats, room: float
+    ) -> Floats:
         """`work(mean, variance)`, which have a column for each pair, in blocks of `room` bytes."""
-        step = block_rows(_COUPLED_ENTRIES // self.classes**2 + 1, coupling_row_bytes(self.classes), room / 2)
+        step = block_rows(
+            _COUPLED_ENTRIES // self.classes**2 + 1, coupling_row_bytes(self.classes), room / 2
+        )
         results = []
         for start in range(0, max(len(rows), 1), step):
             results.append(work(*self.moments(rows[start : start + step], room / 2)))
@@ -65,7 +69,9 @@ class Model:
 
     def _information_gain(self, mean: Floats, variance: Floats) -> Floats:
         chances = self._probabilities(mean, variance)[:, class_pairs(self.classes)].sum(-1)
-        return np.asarray((chances * _label_information(mean, variance)).sum(1) / (self.classes - 1))
+        return np.asarray(
+            (chances * _label_information(mean, variance)).sum(1) / (self.classes - 1)
+        )
 
     def relevance(self, room: float = math.inf) -> Floats:
         """Each column's share of the change in probabilities when one column at a time is shuffled."""
@@ -111,6 +117,10 @@ def _label_information(mean: Floats, variance: Floats) -> Floats:
     """
     margin, expected = margins(mean, variance), np.zeros_like(mean)
     for node, weight in zip(*np.polynomial.hermite_e.hermegauss(32), strict=True):
-        value = np.clip((mean + node * np.sqrt(variance * (1 + variance))) / (1 + variance), -30, 30)
+        value = np.clip(
+            (mean + node * np.sqrt(variance * (1 + variance))) / (1 + variance), -30, 30
+        )
         expected += weight * _label_entropy(value) * np.exp((value**2 - margin**2) / 2)
-    return np.maximum(_label_entropy(margin) - expected / np.sqrt(2 * math.pi * (1 + variance)), 0.0)
+    return np.maximum(
+        _label_entropy(margin) - expected / np.sqrt(2 * math.pi * (1 + variance)), 0.0
+    )

@@ -13,15 +13,15 @@ import numpy as np
 from scipy.linalg import solve
 from scipy.spatial.distance import cdist
 
-from leibler.arrays import Floats, Ints
-from leibler.errors import InputError
-from leibler.gp.blas import inner_products, threads_for
-from leibler.gp.footprint import block_row_bytes
-from leibler.gp.kernels import BaseRateKernel
+from leibler.core.arrays import Floats, Ints
+from leibler.core.errors import InputError
+from leibler.core.memory import Budget
+from leibler.gp.kernels.gradients import BaseRateKernel
 from leibler.gp.latent import Latent
 from leibler.gp.model import Model, margins
-from leibler.gp.sparse import Basis
-from leibler.memory import Budget
+from leibler.gp.solvers.blas import inner_products, threads_for
+from leibler.gp.solvers.footprint import block_row_bytes
+from leibler.gp.solvers.sparse import Basis
 
 GROUP = 5
 _MOST_POINTS = 500
@@ -36,7 +36,9 @@ _UNEXPLAINED = 1e-6
 def without_rows(model: Model, count: int, budget: Budget) -> Model:
     """Nearly the same model, on at most one point for every five of the `count` rows it was fitted to."""
     if count < GROUP:
-        raise InputError(f"it needs {GROUP} rows or more, so that it gives none away, and has {count}")
+        raise InputError(
+            f"it needs {GROUP} rows or more, so that it gives none away, and has {count}"
+        )
     rows = np.unique(np.concatenate([latent.points for latent in model.latents]), axis=0)
     # Whoever knew the noise could take it out again, so the rows themselves are the seed.
     digest = hashlib.sha256((rows.round(4) + 0.0).tobytes()).digest()
@@ -46,8 +48,12 @@ def without_rows(model: Model, count: int, budget: Budget) -> Model:
     while most > _FEWEST_POINTS and not budget.allows(_bytes(model, rows, most)):
         most = most * 9 // 10
     with threads_for(most):
-        basis = Basis.choose(model.kernel, _pooled(rows, _units(model, rows), most, rng), most, rng, _UNEXPLAINED)
-        return Model(model.encoding, tuple(_imitation(latent, basis, rows) for latent in model.latents))
+        basis = Basis.choose(
+            model.kernel, _pooled(rows, _units(model, rows), most, rng), most, rng, _UNEXPLAINED
+        )
+        return Model(
+            model.encoding, tuple(_imitation(latent, basis, rows) for latent in model.latents)
+        )
 
 
 def _most_points(model: Model) -> int:

@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 from sklearn.gaussian_process import kernels as sk
 
-from leibler.arrays import Floats
-from leibler.errors import InputError, listing
-from leibler.files import damaged
-from leibler.gp.checks import require_kernel
+from leibler.core.arrays import Floats
+from leibler.core.errors import InputError, listing
+from leibler.core.files import damaged
+from leibler.core.memory import Budget
 from leibler.gp.encoding import Encoding
-from leibler.gp.kernels import LEAVES, BaseRateKernel, Kernel
+from leibler.gp.kernels.checks import require_kernel
+from leibler.gp.kernels.gradients import LEAVES, BaseRateKernel, Kernel
 from leibler.gp.latent import Latent
 from leibler.gp.model import Model, class_pairs
-from leibler.gp.sites import Sites
-from leibler.memory import Budget
+from leibler.gp.solvers.sites import Sites
 
 _KERNELS = {kind.__name__: kind for kind in (*LEAVES, sk.Sum, sk.Product, sk.Exponentiation)}
 _DEEPEST = 100
@@ -35,14 +35,20 @@ def kernel_record(kernel: Kernel) -> dict[str, Any]:
     def plain(value: Any) -> Any:
         if isinstance(value, sk.Kernel):
             return kernel_record(value)
-        return value if isinstance(value, str) else np.where(np.isinf(value), np.array(None), value).tolist()
+        return (
+            value
+            if isinstance(value, str)
+            else np.where(np.isinf(value), np.array(None), value).tolist()
+        )
 
     return {"kind": kind.__name__} | {k: plain(v) for k, v in kernel.get_params(deep=False).items()}
 
 
 def kernel_from(record: dict[str, Any], depth: int = 0) -> Kernel:
     if record["kind"] not in _KERNELS or depth > _DEEPEST:
-        raise InputError(f"the kernel {record['kind']!r} is unknown, or nested more than {_DEEPEST} deep")
+        raise InputError(
+            f"the kernel {record['kind']!r} is unknown, or nested more than {_DEEPEST} deep"
+        )
 
     def restored(key: str, value: Any) -> Any:
         if isinstance(value, dict):
@@ -66,8 +72,14 @@ def kernel_from(record: dict[str, Any], depth: int = 0) -> Kernel:
 def model_record(model: Model) -> dict[str, Any]:
     latents = []
     for latent in model.latents:
-        arrays = latent.sites._asdict() if latent.sites else {"weights": latent.weights, "reduction": latent.reduction}
-        lists = {name: array.tolist() for name, array in {"points": latent.points, **arrays}.items()}
+        arrays = (
+            latent.sites._asdict()
+            if latent.sites
+            else {"weights": latent.weights, "reduction": latent.reduction}
+        )
+        lists = {
+            name: array.tolist() for name, array in {"points": latent.points, **arrays}.items()
+        }
         latents.append({"offset": float(latent.offset), **lists})
     _, centres, factors = model.encoding
     return {
@@ -84,30 +96,46 @@ def model_from(record: Any, sizes: tuple[int, ...], classes: int, base_rate: boo
         kernel = kernel_from(record["kernel"])
         if base_rate:
             kernel = BaseRateKernel(kernel.k1, kernel.k2)
-        encoding = Encoding(sizes, *(checked_array(record, name, len(sizes)) for name in ("centres", "factors")))
+        encoding = Encoding(
+            sizes, *(checked_array(record, name, len(sizes)) for name in ("centres", "factors"))
+        )
         units = 1 / encoding.factors[encoding.factors != 0]
         if (units < 0).any() or np.abs(encoding.centres * encoding.factors).max() > _LARGEST:
-            raise InputError("the GP model is damaged: its centres and factors cannot standardise a feature")
+            raise InputError(
+                "the GP model is damaged: its centres and factors cannot standardise a feature"
+            )
         if len(record["latents"]) != len(class_pairs(classes)) or classes < 2:
             raise InputError(f"{classes} classes need a latent function for each pair")
-        return Model(encoding, tuple(_latent(each, kernel, encoding.spans()[-1].stop) for each in record["latents"]))
+        return Model(
+            encoding,
+            tuple(_latent(each, kernel, encoding.spans()[-1].stop) for each in record["latents"]),
+        )
 
 
 def _refuse_overflow(*_: object) -> None:
-    raise InputError("the GP model is damaged: its numbers are too large or too small to compute with")
+    raise InputError(
+        "the GP model is damaged: its numbers are too large or too small to compute with"
+    )
 
 
 def _latent(record: dict[str, Any], kernel: Kernel, width: int) -> Latent:
     count = len(record["points"])
     Budget().require(48 * count**2, f"a GP model on {count:,} points")
-    points, offset = checked_array(record, "points", count, width), float(checked_array(record, "offset"))
+    points, offset = (
+        checked_array(record, "points", count, width),
+        float(checked_array(record, "offset")),
+    )
     if max(np.abs(points).max(), abs(offset)) > _LARGEST:
-        raise InputError("the GP model is damaged: its points or offset are too large to compute with")
+        raise InputError(
+            "the GP model is damaged: its points or offset are too large to compute with"
+        )
     if "tau" in record:
         tau = checked_array(record, "tau", count)
         if not 0 < tau.min() <= tau.max() <= _LARGEST_TAU:
             raise InputError("the GP model is damaged: tau must be positive, and not far above 1")
-        latent = Latent.from_sites(kernel, points, offset, Sites(tau, checked_array(record, "nu", count)))
+        latent = Latent.from_sites(
+            kernel, points, offset, Sites(tau, checked_array(record, "nu", count))
+        )
     else:
         reduction = np.asfortranarray(checked_array(record, "reduction", count, count))
         latent = Latent(kernel, points, offset, checked_array(record, "weights", count), reduction)
@@ -123,11 +151,15 @@ def _require_posterior(latent: Latent) -> None:
     variance = prior - (reduced**2).sum(0)
     finite = np.abs(np.concatenate([mean, latent.weights, prior])).max() < _LARGEST
     if not (finite and variance.min() >= -1e-3 * prior.max()):
-        raise InputError("the GP model is damaged: its numbers are not those of a posterior under its kernel")
+        raise InputError(
+            "the GP model is damaged: its numbers are not those of a posterior under its kernel"
+        )
 
 
 def checked_array(record: dict[str, Any], name: str, *shape: int) -> Floats:
     array = np.array(record[name])
     if array.dtype.kind not in "if" or array.shape != shape or not np.isfinite(array).all():
-        raise InputError(f"the GP model is damaged: {name!r} must be finite numbers of shape {shape}")
+        raise InputError(
+            f"the GP model is damaged: {name!r} must be finite numbers of shape {shape}"
+        )
     return array.astype(np.float64)

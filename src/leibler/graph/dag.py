@@ -7,9 +7,10 @@ from functools import cached_property
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
-from leibler.arguments import Names, as_name, listed
-from leibler.arrays import Scope
-from leibler.errors import InputError, LeiblerError, listing, shorten, unknown
+from leibler.core.arguments import Names, as_name, listed
+from leibler.core.arrays import Scope
+from leibler.core.display import Pictured
+from leibler.core.errors import InputError, listing, shorten, unknown
 from leibler.graph.orient import Orientation
 from leibler.graph.walks import open_walks, postorder, reachable
 
@@ -20,7 +21,7 @@ Arc = tuple[str, str]
 _FAMILY = re.compile(r"\s*\[([^\[\]|:]+)(?:\|([^\[\]|]+))?\]\s*")
 
 
-class Dag:
+class Dag(Pictured):
     """A directed acyclic graph over named nodes.
 
     Args:
@@ -31,7 +32,9 @@ class Dag:
     Two graphs are equal when they have the same nodes and arcs, in whatever order.
     """
 
-    def __init__(self, nodes: Iterable[str], arcs: Iterable[Arc] = (), *, undecided: Iterable[Arc] = ()) -> None:
+    def __init__(
+        self, nodes: Iterable[str], arcs: Iterable[Arc] = (), *, undecided: Iterable[Arc] = ()
+    ) -> None:
         self._nodes = checked_names(nodes, "the nodes")
         self._index = {name: index for index, name in enumerate(self._nodes)}
         parents: list[dict[int, None]] = [{} for _ in self._nodes]
@@ -40,7 +43,9 @@ class Dag:
             parents[child][parent] = None
         self.parent_indices: tuple[Scope, ...] = tuple(map(tuple, parents))
         self.depths = self._depths()
-        self._undecided = sorted({self.arc_indices(arc) for arc in checked_list(undecided, "undecided")})
+        self._undecided = sorted(
+            {self.arc_indices(arc) for arc in checked_list(undecided, "undecided")}
+        )
         if strays := [self.names(arc) for arc in self._undecided if arc[0] not in parents[arc[1]]]:
             raise InputError(f"{listing(strays)} is listed as undecided, but is not an arc")
 
@@ -48,7 +53,9 @@ class Dag:
     def from_string(cls, model: str) -> "Dag":
         """Read a model string such as `"[A][B|A][C|A:B]"`."""
         if not isinstance(model, str):
-            raise InputError(f"a model string is text such as '[A][B|A]', not {shorten(repr(model))}")
+            raise InputError(
+                f"a model string is text such as '[A][B|A]', not {shorten(repr(model))}"
+            )
         nodes, arcs, position = [], [], 0
         while position < len(model):
             family = _FAMILY.match(model, position)
@@ -58,16 +65,23 @@ class Dag:
                     "expected [node] or [node|parent:parent]"
                 )
             nodes.append(family[1].strip())
-            arcs += [(parent.strip(), nodes[-1]) for parent in (family[2].split(":") if family[2] else ())]
+            arcs += [
+                (parent.strip(), nodes[-1])
+                for parent in (family[2].split(":") if family[2] else ())
+            ]
             position = family.end()
         return cls(nodes, arcs)
 
     def to_string(self) -> str:
         """The model string, which `from_string` and bnlearn read."""
         if awkward := [name for name in self._nodes if re.search(r"[\[\]|:]|^\s|\s$", name)]:
-            raise InputError(f"a model string cannot hold the names {listing(awkward)}; use .nodes and .arcs")
+            raise InputError(
+                f"a model string cannot hold the names {listing(awkward)}; use .nodes and .arcs"
+            )
         families = ((name, ":".join(self.parents(name))) for name in self._nodes)
-        return "".join(f"[{name}|{parents}]" if parents else f"[{name}]" for name, parents in families)
+        return "".join(
+            f"[{name}|{parents}]" if parents else f"[{name}]" for name, parents in families
+        )
 
     @property
     def nodes(self) -> tuple[str, ...]:
@@ -94,17 +108,26 @@ class Dag:
 
     def ancestors(self, node: str) -> tuple[str, ...]:
         """The nodes with a directed path to `node`."""
-        return self.names(sorted(reachable(self.parent_indices, self.parent_indices[self.index(node)])))
+        return self.names(
+            sorted(reachable(self.parent_indices, self.parent_indices[self.index(node)]))
+        )
 
     def descendants(self, node: str) -> tuple[str, ...]:
         """The nodes with a directed path from `node`."""
-        return self.names(sorted(reachable(self.child_indices, self.child_indices[self.index(node)])))
+        return self.names(
+            sorted(reachable(self.child_indices, self.child_indices[self.index(node)]))
+        )
 
     def markov_blanket(self, node: str) -> tuple[str, ...]:
         """The node's parents, its children, and their other parents."""
         index = self.index(node)
         heads = (index, *self.child_indices[index])
-        return self.names(sorted({member for head in heads for member in (head, *self.parent_indices[head])} - {index}))
+        return self.names(
+            sorted(
+                {member for head in heads for member in (head, *self.parent_indices[head])}
+                - {index}
+            )
+        )
 
     def d_separated(self, x: Names, y: Names, given: Names = ()) -> bool:
         """Whether the graph makes x and y independent given the others. Each is one name or several."""
@@ -118,7 +141,8 @@ class Dag:
         from leibler.graph.pdag import Pdag
 
         return Pdag(
-            self._nodes, edges=(e for node in self._nodes for e in combinations((node, *self.parents(node)), 2))
+            self._nodes,
+            edges=(e for node in self._nodes for e in combinations((node, *self.parents(node)), 2)),
         )
 
     def cpdag(self) -> "Pdag":
@@ -167,8 +191,12 @@ class Dag:
     def order(self) -> Scope:
         """Indices with parents before children, and relatives close together."""
         depth = self.depths.__getitem__
-        deepest_first = [sorted(parents, key=depth, reverse=True) for parents in self.parent_indices]
-        sinks = sorted((node for node, children in enumerate(self.child_indices) if not children), key=depth)
+        deepest_first = [
+            sorted(parents, key=depth, reverse=True) for parents in self.parent_indices
+        ]
+        sinks = sorted(
+            (node for node, children in enumerate(self.child_indices) if not children), key=depth
+        )
         return tuple(postorder(deepest_first, sinks))
 
     @cached_property
@@ -188,7 +216,9 @@ class Dag:
                     depths[child] = depths[node] + 1
                     ready.append(child)
         if len(ready) < len(waiting):
-            raise InputError(f"the graph has a cycle: {self._cycle(waiting)}; remove one of these arcs")
+            raise InputError(
+                f"the graph has a cycle: {self._cycle(waiting)}; remove one of these arcs"
+            )
         return tuple(depths)
 
     def _cycle(self, waiting: list[int]) -> str:
@@ -207,28 +237,18 @@ class Dag:
     def __hash__(self) -> int:
         return hash((frozenset(self._nodes), frozenset(self.arcs)))
 
-    def _repr_svg_(self) -> str | None:
-        return notebook_picture(self)
-
     def __repr__(self) -> str:
         return f"<Dag of {len(self._nodes)} nodes and {len(self.arcs)} arcs: {listing(self.arcs)}>"
-
-
-def notebook_picture(model: Any) -> str | None:
-    """A small graph or network as SVG, if the `plot` extra is there. This alone reaches up through the layers."""
-    try:
-        from leibler.report.networks import plot_network
-
-        return plot_network(model, memory_limit=2**28)._repr_svg_() if len(model.nodes) <= 100 else None
-    except LeiblerError:
-        return None
 
 
 def checked_list(values: Any, name: str) -> list[Any]:
     """Arcs, or groups of names, in a form that can be read more than once."""
     if not isinstance(values, Iterable):
         raise InputError(f"{name} must be a list, not {shorten(repr(values))}")
-    return [tuple(each) if type(each) is not tuple and isinstance(each, Iterator) else each for each in values]
+    return [
+        tuple(each) if type(each) is not tuple and isinstance(each, Iterator) else each
+        for each in values
+    ]
 
 
 def checked_names(names: Iterable[str], what: str) -> tuple[str, ...]:
@@ -240,5 +260,7 @@ def checked_names(names: Iterable[str], what: str) -> tuple[str, ...]:
         if not isinstance(name, str) or not name:
             raise InputError(f"{what} must be named by non-empty text, not {shorten(repr(name))}")
     if len(set(names)) < len(names):
-        raise InputError(f"{what} repeat {listing(name for name, n in Counter(names).items() if n > 1)}")
+        raise InputError(
+            f"{what} repeat {listing(name for name, n in Counter(names).items() if n > 1)}"
+        )
     return tuple(map(str, names))

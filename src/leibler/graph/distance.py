@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from leibler.errors import InputError, listing, shorten
+from leibler.core.errors import InputError, listing, shorten
 from leibler.graph.dag import Arc, Dag
 from leibler.graph.pdag import Pdag
 from leibler.graph.walks import open_walks, reachable
@@ -21,11 +21,15 @@ def as_dag(graph: Dag | HasDag | str) -> Dag:
     return dag
 
 
-def require_same_nodes(first: tuple[str, ...], second: tuple[str, ...], names: tuple[str, str]) -> None:
+def require_same_nodes(
+    first: tuple[str, ...], second: tuple[str, ...], names: tuple[str, str]
+) -> None:
     """Refuse two different sets of nodes, and list the difference."""
     if first == second or not (odd := set(first) ^ set(second)):
         return
-    sides = zip(names, ([node for node in nodes if node in odd] for nodes in (first, second)), strict=True)
+    sides = zip(
+        names, ([node for node in nodes if node in odd] for nodes in (first, second)), strict=True
+    )
     difference = "; ".join(f"only {name} has {listing(nodes)}" for name, nodes in sides if nodes)
     raise InputError(f"{names[0]} and {names[1]} must have the same nodes: {difference}")
 
@@ -63,11 +67,14 @@ def sid(truth: Dag | HasDag, estimate: Dag | HasDag) -> int:
     return total
 
 
-def _links(a: Dag | Pdag | HasDag, b: Dag | Pdag | HasDag, cpdag: bool) -> list[dict[frozenset[str], Arc | str]]:
+def _links(
+    a: Dag | Pdag | HasDag, b: Dag | Pdag | HasDag, cpdag: bool
+) -> list[dict[frozenset[str], Arc | str]]:
     graphs = [graph if isinstance(graph, Pdag) else as_dag(graph) for graph in (a, b)]
     require_same_nodes(graphs[0].nodes, graphs[1].nodes, ("the first graph", "the second"))
     graphs = [graph.cpdag() if cpdag and isinstance(graph, Dag) else graph for graph in graphs]
     return [
-        {frozenset(arc): arc for arc in graph.arcs} | {frozenset(edge): "" for edge in getattr(graph, "edges", ())}
+        {frozenset(arc): arc for arc in graph.arcs}
+        | {frozenset(edge): "" for edge in getattr(graph, "edges", ())}
         for graph in graphs
     ]

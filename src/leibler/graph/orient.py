@@ -22,9 +22,14 @@ class Orientation:
         self.children: list[set[int]] = [set() for _ in range(count)]
 
     @classmethod
-    def of_class(cls, parents: Sequence[Sequence[int]], fixed: Iterable[Pair] = ()) -> "Orientation":
+    def of_class(
+        cls, parents: Sequence[Sequence[int]], fixed: Iterable[Pair] = ()
+    ) -> "Orientation":
         """The arcs shared by all DAGs that are equivalent to this one and have the `fixed` arcs."""
-        graph = cls(len(parents), ((parent, child) for child, family in enumerate(parents) for parent in family))
+        graph = cls(
+            len(parents),
+            ((parent, child) for child, family in enumerate(parents) for parent in family),
+        )
         for child, family in enumerate(parents):
             for parent in family:
                 if len(graph.adjacent[parent].intersection(family)) < len(family) - 1:
@@ -57,7 +62,11 @@ class Orientation:
         self.children[parent].add(child)
 
     def arcs(self) -> list[Pair]:
-        return [(parent, child) for child, family in enumerate(self.parents) for parent in sorted(family)]
+        return [
+            (parent, child)
+            for child, family in enumerate(self.parents)
+            for parent in sorted(family)
+        ]
 
     def edges(self) -> list[Pair]:
         return [(a, b) for a, others in enumerate(self.loose) for b in sorted(others) if a < b]
@@ -67,9 +76,9 @@ class Orientation:
         if not self.parents[a] <= self.adjacent[b] or self.children[a] & self.parents[b]:
             return True
         between = self.parents[b] & self.adjacent[a]
-        return any(d not in self.adjacent[c] for c, d in combinations(between & self.loose[a], 2)) or any(
-            self.parents[c] & self.loose[a] - self.adjacent[b] - {b} for c in between
-        )
+        return any(
+            d not in self.adjacent[c] for c, d in combinations(between & self.loose[a], 2)
+        ) or any(self.parents[c] & self.loose[a] - self.adjacent[b] - {b} for c in between)
 
     def closes_cycle(self, parent: int, child: int) -> bool:
         return parent in reachable(self.children, [child])
@@ -87,7 +96,9 @@ class Orientation:
                 if node not in left or self.children[node] or self._new_colliders(node):
                     continue
             elif force:
-                node = min((node for node in left if not self.children[node]), key=self._new_colliders)
+                node = min(
+                    (node for node in left if not self.children[node]), key=self._new_colliders
+                )
             else:
                 yield None
                 return
@@ -99,4 +110,6 @@ class Orientation:
 
     def _new_colliders(self, node: int) -> int:
         around = self.adjacent[node]
-        return sum(len(around) - 1 - len(around & self.adjacent[other]) for other in self.loose[node])
+        return sum(
+            len(around) - 1 - len(around & self.adjacent[other]) for other in self.loose[node]
+        )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from leibler.errors import InputError, listing
+from leibler.core.errors import InputError, listing
 from leibler.graph.dag import Arc, Dag, checked_list
 from leibler.graph.orient import Orientation
 
@@ -16,12 +16,21 @@ class Pdag:
         edges: The undirected pairs.
     """
 
-    def __init__(self, nodes: Iterable[str], arcs: Iterable[Arc] = (), edges: Iterable[Arc] = ()) -> None:
+    def __init__(
+        self, nodes: Iterable[str], arcs: Iterable[Arc] = (), edges: Iterable[Arc] = ()
+    ) -> None:
         self._directed = directed = Dag(nodes, arcs)
-        self._edges = {(a, b) for a, b in (sorted(directed.arc_indices(edge)) for edge in checked_list(edges, "edges"))}
+        self._edges = {
+            (a, b)
+            for a, b in (
+                sorted(directed.arc_indices(edge)) for edge in checked_list(edges, "edges")
+            )
+        }
         for a, b in self._edges:
             if a == b or a in directed.parent_indices[b] or b in directed.parent_indices[a]:
-                raise InputError(f"the edge {directed.names((a, b))} is a loop, or is also given as an arc")
+                raise InputError(
+                    f"the edge {directed.names((a, b))} is a loop, or is also given as an arc"
+                )
 
     @property
     def nodes(self) -> tuple[str, ...]:
@@ -36,7 +45,9 @@ class Pdag:
     @property
     def edges(self) -> tuple[Arc, ...]:
         """The undirected pairs, each once and in alphabetical order."""
-        return tuple(sorted((min(ends), max(ends)) for ends in map(self._directed.names, self._edges)))
+        return tuple(
+            sorted((min(ends), max(ends)) for ends in map(self._directed.names, self._edges))
+        )
 
     def to_dag(self) -> Dag:
         """One DAG that directs every edge with no cycle and no new collider."""
@@ -48,10 +59,17 @@ class Pdag:
         if None in extended:
             raise InputError("no DAG directs these edges without a cycle or a new collider")
         named = self._directed.named_pairs(filter(None, extended))
-        return Dag(self.nodes, named, undecided=[arc for arc in named if arc[0] not in self._directed.parents(arc[1])])
+        return Dag(
+            self.nodes,
+            named,
+            undecided=[arc for arc in named if arc[0] not in self._directed.parents(arc[1])],
+        )
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Pdag) and (self._directed, self.edges) == (other._directed, other.edges)
+        return isinstance(other, Pdag) and (self._directed, self.edges) == (
+            other._directed,
+            other.edges,
+        )
 
     def __hash__(self) -> int:
         return hash((self._directed, self.edges))

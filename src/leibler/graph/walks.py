@@ -50,13 +50,17 @@ def components(groups: Iterable[Sequence[int]]) -> dict[int, int]:
     return {node: find(node) for node in leader}
 
 
-def open_walks(parents: Neighbours, children: Neighbours, starts: set[int], given: set[int]) -> set[tuple[int, bool]]:
+def open_walks(
+    parents: Neighbours, children: Neighbours, starts: set[int], given: set[int]
+) -> set[tuple[int, bool]]:
     """Where walks from `starts` that `given` does not block can end, and whether all their arcs point onwards."""
     seen: set[tuple[int, bool, bool]] = set()
     pending = [(node, False, True) for node in starts]
     for node, from_parent, causal in pending:
         onward = [] if node in given else [(child, True, causal) for child in children[node]]
-        if from_parent == (node in given):  # A collider passes only if it is given; any other node only if not.
+        if from_parent == (
+            node in given
+        ):  # A collider passes only if it is given; any other node only if not.
             onward += [(parent, False, False) for parent in parents[node]]
         fresh = [state for state in onward if state not in seen and state[0] not in starts]
         seen.update(fresh)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol, TypeVar
 
-from leibler.memory import Budget
+from leibler.core.memory import Budget
 
 REMEDY = "use estimate_marginals, estimate_entropy or estimate_kl, which sample instead"
 
@@ -26,7 +26,10 @@ Plan = TypeVar("Plan", bound=Costed)
 
 
 def cover(
-    questions: Sequence[int], plan: Callable[[Sequence[int]], Plan], budget: Budget, name: Callable[[int], str]
+    questions: Sequence[int],
+    plan: Callable[[Sequence[int]], Plan],
+    budget: Budget,
+    name: Callable[[int], str],
 ) -> list[Plan]:
     """Plans that answer all `questions` between them, which come with related ones next to each other.
 
@@ -46,7 +49,10 @@ def cover(
         middle = len(group) // 2
         halves = [(half, plan(half)) for half in (group[middle:], group[:middle])]
         # Look past halves that gain nothing only if trying every question alone costs less than the work.
-        promising = cost(halves[0][1], halves[1][1]) < cost(whole) or whole.work > len(group) * whole.overhead
+        promising = (
+            cost(halves[0][1], halves[1][1]) < cost(whole)
+            or whole.work > len(group) * whole.overhead
+        )
         if not promising and budget.allows(whole.memory):
             return [whole]
         parts = [part for half, planned in halves for part in settle(half, planned)]

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from leibler.arrays import Floats
+from leibler.core.arrays import Floats
 
 LogWeights = NDArray[Any]
 """Plain logarithms, or ranked ones."""

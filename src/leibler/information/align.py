@@ -1,23 +1,24 @@
 """Restating one network's nodes in another's indices and states."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from leibler.arrays import Floats
-from leibler.errors import InputError, listing
+from leibler.core.arrays import Floats
+from leibler.core.errors import InputError, listing
+from leibler.core.memory import Budget
+from leibler.core.states import State, match_states
 from leibler.graph.distance import require_same_nodes
-from leibler.memory import Budget
-from leibler.network import Family, Labelled, Network
+from leibler.network import Conditional, ConditionalTable, Family, Labelled, LinearGaussian, Network
 from leibler.network.network import require_network
-from leibler.states import State, match_states
 
 
 class Aligned(NamedTuple):
     """Q's families in P's terms, in P's order of nodes."""
 
-    families: list[Family]
+    conditionals: list[Conditional]
     surplus: dict[int, Floats]
     """For a node with states that P lacks, the probability that each row gives to those."""
 
@@ -31,17 +32,20 @@ def align(p: Network, q: Network, budget: Budget) -> tuple[Aligned, Budget]:
     require_network(q, "Q")
     require_same_nodes(p.nodes, q.nodes, ("P", "Q"))
     positions = _state_positions(p, q)
-    families = list(q.families)
+    families = list(q.conditionals)
     surplus: dict[int, Floats] = {}
     if p.nodes != q.nodes:
         index = [p.dag.index(name) for name in q.nodes].__getitem__
-        for node, discrete, continuous, table, sd, undefined, predictor in q.families:
-            moved = index(node), tuple(map(index, discrete)), tuple(map(index, continuous))
-            predictor = predictor and predictor._replace(inputs=tuple(map(index, predictor.inputs)))
-            families[index(node)] = Family(*moved, table, sd, undefined, predictor)
+        for each in q.conditionals:
+            family = Family.of(index(each.node), tuple(map(index, each.family.parents)), p.sizes)
+            families[family.node] = replace(each, family=family)
     if not positions:
         return Aligned(families, surplus), budget
-    sizes = [_new_bytes(p, family) for family in families if not positions.keys().isdisjoint(family.scope)]
+    sizes = [
+        _new_bytes(p, family)
+        for family in families
+        if not positions.keys().isdisjoint(family.scope)
+    ]
     budget.require(sum(sizes) + 2 * max(sizes), "putting Q's states in P's order")
     for node, family in enumerate(families):
         for axis, parent in enumerate(family.discrete):
@@ -50,21 +54,32 @@ def align(p: Network, q: Network, budget: Budget) -> tuple[Aligned, Budget]:
         if node in positions:
             kept = np.array(positions[node])
             surplus[node] = np.delete(family.table, kept[kept >= 0], axis=-1).sum(-1)
-            family = family._replace(table=family.table[..., kept] * (kept >= 0))
+            family = replace(
+                family,
+                **{
+                    "mixing" if family.predictor else "probs": family.table[..., kept] * (kept >= 0)
+                },
+            )
         families[node] = family
     return Aligned(families, surplus), budget.less(sum(sizes), "putting Q's states in P's order")
 
 
-def _new_bytes(p: Network, family: Family) -> int:
+def _new_bytes(p: Network, family: Conditional) -> int:
     if family.predictor:
         return family.table.nbytes
-    return 8 * math.prod(p.shape(family.scope)) * (1 if family.sd is None else 2 + len(family.continuous))
+    return (
+        8
+        * math.prod(p.shape(family.scope))
+        * (1 if family.sd is None else 2 + len(family.continuous))
+    )
 
 
 def _state_positions(p: Network, q: Network) -> dict[int, list[int]]:
     """Where the states differ, the position in Q of each of P's, or -1."""
     positions, faults = {}, []
-    for index, (ours, theirs) in enumerate(zip(p.members, map(q.__getitem__, p.nodes), strict=True)):
+    for index, (ours, theirs) in enumerate(
+        zip(p.members, map(q.__getitem__, p.nodes), strict=True)
+    ):
         if bool(p.sizes[index]) != isinstance(theirs, Labelled):
             faults.append(f"{ours.name!r} is {ours.kind} in P and {theirs.kind} in Q")
         elif isinstance(ours, Labelled) and isinstance(theirs, Labelled):
@@ -87,13 +102,14 @@ def _pair_states(ours: tuple[State, ...], theirs: tuple[State, ...]) -> list[int
     return [j if j >= 0 and back[j] == i else -1 for i, j in enumerate(match_states(ours, theirs))]
 
 
-def _with_parent_states(family: Family, axis: int, positions: list[int]) -> Family:
+def _with_parent_states(family: Conditional, axis: int, positions: list[int]) -> Conditional:
     if family.predictor:
-        inputs = zip(family.predictor.inputs, family.predictor.codes, strict=True)
+        inputs = zip(family.family.parents, family.codes, strict=True)
         codes = (
-            code[positions] if code is not None and node == family.discrete[axis] else code for node, code in inputs
+            code[positions] if code is not None and node == family.discrete[axis] else code
+            for node, code in inputs
         )
-        return family._replace(predictor=family.predictor._replace(codes=tuple(codes)))
+        return replace(family, codes=tuple(codes))
     table = family.table.take(positions, axis)
     undefined = np.zeros(table.shape[:-1], bool)
     np.moveaxis(undefined, axis, 0)[np.less(positions, 0)] = True
@@ -102,4 +118,7 @@ def _with_parent_states(family: Family, axis: int, positions: list[int]) -> Fami
     sd = None if family.sd is None else np.where(undefined, 1.0, family.sd.take(positions, axis))
     if sd is None:
         table[undefined] = 1 / table.shape[-1]
-    return family._replace(table=table, sd=sd, undefined=undefined if undefined.any() else None)
+    marks = undefined if undefined.any() else None
+    if sd is None:
+        return ConditionalTable(family.family, table, undefined=marks)
+    return LinearGaussian(family.family, table, sd, undefined=marks)

@@ -7,18 +7,18 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from leibler.arrays import Floats, union
+from leibler.core.arrays import Floats, union
+from leibler.core.memory import Budget
+from leibler.core.states import State
 from leibler.graph.dag import Arc
 from leibler.graph.distance import shd
-from leibler.inference.discrete import reached_undefined, require_defined
+from leibler.inference.discrete.marginals import reached_undefined, require_defined
 from leibler.information.align import Aligned, align
 from leibler.information.measures import divergence, nats_per_unit, require_classical, support_terms
-from leibler.information.projection import conditionals, projected_families
+from leibler.information.projection import projected_families, projections
 from leibler.information.support import Fault
 from leibler.information.terms import divergence_terms
-from leibler.memory import Budget
-from leibler.network import Family, Network
-from leibler.states import State
+from leibler.network import Conditional, Network
 
 
 class Cause(NamedTuple):
@@ -73,12 +73,14 @@ class Comparison:
         return f"{self.summary()}\n{self.nodes.head(10).to_string(float_format='{:.4g}'.format)}"
 
 
-def compare(p: Network, q: Network, *, base: float = math.e, memory_limit: float | None = None) -> Comparison:
+def compare(
+    p: Network, q: Network, *, base: float = math.e, memory_limit: float | None = None
+) -> Comparison:
     """Split KL(P || Q) between Q's graph and its parameters, and say where to look. See `kl_divergence`."""
     unit = nats_per_unit(base)
     aligned, budget = align(p, q, Budget(memory_limit))
     require_classical("estimate_kl", p, q)
-    require_defined(p, p.families, budget)
+    require_defined(p, p.conditionals, budget)
     structure, parameters = _split(p, q, aligned, budget)
     structure /= unit
     parameters /= unit
@@ -86,7 +88,7 @@ def compare(p: Network, q: Network, *, base: float = math.e, memory_limit: float
     faults: list[Fault] = []
     if kl == math.inf:  # Exact relations can make both parts infinite where the whole is not.
         kl = divergence(p, aligned, budget) / unit
-        faults = support_terms(p, p.families, aligned, budget)[1]
+        faults = support_terms(p, p.conditionals, aligned, budget)[1]
 
     ours, theirs = set(p.dag.arcs), set(q.dag.arcs)
     missing = tuple(arc for arc in p.dag.arcs if arc not in theirs and arc[::-1] not in theirs)
@@ -99,7 +101,9 @@ def compare(p: Network, q: Network, *, base: float = math.e, memory_limit: float
         columns=["parent", "child", "difference"],
     )
     arcs["information"] = pd.Series(by_arc)
-    nodes = pd.DataFrame({"parameters": parameters, "missing_information": by_node}, pd.Index(p.nodes, name="node"))
+    nodes = pd.DataFrame(
+        {"parameters": parameters, "missing_information": by_node}, pd.Index(p.nodes, name="node")
+    )
     for kind, group in differences.items():
         parents: dict[str, list[str]] = {name: [] for name in p.nodes}
         for parent, child in group:
@@ -127,24 +131,31 @@ def _split(p: Network, q: Network, aligned: Aligned, budget: Budget) -> tuple[fl
     return divergence(p, Aligned(best, {}), budget), parameters
 
 
-def _parameter_costs(p: Network, best: list[Family], q: Aligned, budget: Budget) -> Floats:
+def _parameter_costs(p: Network, best: list[Conditional], q: Aligned, budget: Budget) -> Floats:
     faults = support_terms(p, best, q, budget)[1]
     costs = np.maximum(divergence_terms(p, best, q, budget), 0.0)
     if faults:
         costs[[fault.node for fault in faults]] = np.inf
-        costs[[family.node for family, _ in reached_undefined(p, q.families, budget)]] = np.inf
+        costs[[family.node for family, _ in reached_undefined(p, q.conditionals, budget)]] = np.inf
     return costs
 
 
-def _missing_information(p: Network, q: Network, missing: tuple[Arc, ...], budget: Budget) -> tuple[Floats, Floats]:
+def _missing_information(
+    p: Network, q: Network, missing: tuple[Arc, ...], budget: Budget
+) -> tuple[Floats, Floats]:
     """The fall in each node's entropy from adding all its missing parents, and from adding each alone."""
     singly = [(child, (parent,)) for parent, child in map(p.dag.arc_indices, missing)]
     together: dict[int, tuple[int, ...]] = {}
     for child, parent in singly:
         together[child] = together.get(child, ()) + parent
-    additions = list(dict.fromkeys([*((child, ()) for child in together), *together.items(), *singly]))
-    wanted = [(child, union(p.dag.indices(q.dag.parents(p.nodes[child])), more)) for child, more in additions]
-    entropy = {additions[place]: each.entropy for place, each in conditionals(p, wanted, budget)}
+    additions = list(
+        dict.fromkeys([*((child, ()) for child in together), *together.items(), *singly])
+    )
+    wanted = [
+        (child, union(p.dag.indices(q.dag.parents(p.nodes[child])), more))
+        for child, more in additions
+    ]
+    entropy = {additions[place]: each.entropy for place, each in projections(p, wanted, budget)}
 
     def gain(child: int, more: tuple[int, ...]) -> float:
         before, after = entropy.get((child, ()), 0.0), entropy.get((child, more), 0.0)
@@ -156,4 +167,6 @@ def _missing_information(p: Network, q: Network, missing: tuple[Arc, ...], budge
 
 def _cause(p: Network, fault: Fault) -> Cause:
     pairs = zip(p.dag.names(fault.scope), fault.position, strict=True)
-    return Cause(p.nodes[fault.node], {name: (p.states[name] or ())[state] for name, state in pairs})
+    return Cause(
+        p.nodes[fault.node], {name: (p.states[name] or ())[state] for name, state in pairs}
+    )

@@ -5,19 +5,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from leibler.arguments import Names, conditions
-from leibler.arrays import Floats, Scope
-from leibler.errors import InputError, listing
+from leibler.core.arguments import Names, conditions
+from leibler.core.arrays import Floats, Scope
+from leibler.core.errors import InputError, listing
+from leibler.core.memory import Budget
+from leibler.core.moments import norms, regress
 from leibler.graph.walks import reachable
-from leibler.inference.blocks import tied_groups
-from leibler.inference.discrete import possible
-from leibler.inference.evidence import Evidence
-from leibler.inference.query import Answer, Question
-from leibler.inference.regression import norms, regress
+from leibler.inference.discrete.marginals import possible
+from leibler.inference.gaussian.conditioning import tied_groups
+from leibler.inference.planner.query import Answer, Question
 from leibler.information.measures import nats_per_unit
 from leibler.information.terms import local_divergence, sum_in_parts
-from leibler.memory import Budget
 from leibler.network import Network
+from leibler.network.evidence import Evidence
 from leibler.queries.exact import ask, joint_moments
 from leibler.queries.labels import Observed, encode_evidence
 
@@ -26,7 +26,13 @@ if TYPE_CHECKING:
 
 
 def mutual_information(
-    net: Network, x: Names, y: Names, given: Names = (), *, base: float = math.e, memory_limit: float | None = None
+    net: Network,
+    x: Names,
+    y: Names,
+    given: Names = (),
+    *,
+    base: float = math.e,
+    memory_limit: float | None = None,
 ) -> float:
     """The exact mutual information between x and y, averaged over the values of the nodes in `given`.
 
@@ -39,7 +45,9 @@ def mutual_information(
     if not (first and second) or net.dag.d_separated(*map(net.dag.names, (first, second, others))):
         return 0.0
     nodes = tuple(dict.fromkeys(others + first + second))
-    discrete, continuous = (tuple(v for v in nodes if bool(net.sizes[v]) == kind) for kind in (True, False))
+    discrete, continuous = (
+        tuple(v for v in nodes if bool(net.sizes[v]) == kind) for kind in (True, False)
+    )
     (answer,) = ask(net, nothing, [Question(discrete, continuous)], budget, None)[1]
     if not continuous:
         return _discrete(answer, first, second) / unit
@@ -49,11 +57,15 @@ def mutual_information(
             "with continuous nodes, every discrete node involved must be in given"
         )
     assert answer.root is not None
-    x_rows, y_rows, known = ([continuous.index(v) for v in side if v in continuous] for side in (first, second, others))
+    x_rows, y_rows, known = (
+        [continuous.index(v) for v in side if v in continuous] for side in (first, second, others)
+    )
     total = np.zeros(())
     for count, row in enumerate(y_rows):  # The chain rule.
         before = known + y_rows[:count]
-        total = total + _gain(*(_residual(answer.root, [*rows, row]) for rows in (before, before + x_rows)))
+        total = total + _gain(
+            *(_residual(answer.root, [*rows, row]) for rows in (before, before + x_rows))
+        )
     infinite = np.isinf(total)
     if infinite.any() and (infinite & next(possible(net, [answer.scope], budget))[..., None]).any():
         return math.inf
@@ -61,7 +73,12 @@ def mutual_information(
 
 
 def information_ranking(
-    net: Network, target: str, evidence: Observed = None, *, base: float = math.e, memory_limit: float | None = None
+    net: Network,
+    target: str,
+    evidence: Observed = None,
+    *,
+    base: float = math.e,
+    memory_limit: float | None = None,
 ) -> "pd.Series[float]":
     """How much observing each other node would tell about `target`, given the evidence, highest first.
 
@@ -79,37 +96,65 @@ def information_ranking(
     alike = [node for node in candidates if bool(net.sizes[node]) == bool(net.sizes[goal])]
     if net.sizes[goal]:
         # With no candidate, the evidence must still be possible.
-        for batch in list(budget.batches(alike, lambda node: 8 * net.sizes[goal] * net.sizes[node])) or [[]]:
-            answers = ask(net, coded, [Question((goal, node)) for node in batch], budget, evidence)[1]
-            values |= {node: _discrete(answer, (goal,), (node,)) for node, answer in zip(batch, answers, strict=True)}
+        for batch in list(
+            budget.batches(alike, lambda node: 8 * net.sizes[goal] * net.sizes[node])
+        ) or [[]]:
+            answers = ask(net, coded, [Question((goal, node)) for node in batch], budget, evidence)[
+                1
+            ]
+            values |= {
+                node: _discrete(answer, (goal,), (node,))
+                for node, answer in zip(batch, answers, strict=True)
+            }
             del answers
     else:
         mixed = _switched(net, coded)
         exact = [node for node in alike if goal not in mixed and node not in mixed]
-        root = joint_moments(net, (goal, *exact), coded, budget, evidence)[2] if exact else np.zeros((1, 1))
+        root = (
+            joint_moments(net, (goal, *exact), coded, budget, evidence)[2]
+            if exact
+            else np.zeros((1, 1))
+        )
         gains = []
-        for rows in np.array_split(root[1:], 1 + len(exact) // 64):  # A few at a time, to save memory.
+        for rows in np.array_split(
+            root[1:], 1 + len(exact) // 64
+        ):  # A few at a time, to save memory.
             pairs = np.stack(np.broadcast_arrays(rows, root[0]), axis=1)
             gains += _gain(norms(root[:1]), _residual(pairs, [0, 1])).tolist()
         values |= zip(exact, gains, strict=True)
-    ranking = pd.Series(list(values.values()), list(net.dag.names(values)), dtype=float, name="information") / unit
+    ranking = (
+        pd.Series(
+            list(values.values()), list(net.dag.names(values)), dtype=float, name="information"
+        )
+        / unit
+    )
     return ranking.sort_values(ascending=False, kind="stable")
 
 
 def _switched(net: Network, coded: Evidence) -> set[int]:
     """The nodes whose posterior an unobserved discrete node can switch, from above or through the evidence."""
-    direct = {family.node for family in net.families if any(net.sizes[v] > 1 for v in coded.free(family.discrete))}
+    direct = {
+        family.node
+        for family in net.conditionals
+        if any(net.sizes[v] > 1 for v in coded.free(family.discrete))
+    }
     for block in tied_groups(net, reachable(net.dag.parent_indices, coded.known), coded):
         if direct.intersection(block):
             direct.update(block)
-    return reachable([coded.free(children) for children in net.dag.child_indices], coded.free(tuple(direct)))
+    return reachable(
+        [coded.free(children) for children in net.dag.child_indices], coded.free(tuple(direct))
+    )
 
 
 def _discrete(answer: Answer, first: Scope, second: Scope) -> float:
     table = answer.weight[..., 0]
 
     def without(nodes: set[int]) -> Floats:
-        return np.asarray(table.sum(tuple(i for i, node in enumerate(answer.scope) if node in nodes), keepdims=True))
+        return np.asarray(
+            table.sum(
+                tuple(i for i, node in enumerate(answer.scope) if node in nodes), keepdims=True
+            )
+        )
 
     rest = without({*first, *second})
     second_given_rest = without({*first} - {*second}) / np.where(rest > 0, rest, 1.0)

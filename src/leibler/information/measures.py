@@ -3,15 +3,15 @@
 import math
 from collections.abc import Sequence
 
-from leibler.arrays import Floats
-from leibler.errors import InputError
-from leibler.inference.discrete import require_defined, require_exact
-from leibler.inference.evidence import Evidence
+from leibler.core.arrays import Floats
+from leibler.core.errors import InputError
+from leibler.core.memory import Budget
+from leibler.inference.discrete.marginals import require_defined, require_exact
 from leibler.information.align import Aligned, align
 from leibler.information.support import Fault, compare_constraints, reached_zeros
 from leibler.information.terms import cross_entropy_terms, divergence_terms, entropy_terms
-from leibler.memory import Budget
-from leibler.network import Family, Network
+from leibler.network import Conditional, Network
+from leibler.network.evidence import Evidence
 from leibler.network.network import require_network
 
 
@@ -26,13 +26,15 @@ def entropy(p: Network, *, base: float = math.e, memory_limit: float | None = No
     require_network(p)
     unit, budget = nats_per_unit(base), Budget(memory_limit)
     require_classical("estimate_entropy", p)
-    require_defined(p, p.families, budget)
-    if reached_zeros(p, [family for family in p.families if family.sd is not None], budget):
+    require_defined(p, p.conditionals, budget)
+    if reached_zeros(p, [family for family in p.conditionals if family.sd is not None], budget):
         return -math.inf
     return math.fsum(entropy_terms(p, budget)) / unit + 0.0
 
 
-def cross_entropy(p: Network, q: Network, *, base: float = math.e, memory_limit: float | None = None) -> float:
+def cross_entropy(
+    p: Network, q: Network, *, base: float = math.e, memory_limit: float | None = None
+) -> float:
     """The exact expected value under P of -log Q.
 
     It is `inf` where P has mass and Q has probability zero. If P reaches an sd of 0 in Q, then Q has no
@@ -41,8 +43,8 @@ def cross_entropy(p: Network, q: Network, *, base: float = math.e, memory_limit:
     unit = nats_per_unit(base)
     aligned, budget = align(p, q, Budget(memory_limit))
     require_classical("estimate_kl", p, q)
-    require_defined(p, p.families, budget, "P")
-    faults = reached_zeros(p, aligned.families, budget)
+    require_defined(p, p.conditionals, budget, "P")
+    faults = reached_zeros(p, aligned.conditionals, budget)
     if any(p.sizes[fault.node] for fault in faults):
         return math.inf
     if faults:
@@ -50,11 +52,13 @@ def cross_entropy(p: Network, q: Network, *, base: float = math.e, memory_limit:
             f"Q has no density, as {p.describe(*faults[0])} has an sd of 0; "
             "kl_divergence can compare two networks on their common support"
         )
-    require_defined(p, aligned.families, budget, "Q")
+    require_defined(p, aligned.conditionals, budget, "Q")
     return math.fsum(cross_entropy_terms(p, aligned, budget)) / unit + 0.0
 
 
-def kl_divergence(p: Network, q: Network, *, base: float = math.e, memory_limit: float | None = None) -> float:
+def kl_divergence(
+    p: Network, q: Network, *, base: float = math.e, memory_limit: float | None = None
+) -> float:
     """The exact Kullback-Leibler divergence KL(P || Q).
 
     It is never negative, and `inf` exactly when P has mass where Q has none.
@@ -68,24 +72,29 @@ def kl_divergence(p: Network, q: Network, *, base: float = math.e, memory_limit:
     unit = nats_per_unit(base)
     aligned, budget = align(p, q, Budget(memory_limit))
     require_classical("estimate_kl", p, q)
-    require_defined(p, p.families, budget, "P")
+    require_defined(p, p.conditionals, budget, "P")
     return divergence(p, aligned, budget) / unit
 
 
 def divergence(p: Network, q: Aligned, budget: Budget) -> float:
     """KL(P || Q) in nats, for a P that reaches nothing undefined."""
-    jacobians, faults = support_terms(p, p.families, q, budget)
+    jacobians, faults = support_terms(p, p.conditionals, q, budget)
     if faults:
         return math.inf
-    return max(0.0, math.fsum(divergence_terms(p, p.families, q, budget) + jacobians))
+    return max(0.0, math.fsum(divergence_terms(p, p.conditionals, q, budget) + jacobians))
 
 
-def support_terms(p: Network, ours: Sequence[Family], q: Aligned, budget: Budget) -> tuple[Floats, list[Fault]]:
+def support_terms(
+    p: Network, ours: Sequence[Conditional], q: Aligned, budget: Budget
+) -> tuple[Floats, list[Fault]]:
     """What exact relations add to each node's divergence, and every fault that makes the total infinite."""
-    jacobians, faults = compare_constraints(p, ours, q.families, budget)
-    faults = reached_zeros(p, [family for family in q.families if family.sd is None], budget) + faults
+    jacobians, faults = compare_constraints(p, ours, q.conditionals, budget)
+    faults = (
+        reached_zeros(p, [family for family in q.conditionals if family.sd is None], budget)
+        + faults
+    )
     if not faults:
-        require_defined(p, q.families, budget, "Q")
+        require_defined(p, q.conditionals, budget, "Q")
     return jacobians, faults
 
 

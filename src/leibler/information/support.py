@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leibler.arrays import Bools, Floats, Scope, expand, first_index, union
+from leibler.core.arrays import Bools, Floats, Scope, expand, first_index, union
+from leibler.core.memory import Budget
 from leibler.graph.walks import components
-from leibler.inference.discrete import marginal_tables, possible
-from leibler.inference.moments import identity_probe, measure
-from leibler.memory import Budget
-from leibler.network import Family, Network
+from leibler.inference.discrete.marginals import marginal_tables, possible
+from leibler.inference.gaussian.sweep import identity_probe, measure
+from leibler.network import Conditional, Network
 
 _TOLERANCE = 1e-12
 
@@ -24,7 +24,7 @@ class Fault(NamedTuple):
     position: tuple[int, ...]
 
 
-def reached_zeros(p: Network, families: Sequence[Family], budget: Budget) -> list[Fault]:
+def reached_zeros(p: Network, families: Sequence[Conditional], budget: Budget) -> list[Fault]:
     """The nodes where P reaches a probability or an sd of 0, ancestors first."""
     suspects = []
     for family in families:
@@ -40,17 +40,17 @@ def reached_zeros(p: Network, families: Sequence[Family], budget: Budget) -> lis
     ]
 
 
-def _zeros(p: Network, family: Family) -> Bools:
+def _zeros(p: Network, family: Conditional) -> Bools:
     """A family's probabilities or sds of 0, less those that P's own table plainly rules out."""
     zeros: Bools = (family.table if family.sd is None else family.sd) == 0
-    own = p.families[family.node]
+    own = p.conditionals[family.node]
     if family.sd is None and own.discrete == family.discrete:
         zeros &= own.table > 0
     return zeros
 
 
 def compare_constraints(
-    p: Network, ours: Sequence[Family], theirs: Sequence[Family], budget: Budget
+    p: Network, ours: Sequence[Conditional], theirs: Sequence[Conditional], budget: Budget
 ) -> tuple[Floats, list[Fault]]:
     """Compare the linear constraints that nodes with an sd of 0 impose.
 
@@ -63,13 +63,23 @@ def compare_constraints(
     if not clusters:
         return terms, []
     pairs = [[(ours[node], theirs[node]) for node in nodes] for nodes in clusters]
-    scopes = [tuple({v: None for pair in group for f in pair for v in f.discrete}) for group in pairs]
-    columns = [tuple({v: None for pair in group for f in pair for v in (f.node, *f.continuous)}) for group in pairs]
+    scopes = [
+        tuple({v: None for pair in group for f in pair for v in f.discrete}) for group in pairs
+    ]
+    columns = [
+        tuple({v: None for pair in group for f in pair for v in (f.node, *f.continuous)})
+        for group in pairs
+    ]
     magnitude = _magnitudes(p, sorted({node for nodes in columns for node in nodes}), budget)
-    for group, scope, nodes, logs in zip(pairs, scopes, columns, marginal_tables(p, scopes, budget, True), strict=True):
+    for group, scope, nodes, logs in zip(
+        pairs, scopes, columns, marginal_tables(p, scopes, budget, True), strict=True
+    ):
         work = f"comparing the exact relations around {p.nodes[nodes[0]]!r}"
         budget.require(64 * logs.size * len(group) * (1 + len(nodes)), work)
-        sides = [_constraints([pair[side] for pair in group], scope, logs.shape, nodes) for side in (0, 1)]
+        sides = [
+            _constraints([pair[side] for pair in group], scope, logs.shape, nodes)
+            for side in (0, 1)
+        ]
         own = [1 + nodes.index(a.node) for a, _ in group]
         scale = np.array([1.0, *map(magnitude.__getitem__, nodes)])
         known = logs > -np.inf
@@ -85,26 +95,40 @@ def compare_constraints(
     return terms, faults
 
 
-def _clusters(p: Network, ours: Sequence[Family], theirs: Sequence[Family]) -> list[list[int]]:
+def _clusters(
+    p: Network, ours: Sequence[Conditional], theirs: Sequence[Conditional]
+) -> list[list[int]]:
     """Groups of adjacent nodes that have an sd of 0, less those groups that are the same on both sides."""
     sds = [family.sd for family in (*ours, *theirs) if family.sd is not None]
     if not sds or np.concatenate(sds, axis=None).all():
         return []
     exact = {f.node for f in (*ours, *theirs) if f.sd is not None and not f.sd.all()}
-    label = components([v for v in (f.node, *f.continuous) if v in exact] for f in (*ours, *theirs) if f.node in exact)
+    label = components(
+        [v for v in (f.node, *f.continuous) if v in exact]
+        for f in (*ours, *theirs)
+        if f.node in exact
+    )
     clusters = defaultdict(list)
     for node in sorted(exact, key=p.dag.depths.__getitem__):
         clusters[label[node]].append(node)
-    return [nodes for nodes in clusters.values() if not all(_same_constraint(ours[v], theirs[v]) for v in nodes)]
+    return [
+        nodes
+        for nodes in clusters.values()
+        if not all(_same_constraint(ours[v], theirs[v]) for v in nodes)
+    ]
 
 
-def _same_constraint(a: Family, b: Family) -> bool:
+def _same_constraint(a: Conditional, b: Conditional) -> bool:
     scope, nodes = union(a.discrete, b.discrete), union((a.node, *a.continuous), b.continuous)
     shape = np.broadcast_shapes(*(expand(f.table, f.discrete, scope).shape[:-1] for f in (a, b)))
-    return np.array_equal(_constraints([a], scope, shape, nodes)[0], _constraints([b], scope, shape, nodes)[0])
+    return np.array_equal(
+        _constraints([a], scope, shape, nodes)[0], _constraints([b], scope, shape, nodes)[0]
+    )
 
 
-def _constraints(families: list[Family], scope: Scope, shape: tuple[int, ...], nodes: Scope) -> tuple[Floats, Bools]:
+def _constraints(
+    families: list[Conditional], scope: Scope, shape: tuple[int, ...], nodes: Scope
+) -> tuple[Floats, Bools]:
     """For each configuration, rows over (1, *nodes) that vanish on the support, and which rows are in force."""
     column = {node: position for position, node in enumerate(nodes, 1)}
     rows = np.zeros((*shape, len(families), 1 + len(nodes)))
@@ -112,12 +136,16 @@ def _constraints(families: list[Family], scope: Scope, shape: tuple[int, ...], n
     for row, family in enumerate(families):
         assert family.sd is not None
         active[..., row] = expand(family.sd, family.discrete, scope) == 0
-        rows[..., row, [0, *map(column.__getitem__, family.continuous)]] = -expand(family.table, family.discrete, scope)
+        rows[..., row, [0, *map(column.__getitem__, family.continuous)]] = -expand(
+            family.table, family.discrete, scope
+        )
         rows[..., row, column[family.node]] = 1
     return rows * active[..., None], active
 
 
-def _mix(ours: Floats, in_p: Bools, theirs: Floats, in_q: Bools, own: list[int], scale: Floats) -> tuple[Floats, Bools]:
+def _mix(
+    ours: Floats, in_p: Bools, theirs: Floats, in_q: Bools, own: list[int], scale: Floats
+) -> tuple[Floats, Bools]:
     """log |det T| for each configuration, and the rows of Q that are no mix of P's."""
     triangle = ours[..., own] * in_p[..., None, :] + np.eye(len(own)) * ~in_p[..., None]
     mixing = np.linalg.solve(triangle.mT, (theirs[..., own] * in_p[..., None, :]).mT).mT
@@ -133,4 +161,7 @@ def _mix(ours: Floats, in_p: Bools, theirs: Floats, in_q: Bools, own: list[int],
 def _magnitudes(p: Network, nodes: list[int], budget: Budget) -> dict[int, float]:
     """The root mean square of each node, which differences between supports are relative to."""
     moments = measure(p, [identity_probe((), (node,)) for node in nodes], budget)
-    return {node: float(np.hypot(mean[0], root[0, 0])) for node, (_, mean, root) in zip(nodes, moments, strict=True)}
+    return {
+        node: float(np.hypot(mean[0], root[0, 0]))
+        for node, (_, mean, root) in zip(nodes, moments, strict=True)
+    }

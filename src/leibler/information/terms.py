@@ -8,15 +8,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from leibler.arrays import Floats, Scope, expand, union
-from leibler.errors import InputError
-from leibler.inference import linear
-from leibler.inference.discrete import marginal_tables
-from leibler.inference.moments import measure
-from leibler.inference.schedule import Probe
+from leibler.core.arrays import Floats, Scope, expand, union
+from leibler.core.errors import InputError
+from leibler.core.memory import Budget
+from leibler.inference.discrete.marginals import marginal_tables
+from leibler.inference.gaussian import sparse as linear
+from leibler.inference.gaussian.schedule import Probe
+from leibler.inference.gaussian.sweep import measure
 from leibler.information.align import Aligned
-from leibler.memory import Budget
-from leibler.network import Family, Network
+from leibler.network import Conditional, Network
 
 _HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
 _Term = Callable[[Floats, Floats, Floats], Floats]
@@ -25,8 +25,8 @@ _ENTRIES_AT_ONCE = 2**14
 
 def entropy_terms(p: Network, budget: Budget) -> Floats:
     """The entropy of each node given its parents."""
-    weights = marginal_tables(p, [family.scope for family in p.families], budget)
-    values = [family.table if family.sd is None else family.sd for family in p.families]
+    weights = marginal_tables(p, [family.scope for family in p.conditionals], budget)
+    values = [family.table if family.sd is None else family.sd for family in p.conditionals]
     logs = _sums(lambda weight, value: weight * _log(value), zip(weights, values, strict=True))
     return np.where(p.sizes, -logs, logs + _HALF_LOG_2PI + 0.5)
 
@@ -34,7 +34,7 @@ def entropy_terms(p: Network, budget: Budget) -> Floats:
 def cross_entropy_terms(p: Network, q: Aligned, budget: Budget) -> Floats:
     """The expected value under P of each node's negative log probability in Q."""
     terms = np.zeros(len(p))
-    discrete = [family for family in q.families if family.sd is None]
+    discrete = [family for family in q.conditionals if family.sd is None]
     terms[[family.node for family in discrete]] = -_expected_logs(
         discrete, marginal_tables(p, [family.scope for family in discrete], budget)
     )
@@ -42,10 +42,10 @@ def cross_entropy_terms(p: Network, q: Aligned, budget: Budget) -> Floats:
     def gaussian(sd_p: Floats, sd_q: Floats, misfit: Floats) -> Floats:
         return _HALF_LOG_2PI + _log(sd_q) + 0.5 * ((sd_p / _or_one(sd_q)) ** 2 + misfit)
 
-    return terms + _gaussian_terms(p, p.families, q.families, gaussian, budget)
+    return terms + _gaussian_terms(p, p.conditionals, q.conditionals, gaussian, budget)
 
 
-def divergence_terms(p: Network, ours: Sequence[Family], q: Aligned, budget: Budget) -> Floats:
+def divergence_terms(p: Network, ours: Sequence[Conditional], q: Aligned, budget: Budget) -> Floats:
     """The expected log ratio under P between each of `ours`, which are P's conditionals, and Q's."""
 
     def gaussian(sd_p: Floats, sd_q: Floats, misfit: Floats) -> Floats:
@@ -53,32 +53,42 @@ def divergence_terms(p: Network, ours: Sequence[Family], q: Aligned, budget: Bud
         scale = _or_one(sd_q)
         spread = 0.5 * ((sd_p - sd_q) / scale) ** 2 + local_divergence(sd_q, sd_p) / scale
         only_q = _log(sd_q) + 0.5 * misfit
-        return np.where(sd_q > 0, np.where(sd_p > 0, spread + 0.5 * misfit, only_q), -_log(sd_p) - 0.5 * (sd_p > 0))
+        return np.where(
+            sd_q > 0,
+            np.where(sd_p > 0, spread + 0.5 * misfit, only_q),
+            -_log(sd_p) - 0.5 * (sd_p > 0),
+        )
 
-    return _discrete_terms(p, ours, q, budget) + _gaussian_terms(p, ours, q.families, gaussian, budget)
+    return _discrete_terms(p, ours, q, budget) + _gaussian_terms(
+        p, ours, q.conditionals, gaussian, budget
+    )
 
 
-def _discrete_terms(p: Network, ours: Sequence[Family], q: Aligned, budget: Budget) -> Floats:
+def _discrete_terms(p: Network, ours: Sequence[Conditional], q: Aligned, budget: Budget) -> Floats:
     local: dict[int, Scope] = {}
     apart = []
-    for a, b in zip(ours, q.families, strict=True):
+    for a, b in zip(ours, q.conditionals, strict=True):
         if a.sd is None:
             # Where P's rows still hold given Q's parents, the term is a sum of divergences between rows.
             parents = union(a.discrete, b.discrete)
             nested = len(parents) == max(len(a.discrete), len(b.discrete))
-            if nested and all(p.dag.depths[node] <= p.dag.depths[a.node] for node in parents[len(a.discrete) :]):
+            if nested and all(
+                p.dag.depths[node] <= p.dag.depths[a.node] for node in parents[len(a.discrete) :]
+            ):
                 local[a.node] = parents
             else:
                 apart.append(a.node)
-    singly = [ours[node] for node in apart] + [q.families[node] for node in apart]
-    largest = max((max(ours[node].table.size, q.families[node].table.size) for node in local), default=0)
+    singly = [ours[node] for node in apart] + [q.conditionals[node] for node in apart]
+    largest = max(
+        (max(ours[node].table.size, q.conditionals[node].table.size) for node in local), default=0
+    )
     budget = budget.less(8 * largest, "comparing the largest table")
     marginals = marginal_tables(p, [*local.values(), *(family.scope for family in singly)], budget)
     terms = np.zeros(len(p))
 
     def weighted_rows() -> Iterator[tuple[Floats, ...]]:
         for (node, parents), weight in zip(local.items(), marginals, strict=False):
-            a, b, shape = ours[node], q.families[node], (*weight.shape, p.sizes[node])
+            a, b, shape = ours[node], q.conditionals[node], (*weight.shape, p.sizes[node])
             if node in q.surplus:
                 terms[node] = (weight * expand(q.surplus[node], b.discrete, parents)).sum()
             first = _spread(a.table, a.discrete, parents, shape)
@@ -93,7 +103,11 @@ def _discrete_terms(p: Network, ours: Sequence[Family], q: Aligned, budget: Budg
 
 
 def _gaussian_terms(
-    p: Network, ours: Sequence[Family], theirs: Sequence[Family], term: _Term, budget: Budget
+    p: Network,
+    ours: Sequence[Conditional],
+    theirs: Sequence[Conditional],
+    term: _Term,
+    budget: Budget,
 ) -> Floats:
     """Average `term` over P: a function of the two sds, and of how much Q's mean adds to its residual."""
     terms = np.zeros(len(p))
@@ -105,45 +119,57 @@ def _gaussian_terms(
             sd_p, sd_q = (np.array([family.sd for family in side]) for side in (ours, theirs))
             gap, spread, own = linear.gap_moments(p, ours, theirs, budget) / _or_one(sd_q)
             # Conditionals other than P's own come with the same parents as Q's, and a residual that is orthogonal.
-            crossed = own * sd_p / _or_one(sd_q) if ours is p.families else 0.0
+            crossed = own * sd_p / _or_one(sd_q) if ours is p.conditionals else 0.0
             terms = term(sd_p, sd_q, gap**2 + spread**2 + 2 * crossed)
         else:
             for batch in budget.batches(pairs, lambda pair: _probe_bytes(p, pair)):
                 terms[[a.node for a, _ in batch]] = _swept_terms(p, batch, term, budget)
     if not np.isfinite(terms).all():
         node = p.nodes[np.argmin(np.isfinite(terms))]
-        raise InputError(f"the term of node {node!r} is beyond the range of floating point; check its scale")
+        raise InputError(
+            f"the term of node {node!r} is beyond the range of floating point; check its scale"
+        )
     return terms
 
 
-def _probe_bytes(p: Network, pair: tuple[Family, Family]) -> int:
+def _probe_bytes(p: Network, pair: tuple[Conditional, Conditional]) -> int:
     """Room for a node's two forms, the copy that scales them, and its misfit."""
     a, b = pair
-    return 32 * math.prod(p.shape(union(a.discrete, b.discrete))) * (2 + len(a.continuous) + len(b.continuous))
+    return (
+        32
+        * math.prod(p.shape(union(a.discrete, b.discrete)))
+        * (2 + len(a.continuous) + len(b.continuous))
+    )
 
 
-def _swept_terms(p: Network, pairs: list[tuple[Family, Family]], term: _Term, budget: Budget) -> Floats:
+def _swept_terms(
+    p: Network, pairs: list[tuple[Conditional, Conditional]], term: _Term, budget: Budget
+) -> Floats:
     sizes = [_probe_bytes(p, pair) for pair in pairs]
     largest = pairs[sizes.index(max(sizes))][0]
     budget = budget.less(sum(sizes), f"comparing node {p.nodes[largest.node]!r}")
     probes = [_misfit_probe(p, a, b) for a, b in pairs]
 
     def configurations() -> Iterator[tuple[Floats, ...]]:
-        for (a, b), probe, (weight, mean, root) in zip(pairs, probes, measure(p, probes, budget), strict=True):
+        for (a, b), probe, (weight, mean, root) in zip(
+            pairs, probes, measure(p, probes, budget), strict=True
+        ):
             assert a.sd is not None
             assert b.sd is not None
             sd_p = _spread(a.sd, a.discrete, probe.discrete, weight.shape)
             sd_q = _spread(b.sd, b.discrete, probe.discrete, weight.shape)
             yield weight, sd_p, sd_q, mean[..., 0], root[..., 0, 0], root[..., 1, 0]
 
-    def weighted(weight: Floats, sd_p: Floats, sd_q: Floats, gap: Floats, spread: Floats, own: Floats) -> Floats:
+    def weighted(
+        weight: Floats, sd_p: Floats, sd_q: Floats, gap: Floats, spread: Floats, own: Floats
+    ) -> Floats:
         misfit = gap**2 + spread * (spread + 2 * own)
         return np.where(weight > 0, weight * term(sd_p, sd_q, misfit), 0.0)
 
     return _sums(weighted, configurations())
 
 
-def _misfit_probe(p: Network, a: Family, b: Family) -> Probe:
+def _misfit_probe(p: Network, a: Conditional, b: Conditional) -> Probe:
     """Q's residual as two forms, in units of Q's sd: the gap between the means, and P's own residual.
 
     Subtracting the coefficients first leaves nothing to cancel later. P's residual is independent of the
@@ -170,7 +196,7 @@ def _misfit_probe(p: Network, a: Family, b: Family) -> Probe:
     return Probe(discrete, continuous, forms / (sd + (sd == 0))[..., None, None])
 
 
-def _expected_logs(families: Sequence[Family], marginals: Iterable[Floats]) -> Floats:
+def _expected_logs(families: Sequence[Conditional], marginals: Iterable[Floats]) -> Floats:
     tables = (family.table for family in families)
     return _sums(lambda weight, table: weight * _log(table), zip(marginals, tables, strict=True))
 

@@ -2,21 +2,21 @@
 
 from typing import NamedTuple
 
-from leibler.arguments import Names, conditions
-from leibler.errors import InputError, listing
+from leibler.core.arguments import Names, conditions
+from leibler.core.errors import InputError, listing
+from leibler.core.memory import Budget
+from leibler.data import Data
+from leibler.data.columns.partitioned import typed_anywhere
+from leibler.data.columns.typed import States, column_names, typed
+from leibler.data.statistics.local import Statistics
+from leibler.data.statistics.partitioned import statistics_of
 from leibler.graph import Dag
 from leibler.graph.distance import HasDag, as_dag
 from leibler.learning.fitting import check_prior
-from leibler.learning.independence import Tester
-from leibler.learning.parameters import blank_families
-from leibler.learning.partitioned import statistics_of
-from leibler.learning.scores import Scorer
-from leibler.learning.statistics import Statistics
-from leibler.memory import Budget
+from leibler.learning.independence.tester import Tester
+from leibler.learning.models.parameters import blank_families
+from leibler.learning.scores.scorer import Scorer
 from leibler.network import Network
-from leibler.tables import Data
-from leibler.tables.partitioned import typed_anywhere
-from leibler.tables.typed import States, column_names, typed
 
 
 class IndependenceTest(NamedTuple):
@@ -56,7 +56,9 @@ def score(
     graph, budget = as_dag(dag), Budget(memory_limit)
     check_prior(prior)
     states = dag if states is None and isinstance(dag, Network) else states
-    table = typed_anywhere(data, graph.nodes, states=states, discrete=discrete, continuous=continuous)
+    table = typed_anywhere(
+        data, graph.nodes, states=states, discrete=discrete, continuous=continuous
+    )
     if missing := table.missing():
         raise InputError(
             f"a score needs complete rows, and {listing(missing)} has missing cells; use impute first, "

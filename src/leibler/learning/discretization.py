@@ -8,13 +8,13 @@ from itertools import combinations_with_replacement, pairwise, takewhile
 import numpy as np
 import pandas as pd
 
-from leibler.arguments import Names, choice, whole_number
-from leibler.arrays import Floats, Ints, code_type
-from leibler.errors import InputError, shorten
-from leibler.memory import Budget
-from leibler.tables import Data, load, typed_column
-from leibler.tables.table import Table
-from leibler.tables.typed import column_names, typed
+from leibler.core.arguments import Names, choice, whole_number
+from leibler.core.arrays import Floats, Ints, code_type
+from leibler.core.errors import InputError, shorten
+from leibler.core.memory import Budget
+from leibler.data import Data, load, typed_column
+from leibler.data.columns.typed import column_names, typed
+from leibler.data.dataset import Table
 
 _FINE_BINS = 20
 
@@ -41,16 +41,33 @@ def discretize(
     """
     source = load(data)
     if cuts is None:
-        method, bins = choice(method, "method", ("quantile", "interval", "hartemink")), whole_number(bins, "bins", 2)
+        method, bins = (
+            choice(method, "method", ("quantile", "interval", "hartemink")),
+            whole_number(bins, "bins", 2),
+        )
         chosen = None if columns is None else column_names(columns)
         table = typed(source, None if method == "hartemink" else chosen, continuous=chosen or ())
-        values = {n: v for n, v in zip(table.names, table.columns, strict=True) if table.states[n] is None}
+        values = {
+            n: v for n, v in zip(table.names, table.columns, strict=True) if table.states[n] is None
+        }
         count = max(_FINE_BINS, 2 * bins) if method == "hartemink" else bins
-        found = {name: _even_cuts(name, each, count, method == "interval") for name, each in values.items()}
-        found = _merged(table, found, bins, Budget(memory_limit)) if found and method == "hartemink" else found
-        cuts = {name: sorted({_rounded(point, values[name]) for point in found[name]}) for name in chosen or found}
+        found = {
+            name: _even_cuts(name, each, count, method == "interval")
+            for name, each in values.items()
+        }
+        found = (
+            _merged(table, found, bins, Budget(memory_limit))
+            if found and method == "hartemink"
+            else found
+        )
+        cuts = {
+            name: sorted({_rounded(point, values[name]) for point in found[name]})
+            for name in chosen or found
+        }
     elif not isinstance(cuts, Mapping):
-        raise InputError(f"cuts must be a dict from columns to their cut points, not {shorten(repr(cuts))}")
+        raise InputError(
+            f"cuts must be a dict from columns to their cut points, not {shorten(repr(cuts))}"
+        )
     frame = source.frame.copy()
     for name, column in source.match(cuts).items() if cuts else ():
         points = _checked_cuts(name, cuts[name])
@@ -72,30 +89,44 @@ def _even_cuts(name: str, values: Floats, bins: int, by_width: bool) -> Floats:
         raise InputError(f"the column {name!r} has no values to cut")
     shares = np.arange(1, bins) / bins
     points = np.quantile([seen.min(), seen.max()] if by_width else seen, shares)
-    points[points >= seen.max()] = seen[seen < seen.max()].max(initial=-np.inf)  # Ties at the top stay apart.
+    points[points >= seen.max()] = seen[seen < seen.max()].max(
+        initial=-np.inf
+    )  # Ties at the top stay apart.
     return np.unique(points[np.isfinite(points)])
 
 
 def _rounded(point: float, values: Floats) -> float:
     """The cut with as few digits as split the values in the same way, so that its label is short and true."""
     below, above = values[values <= point].max(), values[values > point].min()
-    return next(short for digits in range(4, 18) if below <= (short := float(f"{point:.{digits}g}")) < above)
+    return next(
+        short for digits in range(4, 18) if below <= (short := float(f"{point:.{digits}g}")) < above
+    )
 
 
 def _codes(values: Floats, points: Floats) -> Ints:
-    return np.where(np.isnan(values), -1, np.searchsorted(points, values)).astype(code_type(len(points) + 1))
+    return np.where(np.isnan(values), -1, np.searchsorted(points, values)).astype(
+        code_type(len(points) + 1)
+    )
 
 
 def _labels(points: Floats) -> tuple[str, ...]:
     ends = [str(point).removesuffix(".0") for point in points]
-    return tuple(f"({low}, {high}{')' if high == 'inf' else ']'}" for low, high in pairwise(["-inf", *ends, "inf"]))
+    return tuple(
+        f"({low}, {high}{')' if high == 'inf' else ']'}"
+        for low, high in pairwise(["-inf", *ends, "inf"])
+    )
 
 
 def _merged(table: Table, cuts: dict[str, Floats], bins: int, budget: Budget) -> dict[str, Floats]:
     """Hartemink (2001): column after column, drop the cut that carries the least information about the others."""
     table = table.select([*cuts, *(name for name in table.names if name not in cuts)])
-    columns = [_codes(v, cuts[n]) if n in cuts else v for n, v in zip(table.names, table.columns, strict=True)]
-    sizes = [size or len(cuts[name]) + 1 for name, size in zip(table.names, table.sizes, strict=True)]
+    columns = [
+        _codes(v, cuts[n]) if n in cuts else v
+        for n, v in zip(table.names, table.columns, strict=True)
+    ]
+    sizes = [
+        size or len(cuts[name]) + 1 for name, size in zip(table.names, table.sizes, strict=True)
+    ]
     counts = _pair_counts(columns, sizes, len(cuts), budget)
     owner, live = np.repeat(range(len(sizes)), sizes), np.ones(sum(sizes), bool)
     for _ in range(max(map(len, cuts.values()), default=0)):
@@ -103,7 +134,10 @@ def _merged(table: Table, cuts: dict[str, Floats], bins: int, budget: Budget) ->
             own, others = np.flatnonzero(live & (owner == i)), np.flatnonzero(live & (owner != i))
             rows, edges = counts[own].take(others, 1), np.unique(owner[others], True)[1]
             apart = _log_likelihood(rows, edges)
-            loss, held = apart[:-1] + apart[1:] - _log_likelihood(rows[:-1] + rows[1:], edges), counts[own, own]
+            loss, held = (
+                apart[:-1] + apart[1:] - _log_likelihood(rows[:-1] + rows[1:], edges),
+                counts[own, own],
+            )
             weakest = int(np.lexsort((held[:-1] + held[1:], loss.round(7)))[0])
             kept, gone = own[weakest : weakest + 2]
             counts[kept] += counts[gone]
@@ -114,12 +148,24 @@ def _merged(table: Table, cuts: dict[str, Floats], bins: int, budget: Budget) ->
 
 def _pair_counts(columns: list[Ints], sizes: list[int], cut: int, budget: Budget) -> Ints:
     """For each state of the first `cut` columns, the rows that have it together with each state of any column."""
-    budget.require(4 * sum(sizes[:cut]) * sum(sizes), "merging the intervals", "use the method 'quantile'")
+    budget.require(
+        4 * sum(sizes[:cut]) * sum(sizes), "merging the intervals", "use the method 'quantile'"
+    )
     starts, counts = np.cumsum([0, *sizes]), np.zeros((sum(sizes[:cut]), sum(sizes)), np.int32)
-    shifted = [(column + 1).astype(np.int32) for column in columns]  # A missing cell gets a place, to be cut off.
-    for i, j in takewhile(lambda pair: pair[0] < cut, combinations_with_replacement(range(len(sizes)), 2)):
-        shape, first, second = (sizes[i] + 1, sizes[j] + 1), slice(*starts[i : i + 2]), slice(*starts[j : j + 2])
-        pair = np.bincount(shifted[i] * shape[1] + shifted[j], minlength=math.prod(shape)).reshape(shape)[1:, 1:]
+    shifted = [
+        (column + 1).astype(np.int32) for column in columns
+    ]  # A missing cell gets a place, to be cut off.
+    for i, j in takewhile(
+        lambda pair: pair[0] < cut, combinations_with_replacement(range(len(sizes)), 2)
+    ):
+        shape, first, second = (
+            (sizes[i] + 1, sizes[j] + 1),
+            slice(*starts[i : i + 2]),
+            slice(*starts[j : j + 2]),
+        )
+        pair = np.bincount(shifted[i] * shape[1] + shifted[j], minlength=math.prod(shape)).reshape(
+            shape
+        )[1:, 1:]
         counts[first, second] = pair
         if j < cut:
             counts[second, first] = pair.T
@@ -128,5 +174,7 @@ def _pair_counts(columns: list[Ints], sizes: list[int], cut: int, budget: Budget
 
 def _log_likelihood(counts: Ints, edges: Ints) -> Floats:
     """For each row of counts, summed over the columns of the table, whose states begin at `edges`."""
-    cells, totals = (np.maximum(each, 1.0) for each in (counts, np.add.reduceat(counts, edges, axis=1)))
+    cells, totals = (
+        np.maximum(each, 1.0) for each in (counts, np.add.reduceat(counts, edges, axis=1))
+    )
     return np.asarray((cells * np.log(cells)).sum(1) - (totals * np.log(totals)).sum(1))

@@ -8,22 +8,22 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from leibler.arguments import Names, Seed, generator
-from leibler.arrays import Floats
-from leibler.errors import InputError, LeiblerWarning, listing, shorten
+from leibler.core.arguments import Names, Seed, generator
+from leibler.core.arrays import Floats
+from leibler.core.errors import InputError, LeiblerWarning, listing, shorten
+from leibler.core.memory import Budget
+from leibler.core.parts import is_dask
+from leibler.core.progress import Clock
+from leibler.data import Data, load
+from leibler.data.columns.partitioned import AnyTable, typed_anywhere
+from leibler.data.columns.typed import States, column_names, declared_states
+from leibler.data.dataset import Table
+from leibler.data.statistics.partitioned import statistics_of
 from leibler.graph import Dag
 from leibler.graph.distance import HasDag, as_dag
-from leibler.learning.em import fit_incomplete
-from leibler.learning.parameters import blank_families, estimate, summarise
-from leibler.learning.partitioned import statistics_of
-from leibler.memory import Budget
+from leibler.learning.incomplete.em import fit_incomplete
+from leibler.learning.models.parameters import blank_families, estimate, summarise
 from leibler.network import Network
-from leibler.parts import is_dask
-from leibler.progress import Watch
-from leibler.tables import Data, load
-from leibler.tables.partitioned import AnyTable, typed_anywhere
-from leibler.tables.table import Table
-from leibler.tables.typed import States, column_names, declared_states
 
 
 def fit(
@@ -59,38 +59,55 @@ def fit(
         progress: Whether long runs show a bar; by default on a terminal or in a notebook.
         memory_limit: Bytes; by default half of what is available.
     """
-    graph, budget, watch = as_dag(dag), Budget(memory_limit), Watch(progress, time_limit)
+    graph, budget, clock = as_dag(dag), Budget(memory_limit), Clock(progress, time_limit)
     check_prior(prior)
     states = dag if states is None and isinstance(dag, Network) else states
     if weights is not None and (gp_nodes or is_dask(data)):
-        raise InputError("weights cannot be used with gp_nodes or with a Dask DataFrame; repeat the rows instead")
+        raise InputError(
+            "weights cannot be used with gp_nodes or with a Dask DataFrame; repeat the rows instead"
+        )
     if isinstance(weights, str):
         data = load(data, declared_states(states))
         weights = data.numbers(data.match([weights])[weights])
     outcomes = [name for name in graph.names(graph.indices(gp_nodes)) if graph.parents(name)]
     table = typed_anywhere(
-        data, graph.nodes, discrete=column_names(discrete, outcomes), continuous=continuous, states=states
+        data,
+        graph.nodes,
+        discrete=column_names(discrete, outcomes),
+        continuous=continuous,
+        states=states,
     )
     check_outcomes(table, outcomes)
     if weights is not None and isinstance(table, Table):
         table = replace(table, weights=_checked_weights(weights, table.count))
     # The other nodes are fitted as if the GP nodes had no parents.
-    plain = Dag(graph.nodes, [arc for arc in graph.arcs if arc[1] not in outcomes]) if outcomes else graph
-    families, missing, rng = blank_families(plain, table.sizes, budget), table.missing(), generator(seed)
+    plain = (
+        Dag(graph.nodes, [arc for arc in graph.arcs if arc[1] not in outcomes])
+        if outcomes
+        else graph
+    )
+    families, missing, rng = (
+        blank_families(plain, table.sizes, budget),
+        table.missing(),
+        generator(seed),
+    )
     _check_coverage(table, missing, isinstance(states, Network))
     if missing:
-        fitted = fit_incomplete(plain, families, table, prior, rng, budget, watch)
+        fitted = fit_incomplete(plain, families, table, prior, rng, budget, clock)
     else:
-        families = [families[node] for node in plain.order]  # Relatives can share a pass over the rows.
+        families = [
+            families[node] for node in plain.order
+        ]  # Relatives can share a pass over the rows.
         summaries = summarise(families, statistics_of(table, budget))
         fitted = estimate(families, summaries, prior)
-    net = Network.from_families(fitted, table.states, plain)
+    net = Network.from_conditionals(fitted, table.states, plain)
     if not outcomes:
         return net
-    from leibler.learning.outcomes import fit_gp_node
+    from leibler.learning.models.gp import fit_gp_node
 
     nodes = {
-        name: fit_gp_node(table.select([*graph.parents(name), name]), prior, rng, budget, watch) for name in outcomes
+        name: fit_gp_node(table.select([*graph.parents(name), name]), prior, rng, budget, clock)
+        for name in outcomes
     }
     return Network([nodes.get(name, node) for name, node in net.items()], undecided=graph.undecided)
 
@@ -98,8 +115,12 @@ def fit(
 def check_outcomes(table: AnyTable, outcomes: list[str]) -> None:
     for name in outcomes:
         if (states := table.states[name]) is None:
-            raise InputError(f"a GP node is a discrete outcome, but {name!r} is continuous; leave it out of gp_nodes")
-        if len(states) > 20 and (table.count < 5 * len(states) or any(isinstance(each, float) for each in states)):
+            raise InputError(
+                f"a GP node is a discrete outcome, but {name!r} is continuous; leave it out of gp_nodes"
+            )
+        if len(states) > 20 and (
+            table.count < 5 * len(states) or any(isinstance(each, float) for each in states)
+        ):
             raise InputError(
                 f"a GP node is a discrete outcome, but {name!r} has {len(states):,} values in {table.count:,} rows; "
                 "discretize it, or leave it out of gp_nodes"
@@ -115,9 +136,13 @@ def _checked_weights(weights: ArrayLike, count: int) -> Floats:
     try:
         values = np.asarray(weights, dtype=np.float64)
     except (TypeError, ValueError):
-        raise InputError(f"weights must be numbers or a column's name, not {shorten(repr(weights))}") from None
+        raise InputError(
+            f"weights must be numbers or a column's name, not {shorten(repr(weights))}"
+        ) from None
     if values.shape != (count,) or not (values.min() >= 0 and 0 < values.sum() < math.inf):
-        raise InputError(f"weights must be {count} finite numbers of 0 or more, one for each row, and not all 0")
+        raise InputError(
+            f"weights must be {count} finite numbers of 0 or more, one for each row, and not all 0"
+        )
     return values
 
 
@@ -126,6 +151,12 @@ def _check_coverage(table: AnyTable, missing: dict[str, int], from_network: bool
     if table.weights is not None and table.weights.sum() < 2:
         seen = dict.fromkeys(seen, 1)
     if scarce := [name for name, count in seen.items() if count < 2 and table.states[name] is None]:
-        raise InputError(f"the continuous column {listing(scarce)} needs two values or more (weights count as rows)")
+        raise InputError(
+            f"the continuous column {listing(scarce)} needs two values or more (weights count as rows)"
+        )
     if from_network and (hidden := [name for name, count in seen.items() if not count]):
-        warnings.warn(f"the table has no values for {listing(hidden)}, so EM fits them as hidden", LeiblerWarning, 3)
+        warnings.warn(
+            f"the table has no values for {listing(hidden)}, so EM fits them as hidden",
+            LeiblerWarning,
+            3,
+        )

@@ -10,23 +10,23 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from joblib import effective_n_jobs
 
-from leibler.arguments import Seed, generator, require_options, whole_number
-from leibler.arrays import Floats, Ints
-from leibler.errors import InputError, LeiblerWarning, shorten
+from leibler.core.arguments import Seed, generator, require_options, whole_number
+from leibler.core.arrays import Floats, Ints
+from leibler.core.errors import InputError, LeiblerWarning, shorten
+from leibler.core.memory import Budget
+from leibler.core.parts import in_parallel
+from leibler.core.progress import Clock
+from leibler.data import Data
+from leibler.data.columns.typed import typed
+from leibler.data.dataset import Table
 from leibler.graph.dag import Dag, checked_list
 from leibler.graph.distance import HasDag, as_dag
-from leibler.learning.constraints import constraints_for
 from leibler.learning.fitting import fit
+from leibler.learning.search.constraints import constraints_for
 from leibler.learning.strength import ArcStrength, strength_of
 from leibler.learning.structure import learn, learn_structure, typing_options
-from leibler.memory import Budget
 from leibler.network import Network
-from leibler.parts import in_parallel
-from leibler.progress import Watch
 from leibler.queries.rows import log_likelihood
-from leibler.tables import Data
-from leibler.tables.table import Table
-from leibler.tables.typed import typed
 
 _Result = TypeVar("_Result")
 _LISTS = ("required", "forbidden", "tiers")
@@ -74,23 +74,27 @@ def arc_strength(
             call. When the time is up, the samples that were finished are counted, with a warning.
     """
     require_options(options, learn_structure)
-    watch = Watch(progress, options.pop("time_limit", None))
+    clock = Clock(progress, options.pop("time_limit", None))
     budget = Budget(options.get("memory_limit"))
     table = typed(data, **typing_options(options))
     count = whole_number(replicates, "replicates")
     options = _job_options(options, table, _workers(n_jobs, count)) | {"method": method}
-    knowledge = {name: options[name] for name in (*_LISTS, "max_parents", "gp_nodes") if name in options}
+    knowledge = {
+        name: options[name] for name in (*_LISTS, "max_parents", "gp_nodes") if name in options
+    }
     constraints = constraints_for(table.names, table.sizes, **knowledge)
 
     tasks = [(child, options) for child in generator(seed).spawn(count)]
-    found = _in_time(_replicate, table, tasks, n_jobs, watch, "Bootstrap")
+    found = _in_time(_replicate, table, tasks, n_jobs, clock, "Bootstrap")
     # A search that was cut short lacks arcs, so it counts only if there is nothing better.
     graphs = [each.dag for each in found if each.finished]
     if len(graphs) < count:
         problem = f"time_limit was reached with {len(graphs)} of {count} bootstrap samples finished"
         basis = "those" if graphs else "unfinished searches"
         warnings.warn(f"{problem}, so the strengths rest on {basis}", LeiblerWarning, stacklevel=2)
-    return strength_of(graphs or [each.dag for each in found], constraints, table.sizes, budget.limit)
+    return strength_of(
+        graphs or [each.dag for each in found], constraints, table.sizes, budget.limit
+    )
 
 
 def cross_validate(
@@ -112,16 +116,20 @@ def cross_validate(
             Folds that cannot start in time are left out, with a warning.
     """
     if "weights" in options:
-        raise InputError("cross-validation holds out single rows, so it takes no weights; repeat the rows instead")
+        raise InputError(
+            "cross-validation holds out single rows, so it takes no weights; repeat the rows instead"
+        )
     require_options(options, learn_structure if dag is None else fit)
-    watch = Watch(progress, options.pop("time_limit", None))
+    clock = Clock(progress, options.pop("time_limit", None))
     if isinstance(dag, Network):
         options.setdefault("states", dag)
     graph = None if dag is None else as_dag(dag)
     table = typed(data, graph.nodes if graph else None, **typing_options(options))
     folds = whole_number(folds, "folds", 2)
     if folds > table.count:
-        raise InputError(f"{folds} folds need at least as many rows, and the table has {table.count}")
+        raise InputError(
+            f"{folds} folds need at least as many rows, and the table has {table.count}"
+        )
     workers = _workers(n_jobs, folds)
     options = _job_options(options, table, workers)
 
@@ -130,11 +138,17 @@ def cross_validate(
     tasks = []
     for number, (part, child) in enumerate(zip(parts, rng.spawn(folds), strict=True)):
         turns_left = math.ceil(folds / workers) - number // workers
-        tasks.append((np.sort(part), graph, options | {"seed": child}, _LEARNING_SHARE / turns_left))
-    found = _in_time(_fold, table, tasks, n_jobs, watch, "Cross-validation")
+        tasks.append(
+            (np.sort(part), graph, options | {"seed": child}, _LEARNING_SHARE / turns_left)
+        )
+    found = _in_time(_fold, table, tasks, n_jobs, clock, "Cross-validation")
     if (finished := sum(each.finished for each in found)) < folds:
         problem = f"time_limit was reached: the result rests on {len(found)} of {folds} folds"
-        warnings.warn(f"{problem}, and {len(found) - finished} of those stopped early", LeiblerWarning, stacklevel=2)
+        warnings.warn(
+            f"{problem}, and {len(found) - finished} of those stopped early",
+            LeiblerWarning,
+            stacklevel=2,
+        )
     scores = [each.log_likelihoods for each in found]
     rows = np.concatenate(scores)
     measurable = len(rows) > 1 and np.isfinite(rows).all()
@@ -145,13 +159,17 @@ def cross_validate(
 def _workers(n_jobs: int | None, tasks: int) -> int:
     """How many tasks run at once."""
     if not (n_jobs is None or (isinstance(n_jobs, Integral) and n_jobs != 0)):
-        raise InputError(f"n_jobs must be a number of processes, or -1 for all cores, not {shorten(repr(n_jobs))}")
+        raise InputError(
+            f"n_jobs must be a number of processes, or -1 for all cores, not {shorten(repr(n_jobs))}"
+        )
     return min(int(effective_n_jobs(n_jobs)), tasks)
 
 
 def _job_options(options: dict[str, Any], table: Table, workers: int) -> dict[str, Any]:
     """The options for one resample: its share of the memory, less its copy of the rows."""
-    options = options | {name: checked_list(options[name], name) for name in _LISTS if name in options}
+    options = options | {
+        name: checked_list(options[name], name) for name in _LISTS if name in options
+    }
     if options.get("memory_limit") is None:
         return options
     budget = Budget(options["memory_limit"])
@@ -165,40 +183,50 @@ def _in_time(
     table: Table,
     tasks: Sequence[tuple[Any, ...]],
     n_jobs: int | None,
-    watch: Watch,
+    clock: Clock,
     label: str,
 ) -> list[_Result]:
-    """`work(table, watch, *task)` for the first task, and for those that can start in time."""
+    """`work(table, clock, *task)` for the first task, and for those that can start in time."""
 
     def offered() -> Iterator[tuple[Any, ...]]:
         for number, task in enumerate(tasks):
-            if number and watch.expired:
+            if number and clock.expired:
                 return
-            yield work, number == 0, watch.silent(), *task
+            yield work, number == 0, clock.silent(), *task
 
-    results = watch.unlimited().over(in_parallel(_unless_late, table, offered(), n_jobs), label, len(tasks))
+    results = clock.unlimited().over(
+        in_parallel(_unless_late, table, offered(), n_jobs), label, len(tasks)
+    )
     return [result for result in results if result is not None]
 
 
-def _unless_late(table: Table, work: Callable[..., Any], first: bool, watch: Watch, *task: Any) -> Any:
+def _unless_late(
+    table: Table, work: Callable[..., Any], first: bool, clock: Clock, *task: Any
+) -> Any:
     """A task may have waited in a queue since it was offered."""
-    return work(table, watch, *task) if first or not watch.expired else None
+    return work(table, clock, *task) if first or not clock.expired else None
 
 
-def _replicate(table: Table, watch: Watch, rng: np.random.Generator, options: dict[str, Any]) -> _Replicate:
+def _replicate(
+    table: Table, clock: Clock, rng: np.random.Generator, options: dict[str, Any]
+) -> _Replicate:
     rows = np.sort(rng.integers(table.count, size=table.count))
     # Ties between directions go by rank. Each sample gets its own, or one would always win.
     ranks = dict(zip(table.names, rng.permutation(len(table.names)), strict=True))
     sample = replace(table.rows(rows), ranks=ranks)
-    dag = learn_structure(sample, seed=rng, progress=False, time_limit=watch.left, **options)
-    return _Replicate(dag, not watch.expired)
+    dag = learn_structure(sample, seed=rng, progress=False, time_limit=clock.left, **options)
+    return _Replicate(dag, not clock.expired)
 
 
-def _fold(table: Table, watch: Watch, held: Ints, graph: Dag | None, options: dict[str, Any], share: float) -> _Fold:
-    watch = watch.share(share)
+def _fold(
+    table: Table, clock: Clock, held: Ints, graph: Dag | None, options: dict[str, Any], share: float
+) -> _Fold:
+    clock = clock.share(share)
     rest = table.rows(np.delete(np.arange(table.count), held))
-    options = options | {"progress": False, "time_limit": watch.left}
+    options = options | {"progress": False, "time_limit": clock.left}
     net = learn(rest, **options) if graph is None else fit(graph, rest, **options)
-    finished = not watch.expired
-    logs = log_likelihood(net, table.rows(held).to_frame(), memory_limit=options.get("memory_limit"))
+    finished = not clock.expired
+    logs = log_likelihood(
+        net, table.rows(held).to_frame(), memory_limit=options.get("memory_limit")
+    )
     return _Fold(np.asarray(logs, np.float64), finished)

@@ -3,7 +3,7 @@
 from collections import OrderedDict
 from typing import Generic, TypeVar
 
-from leibler.memory import Budget
+from leibler.core.memory import Budget
 
 _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")

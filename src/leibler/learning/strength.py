@@ -8,11 +8,11 @@ from numbers import Real
 
 import pandas as pd
 
-from leibler.errors import InputError, shorten
+from leibler.core.errors import InputError, shorten
 from leibler.graph.dag import Arc, Dag
 from leibler.graph.orient import Orientation
-from leibler.learning.constraints import Constraints
-from leibler.learning.parameters import fitting_bytes
+from leibler.learning.models.parameters import fitting_bytes
+from leibler.learning.search.constraints import Constraints
 
 _DECIDED = 0.75
 """An arc is undecided unless this share of the samples that have it agree on its direction."""
@@ -52,7 +52,9 @@ class ArcStrength:
             threshold: A strength, from 0 to 1.
         """
         if not isinstance(threshold, Real) or math.isnan(threshold):
-            raise InputError(f"threshold must be a strength from 0 to 1, not {shorten(repr(threshold))}")
+            raise InputError(
+                f"threshold must be a strength from 0 to 1, not {shorten(repr(threshold))}"
+            )
         place = Dag(self.nodes)
         graph = Orientation(len(self.nodes), ())
         for node, parents in enumerate(self._constraints.least_parents()):
@@ -62,7 +64,9 @@ class ArcStrength:
         strong = strong.assign(support=strong["strength"] * strong["direction"])
         strong = strong.sort_values("support", ascending=False, kind="stable")
         undecided = []
-        for parent, child, direction in zip(strong["parent"], strong["child"], strong["direction"], strict=True):
+        for parent, child, direction in zip(
+            strong["parent"], strong["child"], strong["direction"], strict=True
+        ):
             for arc in ((parent, child), (child, parent)):
                 if arc in self._seen and self._admits(graph, *place.arc_indices(arc)):
                     graph.direct(*place.arc_indices(arc))
@@ -106,4 +110,13 @@ def strength_of(
     threshold = max((row[2] for row in rows if row[2] <= 0.5), default=0.0)
     frame = pd.DataFrame(rows, columns=["parent", "child", "strength", "direction"])
     family_bytes = min(memory_limit / len(sizes), 2**28)
-    return ArcStrength(frame, threshold, len(graphs), place.nodes, frozenset(halves), constraints, sizes, family_bytes)
+    return ArcStrength(
+        frame,
+        threshold,
+        len(graphs),
+        place.nodes,
+        frozenset(halves),
+        constraints,
+        sizes,
+        family_bytes,
+    )

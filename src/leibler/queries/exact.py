@@ -6,16 +6,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from leibler.arguments import Names
-from leibler.arrays import Floats, Scope
-from leibler.errors import InputError, listing
-from leibler.inference.evidence import Evidence
-from leibler.inference.moments import mixture
-from leibler.inference.query import Answer, Choice, Query, Question
-from leibler.inference.regression import norms
-from leibler.memory import Budget
+from leibler.core.arguments import Names
+from leibler.core.arrays import Floats, Scope
+from leibler.core.errors import InputError, listing
+from leibler.core.memory import Budget
+from leibler.core.moments import mixture, norms
+from leibler.inference.planner.downstream import downstream_moments
+from leibler.inference.planner.query import Answer, Choice, Query, Question
 from leibler.network import Labelled, Network
-from leibler.queries.downstream import downstream_moments
+from leibler.network.evidence import Evidence
 from leibler.queries.labels import Observed, as_dict, encode_evidence, impossible, target_indices
 from leibler.queries.results import Configuration, JointMoments, MeanAndSd, Posterior, Probabilities
 
@@ -24,7 +23,11 @@ if TYPE_CHECKING:
 
 
 def marginals(
-    net: Network, evidence: Observed = None, targets: Names | None = None, *, memory_limit: float | None = None
+    net: Network,
+    evidence: Observed = None,
+    targets: Names | None = None,
+    *,
+    memory_limit: float | None = None,
 ) -> Posterior:
     """The exact posterior of each target: `post["wet"]["yes"]`, `post["flow"].mean` and `.sd`.
 
@@ -38,7 +41,9 @@ def marginals(
     coded, budget = encode_evidence(net, evidence), Budget(memory_limit)
     nodes = target_indices(net, targets)
     hidden = coded.free(nodes)
-    moments = downstream_moments(net, coded, [(node,) for node in hidden if not net.sizes[node]], budget)
+    moments = downstream_moments(
+        net, coded, [(node,) for node in hidden if not net.sizes[node]], budget
+    )
     asked = [node for node in hidden if (node,) not in moments]
     questions = [Question.about(net, node) for node in asked]
     posterior = Posterior()
@@ -47,7 +52,11 @@ def marginals(
     for node in nodes:
         member, value = net.members[node], coded.known.get(node)
         if isinstance(member, Labelled):
-            weights = found[node].weight[:, 0] if value is None else 1.0 * (np.arange(net.sizes[node]) == value)
+            weights = (
+                found[node].weight[:, 0]
+                if value is None
+                else 1.0 * (np.arange(net.sizes[node]) == value)
+            )
             posterior[member.name] = Probabilities(member.states, weights.tolist())
         elif value is not None:
             posterior[member.name] = MeanAndSd(float(value[0]), 0.0)
@@ -77,33 +86,51 @@ def joint(
             "give the discrete ones as evidence to see the others in each configuration"
         )
     if states:
-        log_evidence, (answer,) = ask(net, coded.loosened(nodes), [Question(nodes)], budget, evidence)
+        log_evidence, (answer,) = ask(
+            net, coded.loosened(nodes), [Question(nodes)], budget, evidence
+        )
         index = (
-            pd.MultiIndex.from_product(states, names=names) if len(names) > 1 else pd.Index(states[0], name=names[0])
+            pd.MultiIndex.from_product(states, names=names)
+            if len(names) > 1
+            else pd.Index(states[0], name=names[0])
         )
         table = pd.Series(answer.weight.ravel(), index, name="probability")
         table.attrs["log_evidence"] = log_evidence
         return table
     log_evidence, mean, root = joint_moments(net, nodes, coded, budget, evidence)
-    return JointMoments(pd.Series(mean, names, name="mean"), pd.DataFrame(root @ root.T, names, names), log_evidence)
+    return JointMoments(
+        pd.Series(mean, names, name="mean"), pd.DataFrame(root @ root.T, names, names), log_evidence
+    )
 
 
-def most_probable(net: Network, evidence: Observed = None, *, memory_limit: float | None = None) -> Configuration:
+def most_probable(
+    net: Network, evidence: Observed = None, *, memory_limit: float | None = None
+) -> Configuration:
     """The most probable joint states of all nodes, given the evidence. The arguments are those of `marginals`.
 
     Unobserved continuous nodes are integrated out to choose the states, and then take their means given those.
     """
     coded, budget = encode_evidence(net, evidence), Budget(memory_limit)
     best = Configuration()
-    questions = [Question((node,)) for node, size in enumerate(net.sizes) if size and node not in coded.known]
+    questions = [
+        Question((node,)) for node, size in enumerate(net.sizes) if size and node not in coded.known
+    ]
     best.log_evidence = ask(net, coded, [], budget, evidence)[0]
     log_weight, codes = Choice(net, coded, questions, budget).choose(coded)
     best.log_probability = min(float(log_weight[0]) - best.log_evidence, 0.0)
     best.probability = math.exp(best.log_probability)
-    states = {node: int(value[0]) for node, value in {**coded.known, **codes}.items() if net.sizes[node]}
-    chosen = {m.name: m.states[states.get(i, 0)] for i, m in enumerate(net.members) if isinstance(m, Labelled)}
+    states = {
+        node: int(value[0]) for node, value in {**coded.known, **codes}.items() if net.sizes[node]
+    }
+    chosen = {
+        m.name: m.states[states.get(i, 0)]
+        for i, m in enumerate(net.members)
+        if isinstance(m, Labelled)
+    }
     rest = [name for name in net if name not in chosen]
-    means = marginals(net, as_dict(evidence) | chosen, rest, memory_limit=memory_limit) if rest else {}
+    means = (
+        marginals(net, as_dict(evidence) | chosen, rest, memory_limit=memory_limit) if rest else {}
+    )
     best.update((name, chosen[name] if name in chosen else means[name].mean) for name in net)
     return best
 
@@ -124,10 +151,14 @@ def joint_moments(
     """The log evidence, and the posterior mean and a root of the covariance of continuous nodes."""
     free = coded.free(nodes)
     swept = downstream_moments(net, coded, [free], budget) if free and any(net.sizes) else {}
-    log_evidence, answers = ask(net, coded, [] if swept else [Question((), nodes)], budget, evidence)
+    log_evidence, answers = ask(
+        net, coded, [] if swept else [Question((), nodes)], budget, evidence
+    )
     hidden = [position for position, node in enumerate(nodes) if node not in coded.known]
     mean = np.array([coded.known[node][0] if node in coded.known else 0.0 for node in nodes])
-    mean[hidden], loadings = (swept.get(free) or pooled(answers[0])) if hidden else (np.zeros(0), np.zeros((0, 0)))
+    mean[hidden], loadings = (
+        (swept.get(free) or pooled(answers[0])) if hidden else (np.zeros(0), np.zeros((0, 0)))
+    )
     root = np.zeros((len(nodes), loadings.shape[1]))
     root[hidden] = loadings
     return log_evidence, mean, root
@@ -138,6 +169,8 @@ def pooled(answer: Answer) -> tuple[Floats, Floats]:
     assert answer.mean is not None
     assert answer.root is not None
     rows = np.concatenate([answer.mean[..., None], answer.root], axis=-1)
-    rows = np.broadcast_to(rows, answer.weight.shape + rows.shape[-2:]).reshape(-1, *rows.shape[-2:])
+    rows = np.broadcast_to(rows, answer.weight.shape + rows.shape[-2:]).reshape(
+        -1, *rows.shape[-2:]
+    )
     rows = mixture(answer.weight.ravel(), rows)[1]
     return rows[:, 0], rows[:, 1:]

@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from leibler.arguments import Names
-from leibler.arrays import Floats, Scope
-from leibler.errors import ImpossibleEvidenceError, InputError, listing, shorten
-from leibler.inference.contract import log
-from leibler.inference.evidence import Evidence
+from leibler.core.arguments import Names
+from leibler.core.arrays import Floats, Scope, log
+from leibler.core.errors import ImpossibleEvidenceError, InputError, listing, shorten
 from leibler.network import Labelled, Network
+from leibler.network.evidence import Evidence
 from leibler.network.network import require_network
 
 Observed = Mapping[str, Any] | None
@@ -28,14 +27,18 @@ def encode_evidence(net: Network, evidence: Observed) -> Evidence:
         elif isinstance(value, Mapping):
             soft[index] = log(_likelihoods(node, value))
         else:
-            known[index] = np.array([node.index(value)], np.int16 if len(node.states) < 2**15 else np.intp)
+            known[index] = np.array(
+                [node.index(value)], np.int16 if len(node.states) < 2**15 else np.intp
+            )
     return Evidence(1, known, {}, soft)
 
 
 def as_dict(evidence: Observed) -> dict[str, Any]:
     """A mapping, or a row of a frame."""
     if evidence is not None and not hasattr(evidence, "items"):
-        raise InputError(f"expected a dict such as {{'rain': 'yes'}}, not {shorten(repr(evidence))}")
+        raise InputError(
+            f"expected a dict such as {{'rain': 'yes'}}, not {shorten(repr(evidence))}"
+        )
     return {} if evidence is None else dict(evidence.items())
 
 
@@ -54,7 +57,9 @@ def _likelihoods(node: Labelled, given: Mapping[Any, Any]) -> Floats:
     for state, value in given.items():
         values[node.index(state)] = _number(value, f"the likelihood of {node.name}={state!r}")
     if not (values >= 0).all():
-        raise InputError(f"soft evidence on {node.name!r} needs a likelihood of 0 or more for {listing(node.states)}")
+        raise InputError(
+            f"soft evidence on {node.name!r} needs a likelihood of 0 or more for {listing(node.states)}"
+        )
     return values
 
 
@@ -64,5 +69,9 @@ def target_indices(net: Network, targets: Names | None) -> Scope:
 
 
 def impossible(evidence: Observed) -> ImpossibleEvidenceError:
-    pairs = shorten(", ".join(f"{name}={value!r}" for name, value in as_dict(evidence).items()), 200)
-    return ImpossibleEvidenceError(f"the evidence {pairs} has probability zero in this network, so it has no posterior")
+    pairs = shorten(
+        ", ".join(f"{name}={value!r}" for name, value in as_dict(evidence).items()), 200
+    )
+    return ImpossibleEvidenceError(
+        f"the evidence {pairs} has probability zero in this network, so it has no posterior"
+    )

@@ -9,28 +9,36 @@ from numpy.typing import ArrayLike
 from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dpotrf
 
-from leibler.errors import InputError, listing
+from leibler.core.errors import InputError, listing
+from leibler.core.moments import regress
 from leibler.graph import Dag
 from leibler.graph.distance import HasDag, as_dag, require_same_nodes
-from leibler.inference.regression import regress
 from leibler.network import Gaussian, Network
 from leibler.network.network import require_network
 from leibler.queries.exact import joint
 from leibler.queries.results import JointMoments
 
 
-def to_normal(net: Network, *, memory_limit: float | None = None) -> tuple["pd.Series[float]", pd.DataFrame]:
+def to_normal(
+    net: Network, *, memory_limit: float | None = None
+) -> tuple["pd.Series[float]", pd.DataFrame]:
     """The mean and the covariance of a Gaussian network."""
     require_network(net)
     if discrete := [name for name, size in zip(net.nodes, net.sizes, strict=True) if size]:
-        raise InputError(f"the network has the discrete nodes {listing(discrete)}; joint gives the others' moments")
+        raise InputError(
+            f"the network has the discrete nodes {listing(discrete)}; joint gives the others' moments"
+        )
     moments = joint(net, net.nodes, memory_limit=memory_limit)
     assert isinstance(moments, JointMoments)
     return moments.mean, moments.covariance
 
 
 def from_normal(
-    mean: ArrayLike, covariance: ArrayLike, *, nodes: Iterable[str] | None = None, dag: Dag | HasDag | str | None = None
+    mean: ArrayLike,
+    covariance: ArrayLike,
+    *,
+    nodes: Iterable[str] | None = None,
+    dag: Dag | HasDag | str | None = None,
 ) -> Network:
     """The Gaussian network with this mean and covariance. A numerically singular covariance is refused.
 
@@ -41,12 +49,19 @@ def from_normal(
         dag: A graph to project onto. By default each node has all those before it as parents.
     """
     graph = None if dag is None else as_dag(dag)
-    names, centre, matrix = _labelled(mean, covariance, graph.nodes if nodes is None and graph else nodes)
+    names, centre, matrix = _labelled(
+        mean, covariance, graph.nodes if nodes is None and graph else nodes
+    )
     root = _cholesky(matrix, names)
     if graph is None:
-        weights = -solve_triangular(root / root.diagonal(), np.eye(len(names)), lower=True, unit_diagonal=True)
+        weights = -solve_triangular(
+            root / root.diagonal(), np.eye(len(names)), lower=True, unit_diagonal=True
+        )
         rows = ((i, name, weights[i, :i]) for i, name in enumerate(names))
-        return Network(Gaussian(name, names[:i], centre[i] - w @ centre[:i], w, root[i, i]) for i, name, w in rows)
+        return Network(
+            Gaussian(name, names[:i], centre[i] - w @ centre[:i], w, root[i, i])
+            for i, name, w in rows
+        )
     require_same_nodes(names, graph.nodes, ("the covariance", "the graph"))
     place, members = {name: i for i, name in enumerate(names)}, []
     for name in graph.nodes:
@@ -56,7 +71,9 @@ def from_normal(
     return Network(members)
 
 
-def _labelled(mean: Any, covariance: Any, nodes: Iterable[str] | None) -> tuple[tuple[str, ...], Any, Any]:
+def _labelled(
+    mean: Any, covariance: Any, nodes: Iterable[str] | None
+) -> tuple[tuple[str, ...], Any, Any]:
     if isinstance(mean, pd.Series) or isinstance(covariance, pd.DataFrame):
         labels = mean.index if isinstance(mean, pd.Series) else covariance.columns
         nodes = list(map(str, labels))
@@ -64,7 +81,11 @@ def _labelled(mean: Any, covariance: Any, nodes: Iterable[str] | None) -> tuple[
             covariance = covariance.reindex(index=labels, columns=labels)
     centre, matrix = np.asarray(mean, dtype=float), np.asarray(covariance, dtype=float)
     names = tuple(f"x{i}" for i in range(centre.size)) if nodes is None else tuple(nodes)
-    if centre.shape != (len(names),) or matrix.shape != 2 * centre.shape or not np.isfinite(matrix + centre).all():
+    if (
+        centre.shape != (len(names),)
+        or matrix.shape != 2 * centre.shape
+        or not np.isfinite(matrix + centre).all()
+    ):
         raise InputError(
             f"{len(names)} nodes need a finite mean and covariance of that size, with the same labels; "
             f"found the shapes {centre.shape} and {matrix.shape}"
@@ -77,7 +98,9 @@ def _cholesky(matrix: Any, names: tuple[str, ...]) -> Any:
     if (np.abs(matrix - matrix.T) > 1e-8 * np.outer(spread, spread)).any():
         raise InputError("the covariance is not symmetric")
     root, failed = dpotrf(matrix, lower=True)
-    flat = root.diagonal() <= 1e-6 * spread  # Below this, rounding leaves a variance fewer than four digits.
+    flat = (
+        root.diagonal() <= 1e-6 * spread
+    )  # Below this, rounding leaves a variance fewer than four digits.
     if failed or flat.any():
         culprit = names[failed - 1 if failed else flat.argmax()]
         raise InputError(

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from leibler.errors import unknown
-from leibler.states import State, state_position
+from leibler.core.errors import unknown
+from leibler.core.states import State, state_position
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 class Probabilities(Mapping[State, float]):
     """A discrete node's distribution: a read-only mapping from its states, matched by label."""
 
-    def __init__(self, states: tuple[State, ...], values: list[float], stderr: list[float] | None = None) -> None:
+    def __init__(
+        self, states: tuple[State, ...], values: list[float], stderr: list[float] | None = None
+    ) -> None:
         self._states, self._values = states, values
         self.stderr = None if stderr is None else Probabilities(states, stderr)
         """For an estimate, the standard error of each probability."""

@@ -9,18 +9,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from leibler.arguments import choice
-from leibler.arrays import Floats, Ints, distinct_rows, is_missing
-from leibler.errors import ImpossibleEvidenceError, InputError
-from leibler.inference.evidence import Evidence
-from leibler.inference.filling import fill_states, nodes_to_fill
-from leibler.inference.query import Question
-from leibler.inference.rows import answer_rows
-from leibler.memory import Budget
+from leibler.core.arguments import choice
+from leibler.core.arrays import Floats, Ints, distinct_rows, is_missing
+from leibler.core.errors import ImpossibleEvidenceError, InputError
+from leibler.core.memory import Budget
+from leibler.core.parts import is_dask
+from leibler.data import Data, Source, load, typed_column
+from leibler.inference.planner.filling import fill_states, nodes_to_fill
+from leibler.inference.planner.query import Question
+from leibler.inference.planner.rows import answer_rows
 from leibler.network import Labelled, Network
+from leibler.network.evidence import Evidence
 from leibler.network.network import require_network
-from leibler.parts import is_dask
-from leibler.tables import Data, Source, load, typed_column
 
 _P = ParamSpec("_P")
 _Result = TypeVar("_Result")
@@ -41,13 +41,20 @@ def _by_partition(function: Callable[_P, _Result]) -> Callable[_P, _Result]:
     return dispatch
 
 
-def _on_partition(function: Callable[..., Any], options: dict[str, Any], frame: pd.DataFrame) -> Any:
+def _on_partition(
+    function: Callable[..., Any], options: dict[str, Any], frame: pd.DataFrame
+) -> Any:
     return function(data=frame, **options)
 
 
 @_by_partition
 def predict_proba(
-    net: Network, data: Data, target: str, *, unknown: str = "error", memory_limit: float | None = None
+    net: Network,
+    data: Data,
+    target: str,
+    *,
+    unknown: str = "error",
+    memory_limit: float | None = None,
 ) -> pd.DataFrame:
     """The posterior of a discrete node in each row, with a column for each state.
 
@@ -63,24 +70,37 @@ def predict_proba(
     """
     source, evidence = encode_rows(net, data, unknown, skip=target)
     if not isinstance(node := net[target], Labelled):
-        raise InputError(f"node {target!r} is continuous, so it has no probabilities; predict gives its mean")
-    (values,), copies = _posteriors(net, source, evidence, [net.dag.index(target)], Budget(memory_limit), False)
+        raise InputError(
+            f"node {target!r} is continuous, so it has no probabilities; predict gives its mean"
+        )
+    (values,), copies = _posteriors(
+        net, source, evidence, [net.dag.index(target)], Budget(memory_limit), False
+    )
     return pd.DataFrame(values[copies], source.frame.index, list(node.states), copy=False)
 
 
 @_by_partition
 def predict(
-    net: Network, data: Data, target: str, *, unknown: str = "error", memory_limit: float | None = None
+    net: Network,
+    data: Data,
+    target: str,
+    *,
+    unknown: str = "error",
+    memory_limit: float | None = None,
 ) -> "pd.Series[Any]":
     """The most probable state of a node in each row, or its posterior mean. See `predict_proba`."""
     source, evidence = encode_rows(net, data, unknown, skip=target)
-    (values,), copies = _posteriors(net, source, evidence, [net.dag.index(target)], Budget(memory_limit), True)
+    (values,), copies = _posteriors(
+        net, source, evidence, [net.dag.index(target)], Budget(memory_limit), True
+    )
     name = net[target].name
     return pd.Series(typed_column(values[copies], net.states[name]), source.frame.index, name=name)
 
 
 @_by_partition
-def impute(net: Network, data: Data, *, unknown: str = "error", memory_limit: float | None = None) -> pd.DataFrame:
+def impute(
+    net: Network, data: Data, *, unknown: str = "error", memory_limit: float | None = None
+) -> pd.DataFrame:
     """The table with each missing cell of a node filled in, so that every row is a possible one.
 
     A row's discrete gaps take their jointly most probable states, and its continuous gaps their
@@ -102,7 +122,11 @@ def impute(net: Network, data: Data, *, unknown: str = "error", memory_limit: fl
     frame, places = source.frame.copy(), source.match(net.nodes)
     for node, values in columns.items():
         column, states = places[net.nodes[node]], net.states[net.nodes[node]]
-        numeric = states and frame[column].dtype.kind in "biuf" and all(isinstance(state, int) for state in states)
+        numeric = (
+            states
+            and frame[column].dtype.kind in "biuf"
+            and all(isinstance(state, int) for state in states)
+        )
         frame[column] = np.array(states).take(values) if numeric else typed_column(values, states)
     return frame
 
@@ -125,7 +149,9 @@ def log_likelihood(
     return pd.Series(values[copies], source.frame.index, name="log_likelihood")
 
 
-def encode_rows(net: Network, data: Data, unknown: str = "error", skip: str | None = None) -> tuple[Source, Evidence]:
+def encode_rows(
+    net: Network, data: Data, unknown: str = "error", skip: str | None = None
+) -> tuple[Source, Evidence]:
     """A table, and what it says of the network's nodes, leaving out the node `skip`."""
     require_network(net)
     if skip is not None:
@@ -134,9 +160,14 @@ def encode_rows(net: Network, data: Data, unknown: str = "error", skip: str | No
     return source, Evidence.of(len(source.frame), _coded(net, source, unknown, skip))
 
 
-def _coded(net: Network, source: Source, unknown: str, skip: str | None = None) -> dict[int, NDArray[Any]]:
+def _coded(
+    net: Network, source: Source, unknown: str, skip: str | None = None
+) -> dict[int, NDArray[Any]]:
     strict = choice(unknown, "unknown", ("error", "missing")) == "error"
-    return {net.dag.index(name): column for name, column in source.encode(net.states, skip, strict).items()}
+    return {
+        net.dag.index(name): column
+        for name, column in source.encode(net.states, skip, strict).items()
+    }
 
 
 def _beside_copies(budget: Budget, evidence: Evidence, results: int) -> Budget:
@@ -150,7 +181,9 @@ def _distinct(evidence: Evidence) -> tuple[Evidence, Ints]:
     return evidence.select(examples), copies
 
 
-def _best_states(net: Network, source: Source, evidence: Evidence, gappy: list[int], budget: Budget) -> dict[int, Ints]:
+def _best_states(
+    net: Network, source: Source, evidence: Evidence, gappy: list[int], budget: Budget
+) -> dict[int, Ints]:
     """Complete columns of codes, with each row's gaps in their jointly most probable states."""
     chosen, summed = nodes_to_fill(net, evidence, gappy)
     if not chosen:
@@ -180,14 +213,19 @@ def _posteriors(
     distinct, copies = _distinct(evidence)
     questions = [Question.about(net, node) for node in nodes]
     sizes, count = net.shape(nodes), distinct.count
-    results = [np.zeros(count, np.int32 if size else float) if decide else np.zeros((count, size)) for size in sizes]
+    results = [
+        np.zeros(count, np.int32 if size else float) if decide else np.zeros((count, size))
+        for size in sizes
+    ]
     for rows, log_evidence, answers in answer_rows(net, distinct, questions, budget, whole=False):
         _require_possible(source, log_evidence, rows, copies)
         for result, size, (row, weight, cell, mean, _) in zip(results, sizes, answers, strict=True):
             if size:
                 lacking = np.bincount(row, minlength=len(rows)) > 0
                 place = (lacking.cumsum() - 1)[row] * size + cell
-                chances = np.bincount(place, weight, np.count_nonzero(lacking) * size).reshape(-1, size)
+                chances = np.bincount(place, weight, np.count_nonzero(lacking) * size).reshape(
+                    -1, size
+                )
                 result[rows[lacking]] = chances.argmax(1) if decide else chances
             else:
                 result[rows] = np.bincount(row, weight * mean[:, 0], len(rows))

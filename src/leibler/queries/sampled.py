@@ -6,14 +6,20 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from leibler.arguments import Names, Seed, generator, whole_number
-from leibler.arrays import Floats
-from leibler.errors import ImpossibleEvidenceError, LeiblerWarning
+from leibler.core.arguments import Names, Seed, generator, whole_number
+from leibler.core.arrays import Floats
+from leibler.core.errors import ImpossibleEvidenceError, LeiblerWarning
+from leibler.core.memory import Budget
 from leibler.graph.walks import reachable
-from leibler.inference.evidence import Evidence
-from leibler.inference.sampling import blocks, forward, likelihood_weights, require_drawn_defined, row_bytes
-from leibler.memory import Budget
+from leibler.inference.sampling.forward import (
+    blocks,
+    forward,
+    likelihood_weights,
+    require_drawn_defined,
+    row_bytes,
+)
 from leibler.network import Labelled, Network
+from leibler.network.evidence import Evidence
 from leibler.network.network import require_network
 from leibler.queries.labels import Observed, encode_evidence, target_indices
 from leibler.queries.results import MeanAndSd, Posterior, Probabilities
@@ -22,7 +28,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def sample(net: Network, n: int, *, seed: Seed = None, memory_limit: float | None = None) -> "pd.DataFrame":
+def sample(
+    net: Network, n: int, *, seed: Seed = None, memory_limit: float | None = None
+) -> "pd.DataFrame":
     """Independent rows from a network. Discrete columns are categoricals that have every state.
 
     Args:
@@ -31,18 +39,25 @@ def sample(net: Network, n: int, *, seed: Seed = None, memory_limit: float | Non
         seed: A seed or a NumPy generator.
         memory_limit: Bytes; by default half of what is available.
     """
-    from leibler.tables import typed_frame
+    from leibler.data import typed_frame
 
     require_network(net)
     count = whole_number(n, "n", 0)
-    Budget(memory_limit).require(count * row_bytes(net), f"a sample of {count:,} rows", "draw it in parts")
+    Budget(memory_limit).require(
+        count * row_bytes(net), f"a sample of {count:,} rows", "draw it in parts"
+    )
     drawn = forward(net, range(len(net)), count, generator(seed), Evidence())
-    require_drawn_defined(net, net.families, drawn)
+    require_drawn_defined(net, net.conditionals, drawn)
     return typed_frame({name: drawn.known[node] for node, name in enumerate(net.nodes)}, net.states)
 
 
 def estimate_marginals(
-    net: Network, evidence: Observed = None, targets: Names | None = None, *, samples: int = 100_000, seed: Seed = None
+    net: Network,
+    evidence: Observed = None,
+    targets: Names | None = None,
+    *,
+    samples: int = 100_000,
+    seed: Seed = None,
 ) -> Posterior:
     """Estimate what `marginals` gives, by likelihood weighting.
 
@@ -63,7 +78,7 @@ def estimate_marginals(
             tally = _Tally(net, nodes)  # A point mass outweighs all the samples so far.
         if len(kept := np.flatnonzero(possible & (matches == most_matches))):
             drawn = drawn if len(kept) == count else drawn.select(kept)
-            require_drawn_defined(net, [net.families[node] for node in needed], drawn)
+            require_drawn_defined(net, [net.conditionals[node] for node in needed], drawn)
             tally.add(drawn, logs[kept])
     if tally.peak == -math.inf:
         raise ImpossibleEvidenceError(
@@ -112,11 +127,18 @@ class _Tally:
         for node, (first, second) in self._sums.items():
             member, means = self._net.members[node], first / total
             if isinstance(member, Labelled):
-                errors = np.sqrt(np.maximum(second * (1 - 2 * means) + squares * means**2, 0)) / total
-                posterior[member.name] = Probabilities(member.states, means.tolist(), errors.tolist())
+                errors = (
+                    np.sqrt(np.maximum(second * (1 - 2 * means) + squares * means**2, 0)) / total
+                )
+                posterior[member.name] = Probabilities(
+                    member.states, means.tolist(), errors.tolist()
+                )
             else:
                 shift, square = means.tolist()
-                error = math.sqrt(max(second[1] - 2 * shift * second[0] + squares * shift**2, 0)) / total
+                error = (
+                    math.sqrt(max(second[1] - 2 * shift * second[0] + squares * shift**2, 0))
+                    / total
+                )
                 sd = math.sqrt(max(square - shift**2, 0))
                 posterior[member.name] = MeanAndSd(float(self._centres[node]) + shift, sd, error)
         return posterior

@@ -5,9 +5,9 @@ import re
 import warnings
 from typing import TYPE_CHECKING, Any
 
-from leibler.errors import InputError, shorten
-from leibler.extras import optional
-from leibler.files import FilePath, naming, suffix, write_bytes
+from leibler.core.errors import InputError, shorten
+from leibler.core.extras import optional
+from leibler.core.files import FilePath, naming, suffix, write_bytes
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -15,7 +15,15 @@ else:
     Figure = optional("matplotlib.figure").Figure
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
-BLUE, RED, GREEN, PURPLE, SKY, GREY, INK = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#A6D4F0", "#8A8F98", "#1F2328"
+BLUE, RED, GREEN, PURPLE, SKY, GREY, INK = (
+    "#0072B2",
+    "#D55E00",
+    "#009E73",
+    "#CC79A7",
+    "#A6D4F0",
+    "#8A8F98",
+    "#1F2328",
+)
 _MOST_PIXELS = 40e6
 
 
@@ -39,7 +47,9 @@ class Picture(Figure):
             if format == "svg":  # The viewer's fonts draw that text.
                 warnings.filterwarnings("ignore", "Glyph")
             options: dict[str, Any] = (
-                {"metadata": dict.fromkeys(("Date", "Creator", "Type", "Format"))} if format == "svg" else {}
+                {"metadata": dict.fromkeys(("Date", "Creator", "Type", "Format"))}
+                if format == "svg"
+                else {}
             )
             self.savefig(
                 buffer,
@@ -55,4 +65,6 @@ class Picture(Figure):
 
 def literal(label: object, most: int = 40) -> str:
     """A user's text, which matplotlib must not read as mathematics."""
-    return shorten(re.sub(r"[\x00-\x1f\x7f\ufffe\uffff]", " ", str(label)), most).replace("$", r"\$")
+    return shorten(re.sub(r"[\x00-\x1f\x7f\ufffe\uffff]", " ", str(label)), most).replace(
+        "$", r"\$"
+    )

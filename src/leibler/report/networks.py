@@ -4,8 +4,8 @@ import math
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
-from leibler.errors import InputError
-from leibler.extras import optional
+from leibler.core.errors import InputError
+from leibler.core.extras import optional
 from leibler.graph import Dag, Pdag
 from leibler.graph.distance import as_dag
 from leibler.network import Network
@@ -55,7 +55,12 @@ def plot_network(
             else estimate_marginals(net, evidence, samples=samples, seed=0)
         )
         boxes = [
-            Box(name, _lines(each), rounded=isinstance(each, MeanAndSd), marked=name in as_dict(evidence))
+            Box(
+                name,
+                _lines(each),
+                rounded=isinstance(each, MeanAndSd),
+                marked=name in as_dict(evidence),
+            )
             for name, each in posterior.items()
         ]
     undecided = dict.fromkeys(dag.undecided, Style(dashes="--"))
@@ -79,7 +84,13 @@ def _lines(marginal: Any) -> list[Line]:
 
 def percent(share: float) -> str:
     """Never rounds the unlikely to the impossible."""
-    return "<0.1%" if 0 < share < 0.0005 else ">99.9%" if 0.9995 <= share < 1 - 1e-12 else f"{share:.1%}"
+    return (
+        "<0.1%"
+        if 0 < share < 0.0005
+        else ">99.9%"
+        if 0.9995 <= share < 1 - 1e-12
+        else f"{share:.1%}"
+    )
 
 
 def plot_comparison(p: Network, q: Network, *, memory_limit: float | None = None) -> Picture:
@@ -102,14 +113,18 @@ def overlay(p: Network, found: "Comparison") -> Picture:
         for name, size in zip(p.nodes, p.sizes, strict=True)
         for cost in [costs[name]]
     ]
-    groups = zip((p.dag.arcs, found.missing, found.extra, found.reversed), DIFFERENCES.values(), strict=True)
+    groups = zip(
+        (p.dag.arcs, found.missing, found.extra, found.reversed), DIFFERENCES.values(), strict=True
+    )
     return draw(boxes, {arc: style for arcs, style in groups for arc in arcs}, DIFFERENCES)
 
 
 def plot_strength(strength: "ArcStrength", *, least: float = 0.2) -> Picture:
     """Bootstrap arcs, thicker when stronger. Those below the threshold are dotted, and those below `least` left out."""
     if not hasattr(strength, "threshold"):
-        raise InputError(f"plot_strength needs the result of arc_strength, not a {type(strength).__name__}")
+        raise InputError(
+            f"plot_strength needs the result of arc_strength, not a {type(strength).__name__}"
+        )
     if not (isinstance(least, Real) and 0 <= least <= 1):
         raise InputError(f"least must be a share from 0 to 1, not {least!r}")
     dag = strength.dag
@@ -119,7 +134,9 @@ def plot_strength(strength: "ArcStrength", *, least: float = 0.2) -> Picture:
         "direction unclear": Style(INK, 2, "--"),
         "below the threshold": Style(GREY, 1, ":"),
     }
-    for parent, child, share in zip(*(strength.arcs[name] for name in ("parent", "child", "strength")), strict=True):
+    for parent, child, share in zip(
+        *(strength.arcs[name] for name in ("parent", "child", "strength")), strict=True
+    ):
         arc = (child, parent) if (parent, child) in turned else (parent, child)
         if share > strength.threshold:
             arrows[arc] = Style(INK, 3 * share**2, "--" if arc in undecided else "-")

@@ -3,8 +3,8 @@
 import math
 from importlib.resources import files
 
-from leibler.extras import optional
-from leibler.files import FilePath, naming, write_bytes
+from leibler.core.extras import optional
+from leibler.core.files import FilePath, naming, write_bytes
 from leibler.information.comparison import Comparison, compare
 from leibler.network import Network
 from leibler.report.diagram import MAX_ARCS, MAX_NODES
@@ -29,7 +29,9 @@ def write_report(
         figure = overlay(p, found)
         svg, width = figure.render("svg").decode(), 96 * figure.get_figwidth()
         picture = svg[svg.index("<svg") :]
-    environment = optional("jinja2").Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment = optional("jinja2").Environment(
+        autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
     environment.filters["number"] = _number
     page = environment.from_string((files(__package__) / "page.html").read_text("utf-8")).render(
         found=found,
@@ -51,4 +53,6 @@ def _number(value: float) -> str:
         return ""
     if value == math.inf:
         return "∞"
-    return "0" if value < 1e-13 else f"{value:,.0f}" if value >= 1e3 else f"{value:#.3g}".rstrip(".")
+    return (
+        "0" if value < 1e-13 else f"{value:,.0f}" if value >= 1e3 else f"{value:#.3g}".rstrip(".")
+    )

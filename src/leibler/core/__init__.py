@@ -1,0 +1,1 @@
+"""Errors, arrays, states, memory, progress and Gaussian moments: what every package may use."""

@@ -1,0 +1,1 @@
+"""Typing a frame's columns, and matching them to nodes."""

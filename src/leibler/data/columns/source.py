@@ -1,0 +1,164 @@
+"""A table as the user gave it, and its columns matched to a network's nodes."""
+
+import warnings
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from leibler.core.arrays import Floats, Ints, code_type
+from leibler.core.errors import InputError, LeiblerWarning, listing, shorten, unknown
+from leibler.core.states import Levels, State, match_states
+from leibler.data.columns.headings import match_headings, refuse_near_misses
+
+Data = Any
+"""A pandas, polars or Arrow frame, a NumPy array, or a path."""
+_TELLING_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Source:
+    """A frame whose columns have distinct names, all of them text."""
+
+    frame: pd.DataFrame
+    undeclared: set[str] = field(default_factory=set)
+    """Columns that are categoricals only to save memory."""
+    path: str = ""
+    notes: tuple[Any, ...] = ()
+    """What reading a file dropped, merged or reinterpreted."""
+    _taken: dict[str, "pd.Series[Any]"] = field(default_factory=dict, init=False, repr=False)
+
+    def series(self, column: str) -> "pd.Series[Any]":
+        """A column, kept: on a short table, pandas takes longer to hand it over than we take to use it."""
+        if column not in self._taken:
+            self._taken[column] = self.frame[column]
+        return self._taken[column]
+
+    def row(self, position: int) -> str:
+        """Word a row: by its label in a frame, and counted from 1 below the header in a file."""
+        return (
+            f"data row {position + 1} of {self.path}"
+            if self.path
+            else f"row {self.frame.index[position]}"
+        )
+
+    def match(self, nodes: Iterable[str], optional: Collection[str | None] = ()) -> dict[str, str]:
+        """The column of each node that has one. Letter case and blanks around a name do not count."""
+        names = list(nodes)
+        found = match_headings(self.frame.columns, names)
+        if absent := [name for name in names if name not in found and name not in optional]:
+            if hidden := [name for name in absent if name in self.frame.index.names]:
+                raise InputError(
+                    f"{hidden[0]!r} is the frame's index, not a column; call reset_index() first"
+                )
+            used = set(found.values())
+            refuse_near_misses(
+                [column for column in self.frame.columns if column not in used], absent
+            )
+        if not found:
+            raise InputError(
+                f"none of the columns [{listing(self.frame.columns)}] is among the nodes {listing(names)}"
+            )
+        return found
+
+    def with_columns(self, names: list[str]) -> "Source":
+        """Just these columns, under these names."""
+        found = self.match(names)
+        if absent := [name for name in names if name not in found]:
+            raise InputError(f"{self.path or 'the table'} has no column {listing(absent)}")
+        frame = self.frame[[found[name] for name in names]].set_axis(names, axis=1)
+        return Source(frame, {name for name in names if found[name] in self.undeclared}, self.path)
+
+    def with_labels(self, columns: Iterable[str]) -> "Source":
+        """The values of these columns become declared categories."""
+        kinds = dict.fromkeys(columns, "category")
+        return Source(self.frame.astype(kinds), self.undeclared - kinds.keys(), self.path)
+
+    def encode(
+        self, states: Mapping[str, Levels], skip: str | None = None, strict: bool = True
+    ) -> dict[str, NDArray[Any]]:
+        """The columns of these nodes, as codes for their states or as numbers. See `codes` for `strict`."""
+        return {
+            name: self.numbers(column)
+            if (levels := states[name]) is None
+            else self.codes(column, levels, strict)
+            for name, column in self.match(states, [skip]).items()
+            if name != skip
+        }
+
+    def labels(self, column: str) -> tuple[Ints, list[Any]]:
+        """Each cell's position among the column's own values, or -1 if it is missing; and those values."""
+        series = self.series(column)
+        if isinstance(series.dtype, pd.CategoricalDtype):
+            return series.array.codes, series.dtype.categories.tolist()
+        try:
+            codes, values = pd.factorize(series)
+        except TypeError:
+            raise InputError(
+                f"the column {column!r} holds lists or other objects; expected single values"
+            ) from None
+        return codes, values.tolist()
+
+    def codes(self, column: str, states: tuple[State, ...], strict: bool = True) -> Ints:
+        """A column's codes. Unless `strict`, a value that is no state counts as missing."""
+        codes, values = self.labels(column)
+        positions = match_states(values, states)
+        if not strict and -1 in positions:
+            # Another letter case, or booleans that come back as 0 and 1, must not pass for new labels.
+            alike = match_states(
+                [str(v).casefold() for v in values], [str(state).casefold() for state in states]
+            )
+            found = zip(values, positions, alike, strict=True)
+            positions = [
+                p if p >= 0 else states.index(v) if v in states else folded
+                for v, p, folded in found
+            ]
+            if len(codes) >= _TELLING_ROWS and max(positions) < 0:
+                message = f"the column {column!r} has {listing(values)}, and none of its labels in training"
+                warnings.warn(f"{message}, {listing(states)}", LeiblerWarning, stacklevel=2)
+        strange = [i for i, position in enumerate(positions) if position < 0 and values[i] != ""]
+        if strict and strange and (cells := np.isin(codes, strange)).any():
+            value = values[codes[row := int(cells.argmax())]]
+            where = f"{self.row(row)}, column {column!r}"
+            raise unknown(
+                f"{where}: {shorten(repr(value))} is not one of the node's states", value, states
+            )
+        if positions == list(range(len(values))):
+            return codes.astype(code_type(len(states)), copy=False)
+        return np.array([*positions, -1], code_type(len(states))).take(codes)
+
+    def numbers(self, column: str) -> Floats:
+        series = self.series(column)
+        if series.dtype.kind in "biuf":
+            numbers = series.to_numpy(np.float64, na_value=np.nan)
+            faults = np.isinf(numbers)
+        else:
+            codes, values = self.labels(column)
+            parsed = parse_numbers(values)
+            numbers = np.append(parsed, np.nan).take(codes)
+            faults = np.append(
+                ~np.isfinite(parsed) & np.array([v != "" for v in values], bool), False
+            ).take(codes)
+        if faults.any():
+            row = int(faults.argmax())
+            found = shorten(repr(str(series.iloc[row])))
+            raise InputError(
+                f"{self.row(row)}, column {column!r}: found {found} where a finite number is expected; "
+                "correct it, or leave the cell empty if it is missing"
+            )
+        return numbers
+
+
+def parse_numbers(values: list[Any]) -> Floats:
+    """Each value as a number, or NaN."""
+
+    def parse(value: Any) -> float:
+        try:
+            return float(value) if "_" not in str(value) else np.nan
+        except (TypeError, ValueError):
+            return np.nan
+
+    return np.array(list(map(parse, values)), dtype=np.float64)

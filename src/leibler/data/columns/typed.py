@@ -1,0 +1,189 @@
+"""Typing a user's table, by what they declare and else by its values."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from leibler.core.arguments import Names, listed
+from leibler.core.errors import InputError, shorten, unknown
+from leibler.core.files import FilePath
+from leibler.core.states import Levels, as_state, checked_states
+from leibler.data.columns.kinds import infer
+from leibler.data.columns.source import Data, Source
+from leibler.data.dataset import Table
+from leibler.data.io.opening import load
+from leibler.data.io.request import Settings, TableFile
+
+States = Any
+"""A network, or a mapping from columns to their states (or to a number of states)."""
+
+
+def read_table(
+    path: FilePath,
+    *,
+    discrete: Names = (),
+    continuous: Names = (),
+    drop: Names = (),
+    states: States = None,
+    missing: str | float | Iterable[str | float] | None = None,
+    decimal: str | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+    sheet: str | int | None = None,
+    skip_rows: int | None = None,
+    skip_footer: int | None = None,
+) -> pd.DataFrame:
+    """Read a CSV, TSV, Parquet, Excel or Stata file, as people save them.
+
+    Where a file can be read in two ways, it is refused, and the message names the argument that
+    settles it.
+
+    Args:
+        path: The file, gzipped or not.
+        discrete: Columns to take as discrete, whatever they hold.
+        continuous: Columns to take as continuous.
+        drop: Columns to leave out, such as identifiers and dates.
+        states: A network, or a dict from columns to their states, that decides for those columns.
+        missing: The codes for a missing cell, such as `[-999, "?"]`, in place of the usual ones.
+            An empty cell, a spreadsheet's error, and `NA` or `NaN` among numbers always are missing.
+        decimal: The decimal mark, `"."` or `","`. The other then separates thousands.
+        separator: What stands between the cells of a text file.
+        encoding: That of a text file, if it is not UTF-8, UTF-16 or Windows-1252.
+        sheet: The name of a workbook's sheet, or its position from 0.
+        skip_rows: How many rows stand above the header, empty ones included.
+        skip_footer: How many last rows to leave out, empty ones not counted. 0 keeps every row.
+
+    Returns:
+        A frame in which discrete columns are categoricals, and the others floats. Its
+        `attrs["notes"]` is a list of sentences on whatever was dropped, merged or reinterpreted.
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"read_table takes the path of a file, not a {type(path).__name__}")
+    settings = Settings(
+        _codes(missing), decimal, separator, encoding, sheet, skip_rows, skip_footer
+    )
+    file = TableFile(path, settings)
+    frame = typed(
+        file, discrete=discrete, continuous=continuous, drop=drop, states=states
+    ).to_frame()
+    frame.attrs["notes"] = file.notes
+    return frame
+
+
+def _codes(missing: Any) -> tuple[str, ...] | None:
+    if isinstance(missing, Mapping):
+        raise InputError(
+            "missing is one list of codes for the whole file; states= can keep a code in one column"
+        )
+    return (
+        None if missing is None else tuple(str(as_state(code)).strip() for code in listed(missing))
+    )
+
+
+def typed(
+    data: Data,
+    nodes: Sequence[str] | None = None,
+    *,
+    discrete: Names = (),
+    continuous: Names = (),
+    drop: Names = (),
+    states: States = None,
+) -> Table:
+    """Type the columns of `nodes`, or all columns. A node with given states but no column is wholly missing."""
+    if isinstance(data, Table):
+        return data if nodes is None else data.select(nodes)
+    given = declared_states(states)
+    discrete = column_names(discrete)
+    continuous = column_names(continuous)
+    drop = column_names(drop)
+    known: dict[str, Levels] = {**dict.fromkeys(discrete, ()), **dict.fromkeys(continuous), **given}
+    source = load(data, known, only=nodes, drop=drop)
+    kinds = column_kinds(source, discrete, continuous, drop)
+    places = column_places(source, nodes, given, kinds)
+    if not len(source.frame):
+        raise InputError(f"{source.path or 'the table'} has no rows")
+    levels, columns = dict[str, Levels](), []
+    for name in places if nodes is None else nodes:
+        if name in given or kinds.get(places[name]) == "continuous":
+            levels[name], values = (
+                given.get(name),
+                encoded(source, places.get(name), given.get(name)),
+            )
+        else:
+            levels[name], values = infer(
+                source, places[name], kinds.get(places[name]) == "discrete"
+            )
+        columns.append(values)
+    return Table(levels, columns)
+
+
+def column_names(*groups: Names) -> list[str]:
+    """The names in these groups, each of which is one name or several, as text."""
+    return [str(name) for group in groups for name in listed(group)]
+
+
+def column_places(
+    source: Source,
+    nodes: Sequence[str] | None,
+    given: Mapping[str, Levels],
+    kinds: Mapping[str, str],
+) -> dict[str, str]:
+    """The column of each of `nodes` that has one; or every column that is kept, under its node's name."""
+    if nodes is None:
+        renamed = (
+            {column: name for name, column in source.match(given, optional=given).items()}
+            if given
+            else {}
+        )
+        places = {
+            renamed.get(column, column): column
+            for column in source.frame.columns
+            if kinds.get(column) != "drop"
+        }
+        if not places:
+            raise InputError(f"{source.path or 'the table'} has no columns")
+        return places
+    places = source.match(nodes)
+    for name in nodes:
+        if name not in places and given.get(name) is None:
+            raise unknown(f"the table has no column for node {name!r}", name, source.frame.columns)
+    return places
+
+
+def encoded(source: Source, column: str | None, states: Levels) -> NDArray[Any]:
+    if column is None:
+        return np.full(len(source.frame), -1, np.int8)
+    return source.numbers(column) if states is None else source.codes(column, states)
+
+
+def declared_states(states: States) -> dict[str, Levels]:
+    given = {} if states is None else getattr(states, "states", states)
+    if not isinstance(given, Mapping):
+        raise InputError(
+            f"states must be a network, or a dict from columns to their states, not {shorten(repr(states))}"
+        )
+    return {
+        str(name): levels
+        if levels is None
+        else checked_states(name, range(levels) if isinstance(levels, int) else levels)
+        for name, levels in given.items()
+    }
+
+
+def column_kinds(source: Source, discrete: Names, continuous: Names, drop: Names) -> dict[str, str]:
+    kinds: dict[str, str] = {}
+    for kind, names in (("discrete", discrete), ("continuous", continuous), ("drop", drop)):
+        for name in column_names(names):
+            if name not in source.frame.columns:
+                raise unknown(
+                    f"{kind} names {name!r}, which is not a column", name, source.frame.columns
+                )
+            if kinds.setdefault(name, kind) != kind:
+                raise InputError(
+                    f"the column {name!r} is listed under both {kinds[name]} and {kind}"
+                )
+    return kinds

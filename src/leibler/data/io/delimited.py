@@ -1,0 +1,207 @@
+"""From the bytes of a CSV or similar file to a grid of text."""
+
+import csv
+import io
+import re
+from functools import cache
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+
+from leibler.core.errors import InputError, listing, shorten
+from leibler.data.io.layout.footer import REMARK
+from leibler.data.io.layout.grid import Cells, Grid
+from leibler.data.io.layout.header import HEAD_ROWS, Rows, header_row
+from leibler.data.io.request import Note, Settings, keyword
+
+_HEAD_BYTES = 2**20
+_NUMBER = re.compile(r"[+-]?[\d.]+([eE][+-]?\d+)?|NA")
+
+
+def read_delimited(content: bytes, settings: Settings, every_row: bool, notes: list[Note]) -> Grid:
+    """The cells from the header down."""
+    settings.refuse("a text file", "sheet")
+    content = _as_utf8(content, settings.encoding, notes).removeprefix(b"\xef\xbb\xbf")
+    if b"\0" in content[:_HEAD_BYTES]:
+        raise InputError(
+            f"the file holds NUL bytes; if it is text, try {keyword('encoding', 'utf-16-le')}"
+        )
+    content = _without_lines(content, settings.skip_rows or 0, settings.skip_footer or 0)
+    separator = settings.separator
+    if declared := re.match(rb"sep=([\t -~])\s*?[\r\n]", content):  # Excel's own way to say it.
+        separator = separator or declared[1].decode()
+        content = content[declared.end() :]
+    lines = _first_lines(content)
+    separator = separator or _separator(lines)
+
+    reader = csv.reader(lines, delimiter=separator)
+    rows: list[list[str]] = []
+    ends = [0]
+    for row in reader:
+        rows.append(row)
+        ends.append(reader.line_num)
+    first = header_row(rows, settings.skip_rows, notes)
+    below = [row for row in rows[first + 1 :] if any(row)]
+    headings = _with_unnamed_ends(rows[first], below)
+    start = len("".join(lines[: ends[first + 1]]).encode())
+    if not below and not content[start:].strip():
+        raise InputError("the file has a header but no rows")
+    columns = _body(content, start, len(headings), separator, every_row, notes)
+
+    @cache
+    def is_quoted(text: str) -> bool:
+        return separator not in text and f'"{text}"'.encode() in content
+
+    header = "".join(lines[ends[first] : ends[first + 1]])
+    quotes_freely = all(f'"{name}"' in header for name in headings if name and '"' not in name)
+    return Grid(headings, list(map(Cells, columns)), separator, is_quoted, quotes_freely)
+
+
+def _as_utf8(content: bytes, encoding: str | None, notes: list[Note]) -> bytes:
+    if encoding is not None:
+        try:
+            return content.decode(encoding).encode()
+        except (LookupError, TypeError, UnicodeError) as error:
+            raise InputError(
+                f"cannot read the text with {keyword('encoding', encoding)}: {error}"
+            ) from None
+    if _is_utf8(content):
+        return content
+    from charset_normalizer import from_bytes
+
+    # Tables hold more signs than prose, which the default threshold of "mess" is meant for.
+    found = from_bytes(content, cp_isolation=["utf_16", "cp1252"], threshold=0.45).best()
+    if found is None:
+        raise InputError(
+            f"the text is not UTF-8, UTF-16 or Windows-1252; name its encoding, as in {keyword('encoding', 'cp1251')}"
+        )
+    if found.encoding == "cp1252":
+        remedy = f"if its letters come out wrong, use {keyword('encoding', ...)}"
+        notes.append(Note(f"read the text as Windows-1252; {remedy}", doubtful=True))
+    return str(found).encode()
+
+
+def _is_utf8(content: bytes) -> bool:
+    try:
+        return content.isascii() or bool(content.decode())
+    except UnicodeDecodeError:
+        return False
+
+
+def _without_lines(content: bytes, above: int, below: int) -> bytes:
+    """Leave out the first lines, and the last that hold something."""
+    if not above and not below:
+        return content
+    lines = content.splitlines(keepends=True)[above:]
+    while lines and below:
+        below -= bool(lines.pop().strip(b",;| \t\r\n"))
+    return b"".join(lines)
+
+
+def _first_lines(content: bytes) -> list[str]:
+    head = content[:_HEAD_BYTES].decode(errors="ignore")  # The cut may split a letter.
+    return list(islice(io.StringIO(head, newline=""), HEAD_ROWS))
+
+
+def _separator(lines: list[str]) -> str:
+    sample = [line[:2000].rstrip("\r\n") for line in lines[:30] if line.strip()]
+    text = "\n".join(sample) + "\n"
+    if re.search("[;\t|]", text):  # The sniffer is slow to load, and would split labels at blanks.
+        from clevercsv import Detector
+
+        dialect = Detector().detect(text, list(",;\t|"))
+        return (dialect and dialect.delimiter) or ","
+    if "," not in text:
+        return " " if _is_split_by_blanks(sample) else ","
+    if "," not in sample[0] and all(
+        re.fullmatch(r"[+-]?[\d.]+(,\d+)?|NA", line) for line in sample[1:]
+    ):
+        return "\t"  # One column, of numbers with commas.
+    return ","
+
+
+def _is_split_by_blanks(lines: list[str]) -> bool:
+    """Whether this is a table as R's write.table has it, and not one column of labels with blanks."""
+    if len(lines) < 2:
+        return False
+    header, *rows = csv.reader(lines, delimiter=" ")
+    width = len(rows[0]) if rows else 0
+    if width < 2 or any(len(row) != width for row in rows):
+        return False
+    if lines[1].startswith('"') or '" ' in lines[0]:
+        return True
+    if len(header) == width - 1:
+        return [row[0] for row in rows] == [str(number + 1) for number in range(len(rows))]
+    if len(header) != width:
+        return False
+    numeric = [all(map(_NUMBER.fullmatch, column)) for column in zip(*rows, strict=True)]
+    if width == 2:
+        return numeric[1]  # Not "12 kg" under "body weight".
+    if any(numeric) or all(len(set(column)) < len(rows) for column in zip(*rows, strict=True)):
+        return True
+    raise InputError(
+        f"{shorten(lines[0])!r} could name one column or {width}; settle it with "
+        f"{keyword('separator', ',')} for one, or {keyword('separator', ' ')}"
+    )
+
+
+def _with_unnamed_ends(header: list[str], below: Rows) -> list[str]:
+    """The header, with a blank heading where every row has one cell more."""
+    if not below or {len(row) for row in below[:-1] or below} != {len(header) + 1}:
+        return header
+    if not any(row[-1].strip() for row in below):  # Each row ends in a separator.
+        return [*header, ""]
+    if len({row[0] for row in below}) == len(below) > 1:  # R has no heading for row names.
+        return ["", *header]
+    return header
+
+
+def _body(
+    content: bytes, start: int, width: int, separator: str, every_row: bool, notes: list[Note]
+) -> list[Any]:
+    """The columns of Arrow text from the byte `start` on."""
+    from pyarrow import csv as arrow_csv
+
+    ragged: list[Any] = []
+    remarks: list[str] = []
+
+    def on_ragged(row: Any) -> str:
+        text = row.text.strip(f"{separator} \t\x1a")
+        if text.startswith("#") or (row.actual_columns < width and REMARK.match(text.strip('"'))):
+            remarks.append(text)
+        elif text:
+            ragged.append(row)
+            return "error"
+        return "skip"
+
+    names = list(map(str, range(width)))
+    gaps_are_lines = every_row and width == 1
+    end = len(content.rstrip()) if gaps_are_lines else len(content)
+    parsing = arrow_csv.ParseOptions(
+        delimiter=separator,
+        newlines_in_values=b'"' in content,
+        ignore_empty_lines=not gaps_are_lines,
+        invalid_row_handler=on_ragged,
+    )
+    try:
+        table = arrow_csv.read_csv(
+            pa.BufferReader(pa.py_buffer(content)[start:end]),
+            arrow_csv.ReadOptions(column_names=names, block_size=2**22),
+            parsing,
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+    except pa.ArrowInvalid:
+        if not ragged:
+            raise
+        raise InputError(
+            f"the row {shorten(ragged[0].text)!r} has {ragged[0].actual_columns} cells, and the header has "
+            f"{width}; quote any cell that holds {separator!r}, or leave out lines below the table with "
+            f"{keyword('skip_footer', ...)}"
+        ) from None
+    last = table.columns[-1][-1].as_py().strip() if len(table) else ""
+    if "\n" in last and not content.rstrip().endswith(b'"'):
+        raise InputError(f"the quote that opens {shorten(last)!r} is never closed")
+    if remarks:
+        notes.append(Note(f"left out the remarks {listing(sorted(remarks))}"))
+    return list(table.columns)

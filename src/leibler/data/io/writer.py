@@ -1,0 +1,65 @@
+"""Writing a frame as CSV, TSV or Parquet."""
+
+import re
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from leibler.core.errors import InputError
+from leibler.core.files import FilePath, naming, suffix, write_bytes
+from leibler.data.columns.source import Data
+from leibler.data.io.layout.grid import FORMULA
+from leibler.data.io.opening import load
+from leibler.data.io.parquet import parquet_bytes
+
+_ENDINGS = (".csv", ".tsv", ".txt", ".parquet")
+
+
+def write_table(data: Data, path: FilePath) -> None:
+    """Write a frame, without its index, as `.csv`, `.tsv` or `.parquet`. A failure leaves an existing file as it was.
+
+    Text that a spreadsheet would run as a formula gets an apostrophe in front, which `read_table` takes off again.
+    """
+    if suffix(path) not in _ENDINGS:
+        raise InputError(f"{path}: a table is written as one of {', '.join(_ENDINGS)}")
+    source = load(data)
+    with naming(path):
+        if suffix(path) == ".parquet":
+            content = parquet_bytes(source.frame, source.undeclared)
+        else:
+            content = delimited(source.frame, "\t" if suffix(path) == ".tsv" else ",")
+        write_bytes(path, content)
+
+
+def delimited(frame: pd.DataFrame, separator: str = ",") -> bytes:
+    """Labels are quoted and plain headings are not, which tells the reader to take labels as typed."""
+    from pyarrow import csv
+
+    table = pa.table([_cells(series) for _, series in frame.items()], names=list(frame.columns))
+    if table.num_columns == 1 and table[0].null_count:  # An empty line would be skipped on reading.
+        gap = "" if table[0].type == pa.string() else "NA"
+        table = pa.table([table[0].cast(pa.string()).fill_null(gap)], names=table.column_names)
+    sink = pa.BufferOutputStream()
+    sink.write(f"{separator.join(map(_heading, frame.columns))}\n".encode())
+    csv.write_csv(table, sink, csv.WriteOptions(include_header=False, delimiter=separator))
+    return bytes(sink.getvalue())
+
+
+def _heading(name: str) -> str:
+    if re.fullmatch(r"\w[\w .()/%-]*", name) and not name.startswith(
+        "ID"
+    ):  # Excel takes a bare ID for the SYLK format.
+        return name
+    return '"' + _inert(name).replace('"', '""') + '"'
+
+
+def _cells(series: "pd.Series[Any]") -> Any:
+    if series.dtype.kind in "biuf":
+        return pa.array(series, from_pandas=True)
+    codes, values = pd.factorize(series)
+    return pa.array(list(map(_inert, values)), pa.string()).take(pa.array(codes, mask=codes < 0))
+
+
+def _inert(value: object) -> str:
+    return f"'{value}" if re.match(f"'*{FORMULA}", str(value)) else str(value)

@@ -1,0 +1,1 @@
+"""Sufficient statistics, which add up over the partitions of a table."""

@@ -1,0 +1,1 @@
+"""scikit-learn's kernels, their gradients, and the default one."""

@@ -1,0 +1,1 @@
+"""Taking EP to its fixed point, densely or on inducing points."""

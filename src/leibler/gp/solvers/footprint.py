@@ -1,0 +1,141 @@
+"""The bytes that fitting and prediction need at their peak. The tests hold these to measured peaks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.gaussian_process import kernels as sk
+
+from leibler.core.arrays import Ints
+from leibler.gp.kernels.gradients import JOINS, LEAVES, Kernel
+
+SAMPLE_ROWS = 10_000
+"""The most rows that are gathered to choose inducing points, or a start for sparse EP."""
+_FEWEST_BLOCK_ROWS = 128
+_OVERHEAD = 200_000
+"""The bytes of small objects that any call makes."""
+
+
+def _matrices(kernel: Kernel) -> int:
+    """The arrays of a covariance's size that it and its gradient need. `None` is the default kernel."""
+    if kernel is None:
+        return 6
+    if type(kernel) in JOINS:
+        return _matrices(kernel.k1) + _matrices(kernel.k2) + 1
+    if type(kernel) is sk.Exponentiation:
+        return _matrices(kernel.kernel) + 3
+    if type(kernel) not in LEAVES:
+        return 5 + 3 * int(kernel.n_dims)
+    if type(kernel) is sk.Matern and kernel.nu not in (0.5, 1.5, 2.5, np.inf):
+        return 8
+    return {sk.ConstantKernel: 0, sk.WhiteKernel: 1, sk.DotProduct: 2, sk.RBF: 3}.get(
+        type(kernel), 5
+    )
+
+
+def candidate_count(inducing: int) -> int:
+    """The rows among which this many inducing points are chosen."""
+    return max(min(40 * inducing, SAMPLE_ROWS), inducing, 2000)
+
+
+def dense_ep_bytes(kernel: Kernel, rows: int, features: int) -> int:
+    """For one run of dense EP, with its gradient."""
+    return 8 * rows * ((5 + _matrices(kernel)) * rows + 6 * features + 100) + _OVERHEAD
+
+
+def block_row_bytes(kernel: Kernel, points: int, features: int) -> int:
+    """For each row of a block whose covariances to these points are computed."""
+    return 8 * ((2 + _matrices(kernel)) * points + 4 * features + 12)
+
+
+def coupling_row_bytes(classes: int) -> int:
+    """For each row whose pairs of classes are coupled into probabilities."""
+    return 8 * (7 * classes**2 + 4)
+
+
+def block_rows(usual: int, per_row: int, room: float) -> int:
+    """The rows in a block: the usual number, or as many as fit in `room` bytes."""
+    return int(max(min(usual, room / per_row), _FEWEST_BLOCK_ROWS))
+
+
+def _least_block_bytes(kernel: Kernel, points: int, features: int, classes: int) -> int:
+    per_row = block_row_bytes(kernel, points, features) + coupling_row_bytes(classes)
+    return _FEWEST_BLOCK_ROWS * per_row + 8 * 4 * points * features + _OVERHEAD
+
+
+def prediction_bytes(
+    kernel: Kernel, points: int, rows: int, features: int, outputs: int, classes: int
+) -> int:
+    """For the encoded rows, `outputs` numbers for each, and the smallest block."""
+    return 8 * rows * (2 * features + 2 * outputs + 2) + _least_block_bytes(
+        kernel, points, features, classes
+    )
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """The needs of a fit to classes of these sizes. Remote rows count against the workers' memory."""
+
+    kernel: Kernel
+    counts: Ints
+    features: int
+    remote: bool
+
+    @property
+    def total(self) -> int:
+        return int(self.counts.sum())
+
+    @property
+    def pair(self) -> int:
+        """The rows of the two largest classes."""
+        return int(np.sort(self.counts)[-2:].sum())
+
+    @property
+    def _pairs(self) -> int:
+        return len(self.counts) * (len(self.counts) - 1) // 2
+
+    def _squares(self) -> int:
+        """The sum of the squared number of rows over the pairs of classes."""
+        return (len(self.counts) - 2) * sum(
+            count**2 for count in self.counts.tolist()
+        ) + self.total**2
+
+    def _rows(self) -> int:
+        """The encoded rows with a copy or two, and their leave-one-out results."""
+        local = min(self.total, SAMPLE_ROWS) if self.remote else self.total
+        return 8 * local * (3 * self.features + self._pairs + 3 * len(self.counts) + 4)
+
+    def dense_model(self) -> int:
+        """What a dense fit keeps, and the smallest block of predictions from it."""
+        points = self.total * (len(self.counts) - 1) * (self.features + 8)
+        block = _least_block_bytes(self.kernel, self.pair, self.features, len(self.counts))
+        return self._rows() + 8 * (self._squares() + points) + block
+
+    def dense(self) -> int:
+        # The largest pair's own matrix is made only after its EP has ended.
+        return (
+            self.dense_model()
+            - 8 * self.pair**2
+            + dense_ep_bytes(self.kernel, self.pair, self.features)
+        )
+
+    def sparse(self, inducing: int) -> int:
+        sites = 28 * (min(self.pair, 2 * SAMPLE_ROWS) if self.remote else self.pair)
+        candidates = min(self.pair, candidate_count(inducing)) * (inducing + 5 * self.features + 12)
+        latents = (self._pairs + 9) * inducing * (inducing + self.features)
+        block = _least_block_bytes(self.kernel, inducing, self.features, len(self.counts))
+        return self._rows() + 8 * (max(sites, candidates) + latents) + block
+
+    def tuning(self, rows: int) -> int:
+        """On a sample of the rows. Each pair keeps its distances and a few sets of sites."""
+        share = min(rows / self.total, 1.0)
+        pair = min(rows, int(self.pair * share) + 1)
+        keeps = 0 if self.kernel is None and self.features > 1 else _matrices(self.kernel) // 4 + 1
+        distances = keeps * max(
+            self._squares() * share**2 * (1 if share == 1 else 1.5) - pair**2, 0
+        )
+        sites = rows * (len(self.counts) - 1) * (self.features + 24)
+        return (
+            self._rows()
+            + int(8 * (distances + sites))
+            + dense_ep_bytes(self.kernel, pair, self.features)
+        )

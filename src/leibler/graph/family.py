@@ -1,0 +1,42 @@
+"""A node and its parents by position, which is how algorithms name them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from leibler.core.arrays import Scope
+
+
+class Family(NamedTuple):
+    """A node with its parents. It holds no parameters."""
+
+    node: int
+    size: int
+    """The node's number of states, or 0 if it is continuous."""
+    parents: Scope
+    discrete: Scope
+    """The discrete parents. Parameters have a leading axis for each, in this order."""
+    continuous: Scope
+    """The continuous parents."""
+
+    @classmethod
+    def of(cls, node: int, parents: Scope, sizes: Sequence[int]) -> "Family":
+        """The family with these parents, where `sizes` has every node's number of states."""
+        discrete, continuous = by_kind(parents, sizes)
+        return cls(node, sizes[node], parents, discrete, continuous)
+
+    @property
+    def scope(self) -> Scope:
+        """Its discrete members: those parents, then the node if it is discrete."""
+        return (*self.discrete, self.node) if self.size else self.discrete
+
+    @property
+    def continuous_scope(self) -> Scope:
+        """Its continuous members: those parents, then the node if it is continuous."""
+        return self.continuous if self.size else (*self.continuous, self.node)
+
+
+def by_kind(nodes: Scope, sizes: Sequence[int]) -> tuple[Scope, Scope]:
+    """The discrete ones among these nodes, and the continuous ones."""
+    discrete = tuple([node for node in nodes if sizes[node]])
+    continuous = tuple([node for node in nodes if not sizes[node]])
+    return discrete, continuous

@@ -1,0 +1,1 @@
+"""Variable elimination on a join tree."""

@@ -1,0 +1,1 @@
+"""Conditioning and moments for conditional linear Gaussian nodes."""

@@ -1,0 +1,1 @@
+"""Choosing the route to an exact answer."""

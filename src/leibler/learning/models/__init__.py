@@ -1,0 +1,1 @@
+"""The local models: how one node is fitted and scored given its parents."""

@@ -1,0 +1,68 @@
+"""What is observed, coded by node index, for one query or for many rows at once."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leibler.core.arrays import ROWS, Floats, Ints, Scope, expand, flat_index, is_missing
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Columns of state codes, with -1 for missing, and of numbers, with NaN."""
+
+    count: int = 1
+    known: Mapping[int, NDArray[Any]] = field(default_factory=dict)
+    """The nodes that every row observes."""
+    partial: Mapping[int, NDArray[Any]] = field(default_factory=dict)
+    """Those that only some do."""
+    soft: Mapping[int, Floats] = field(default_factory=dict)
+    """The log likelihood of each state, the same in every row."""
+
+    @classmethod
+    def of(cls, count: int, columns: Mapping[int, NDArray[Any]]) -> "Evidence":
+        gaps = {node: np.count_nonzero(is_missing(column)) for node, column in columns.items()}
+        known = {node: columns[node] for node, gap in gaps.items() if not gap}
+        return cls(
+            count, known, {node: columns[node] for node, gap in gaps.items() if 0 < gap < count}
+        )
+
+    @property
+    def columns(self) -> dict[int, NDArray[Any]]:
+        return {**self.known, **self.partial}
+
+    @property
+    def nbytes(self) -> int:
+        return sum(column.nbytes for column in self.columns.values())
+
+    def select(self, rows: Ints | slice) -> "Evidence":
+        """Some of the rows, with each node still counted as known or partial."""
+        count = len(range(self.count)[rows]) if isinstance(rows, slice) else len(rows)
+        known, partial = (
+            {node: each[rows] for node, each in side.items()} for side in (self.known, self.partial)
+        )
+        return Evidence(count, known, partial, self.soft)
+
+    def loosened(self, nodes: Collection[int]) -> "Evidence":
+        """Treat these nodes as partly observed, so that they keep their axes in the answers."""
+        known = {node: column for node, column in self.known.items() if node not in nodes}
+        return replace(
+            self, known=known, partial={n: c for n, c in self.columns.items() if n not in known}
+        )
+
+    def free(self, scope: Scope) -> Scope:
+        return tuple([node for node in scope if node not in self.known])
+
+    def gather(self, table: NDArray[Any], scope: Scope) -> NDArray[Any]:
+        """Look up the known nodes. The axes are then the free nodes, the rows, and any trailing ones."""
+        free = self.free(scope)
+        if len(free) == len(scope):
+            return expand(table, scope, (*scope, ROWS))
+        fixed = tuple([node for node in scope if node in self.known])
+        table = expand(table, scope, free + fixed)
+        sizes = table.shape[len(free) : len(scope)]
+        flat = table.reshape(*table.shape[: len(free)], -1, *table.shape[len(scope) :])
+        return flat.take(flat_index([self.known[node] for node in fixed], sizes), axis=len(free))

@@ -1,0 +1,193 @@
+"""What every kind of node provides.
+
+A kind is two classes. Its `Node` is what a user builds and a file saves: names, labels and
+parameters. Its `Conditional` is the same distribution as algorithms see it, by node positions and
+state codes. A kind whose distribution is a table or a linear Gaussian uses one of those two
+conditionals, and every exact algorithm then works on it.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, field, fields, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leibler.core.arrays import Bools, Floats, Scope
+from leibler.core.states import State, state_position
+from leibler.graph.dag import checked_names
+from leibler.graph.family import Family
+from leibler.network.evidence import Evidence
+
+if TYPE_CHECKING:
+    from leibler.network.nodes.discrete import ConditionalTable
+    from leibler.network.nodes.gaussian import LinearGaussian
+
+KINDS: dict[str, type["Node"]] = {}
+"""Each kind of node by its name in a saved file. A file can name a kind, but never import one."""
+
+
+@dataclass(frozen=True, eq=False)
+class Conditional(ABC):
+    """A node's distribution given its parents.
+
+    Its methods take many rows at once. `rows.known[i]` is the column of the node at position i:
+    state codes from 0 if that node is discrete, and numbers if not.
+    """
+
+    family: Family
+    undefined: Bools | None = field(default=None, kw_only=True)
+    """The configurations of the discrete parents, if any, whose parameters are stand-ins."""
+
+    @abstractmethod
+    def log_prob(self, rows: Evidence) -> Floats:
+        """The log probability or log density of the node's value in each row, given its parents'."""
+
+    @abstractmethod
+    def sample(self, rows: Evidence, rng: np.random.Generator) -> NDArray[Any]:
+        """A code or a number for each row, given the parents' values there."""
+
+    def as_table(self) -> "ConditionalTable | None":
+        """The same distribution as a table, if it has that form."""
+        return None
+
+    def as_linear_gaussian(self) -> "LinearGaussian | None":
+        """The same distribution as a linear regression in each configuration, if it has that form."""
+        return None
+
+    def probabilities(self, rows: Evidence, logs: bool = False) -> Floats:
+        """A discrete node's probabilities, or their logarithms, given its parents' values.
+
+        The shape is (rows,) if the node's own value is known, and otherwise (states, rows).
+        """
+        if self.node in rows.known:
+            found = self.log_prob(rows)
+        else:
+            found = np.array([self._log_prob_of(state, rows) for state in range(self.family.size)])
+        return found if logs else np.exp(found)
+
+    def _log_prob_of(self, state: int, rows: Evidence) -> Floats:
+        known = {**rows.known, self.node: np.full(rows.count, state)}
+        return self.log_prob(replace(rows, known=known))
+
+    @property
+    def node(self) -> int:
+        """The node's position."""
+        return self.family.node
+
+    @property
+    def discrete(self) -> Scope:
+        """The positions of its discrete parents."""
+        return self.family.discrete
+
+    @property
+    def continuous(self) -> Scope:
+        """The positions of its continuous parents."""
+        return self.family.continuous
+
+    @property
+    def scope(self) -> Scope:
+        """The positions of the family's discrete members."""
+        return self.family.scope
+
+    # SHIM: delete.
+    if not TYPE_CHECKING:
+        sd = None
+        predictor = None
+
+        @property
+        def table(self):
+            return self.probs if self.sd is None else self.coefficients
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Node(ABC):
+    """A node of any kind. Subclass it for a continuous kind, and `Labelled` for a discrete one.
+
+    A subclass is a frozen dataclass with `eq=False`, and has a `kind` of its own. Its fields are
+    what `write_network` saves: text, numbers, lists of those, and arrays.
+
+    Attributes:
+        kind: The name of the kind in a saved file.
+        name: The node's name.
+        parents: The names of its parents.
+    """
+
+    kind: ClassVar[str]
+    name: str
+    parents: tuple[str, ...]
+
+    def __init_subclass__(cls) -> None:
+        if "kind" in vars(cls):
+            KINDS[cls.kind] = cls
+
+    def __init__(self, name: str, parents: Iterable[str], **parameters: object) -> None:
+        (name,) = checked_names([name], "nodes")
+        parents = checked_names(parents, f"the parents of {name!r}")
+        vars(self).update(parameters, name=name, parents=parents)
+
+    @property
+    @abstractmethod
+    def n_parameters(self) -> int:
+        """The number of free parameters, once the node is in a network."""
+
+    def checked(self, parents: Sequence["Node"]) -> Self:
+        """The node as a network holds it. This is the place to refuse parents that do not suit."""
+        return self
+
+    @abstractmethod
+    def conditional(self, family: Family, parents: Sequence["Node"]) -> Conditional:
+        """Its distribution by positions and codes. `parents` follow the order of `family.parents`."""
+
+    def to_record(self) -> dict[str, Any]:
+        """Its saved form, without the kind."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> Self:
+        """The node that was saved as this record, in which arrays have become lists."""
+        return cls(**record)
+
+    def _with(self, **arrays: Floats) -> Self:
+        """The node with other arrays, which are not checked again."""
+        if all(getattr(self, name) is array for name, array in arrays.items()):
+            return self
+        changed = copy(self)
+        vars(changed).update(arrays)
+        return changed
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Node) or type(other) is not type(self):
+            return False
+        return all(map(_same, self.to_record().values(), other.to_record().values()))
+
+    def __hash__(self) -> int:
+        return hash((self.name, tuple(self.parents)))
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Labelled(Node):
+    """A discrete node of any kind.
+
+    Attributes:
+        states: Its labels. A state's code is its position among them.
+    """
+
+    states: tuple[State, ...]
+
+    def index(self, value: object) -> int:
+        """The position of the state that `value` stands for."""
+        return state_position(value, self.states, f"node {self.name!r}")
+
+
+def _same(first: Any, second: Any) -> bool:
+    """Whether two fields of a saved form are equal."""
+    if isinstance(first, np.ndarray) or isinstance(second, np.ndarray):
+        return np.array_equal(first, second, equal_nan=True)
+    if isinstance(first, list | tuple) and isinstance(second, list | tuple):
+        return len(first) == len(second) and all(map(_same, first, second))
+    if isinstance(first, dict):
+        return bool(first == second)
+    return repr(first) == repr(second)  # Unlike ==, this tells True from 1.

@@ -1,0 +1,145 @@
+"""A conditional linear Gaussian node (Lauritzen and Wermuth, 1989)."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from leibler.core.arrays import Floats
+from leibler.core.errors import InputError
+from leibler.graph.dag import checked_names
+from leibler.graph.family import Family
+from leibler.network.evidence import Evidence
+from leibler.network.nodes.base import Conditional, Node
+from leibler.network.nodes.parameters import Axis, as_numbers, parent_axes, with_axes
+
+ON_SUPPORT = 1e-9
+"""How far, relative to its size, an observed value may be from one that an sd of 0 dictates."""
+HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
+
+
+@dataclass(frozen=True, eq=False)
+class LinearGaussian(Conditional):
+    """A linear regression on the continuous parents, for each configuration of the discrete ones.
+
+    The discrete parents need not be known: each that is not keeps a leading axis in the results.
+    """
+
+    coefficients: Floats
+    """(discrete parents..., 1 + continuous parents): the intercept, then the weights."""
+    sd: Floats = field()  # SHIM: drop "= field()".
+    """(discrete parents...). An sd of 0 is a point mass at the mean."""
+
+    @classmethod
+    def of(cls, family: Family, coefficients: Floats, sd: Floats) -> Self:
+        """The regressions, in which each with a NaN is marked as undefined, and is N(0, 1)."""
+        undefined = np.isnan(coefficients.sum(-1) + sd)
+        if not np.count_nonzero(undefined):
+            return cls(family, coefficients, sd)
+        coefficients = np.where(undefined[..., None], 0.0, coefficients)
+        return cls(family, coefficients, np.where(undefined, 1.0, sd), undefined=undefined)
+
+    def as_linear_gaussian(self) -> Self:
+        return self
+
+    def mean(self, rows: Evidence) -> Floats:
+        """The intercept plus the terms of those continuous parents that are known."""
+        discrete = self.discrete
+        mean = rows.gather(self.coefficients[..., 0], discrete)
+        for position, parent in enumerate(self.continuous, 1):
+            if parent in rows.known:
+                weight = rows.gather(self.coefficients[..., position], discrete)
+                mean = mean + weight * rows.known[parent]
+        return mean
+
+    def log_prob(self, rows: Evidence) -> Floats:
+        """The log density. A point mass gives `inf` where the value matches, and else `-inf`."""
+        value = rows.known[self.node]
+        mean = self.mean(rows)
+        sd = np.where(self.sd > 0, self.sd, 1.0)
+        # In place, since this is the inner loop of a table's log likelihood.
+        with np.errstate(over="ignore"):
+            logs: Floats = value - mean
+            logs /= rows.gather(math.sqrt(2) * sd, self.discrete)
+            np.square(logs, out=logs)
+        np.subtract(rows.gather(-np.log(sd) - HALF_LOG_2PI, self.discrete), logs, out=logs)
+        if self.sd.all():
+            return logs
+        matches = np.abs(value - mean) <= ON_SUPPORT * self._size_of_terms(rows)
+        point_mass = np.where(matches, np.inf, -np.inf)
+        return np.where(rows.gather(self.sd > 0, self.discrete), logs, point_mass)
+
+    def _size_of_terms(self, rows: Evidence) -> Floats:
+        """The sum of the absolute terms of the mean, to which its rounding is proportional."""
+        sizes = {parent: np.abs(rows.known[parent]) for parent in self.continuous}
+        absolute = replace(self, coefficients=np.abs(self.coefficients))
+        return absolute.mean(replace(rows, known={**rows.known, **sizes}))
+
+    def sample(self, rows: Evidence, rng: np.random.Generator) -> Floats:
+        noise: Floats = rng.standard_normal(rows.count) * rows.gather(self.sd, self.discrete)
+        return self.mean(rows) + noise
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Gaussian(Node):
+    """A node that is normal around a linear function of its continuous parents.
+
+    Each array has one leading axis for each discrete parent; a scalar stands for all
+    configurations. A configuration with NaN is undefined.
+
+    Args:
+        name: The node's name.
+        parents: Names of discrete and continuous nodes, in any order.
+        intercept: The mean when all continuous parents are 0.
+        weights: The last axis follows the continuous parents.
+        sd: The standard deviation around the mean. It may be 0.
+    """
+
+    kind: ClassVar[str] = "gaussian"
+    intercept: Floats
+    weights: Floats
+    sd: Floats
+
+    def __init__(
+        self,
+        name: str,
+        parents: Iterable[str] = (),
+        intercept: ArrayLike = 0.0,
+        weights: ArrayLike = (),
+        sd: ArrayLike = 1.0,
+    ) -> None:
+        parents = checked_names(parents, f"the parents of {name!r}")
+        super().__init__(
+            name,
+            parents,
+            intercept=as_numbers(name, "intercept", intercept),
+            weights=as_numbers(name, "weights", weights, parents),
+            sd=as_numbers(name, "sd", sd),
+        )
+        if (self.sd < 0).any():
+            lowest = np.nanmin(self.sd)
+            raise InputError(f"node {name!r} has the negative sd {lowest}; expected 0 or more")
+
+    @property
+    def n_parameters(self) -> int:
+        return self.intercept.size + self.weights.size + self.sd.size
+
+    def checked(self, parents: Sequence[Node]) -> Self:
+        axes = parent_axes(parents)
+        regressors = Axis("its continuous parents", len(parents) - len(axes))
+        if not regressors.length and self.weights.any():
+            raise InputError(
+                f"node {self.name!r} has weights but no continuous parents; name them in parents"
+            )
+        return self._with(
+            intercept=with_axes(self.name, "intercept", self.intercept, axes),
+            weights=with_axes(self.name, "weights", self.weights, [*axes, regressors], shared=1),
+            sd=with_axes(self.name, "sd", self.sd, axes),
+        )
+
+    def conditional(self, family: Family, parents: Sequence[Node]) -> LinearGaussian:
+        coefficients = np.concatenate([self.intercept[..., None], self.weights], axis=-1)
+        return LinearGaussian.of(family, coefficients, self.sd)

@@ -1,0 +1,27 @@
+"""What a plan may know of a network: everything but its labels and its numbers."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from leibler.graph import Dag
+from leibler.graph.family import Family
+
+
+@dataclass(frozen=True)
+class Structure:
+    """A plan that was made for one network runs on any other with an equal structure."""
+
+    dag: Dag
+    families: tuple[Family, ...]
+    sizes: tuple[int, ...]
+    """Each node's number of states, or 0 if it is continuous."""
+    inexact: frozenset[int]
+    """The nodes that are neither a table nor a linear Gaussian."""
+    undefined: frozenset[int]
+    """The nodes that have an undefined configuration."""
+    point_masses: frozenset[int]
+    """The linear Gaussian nodes that have an sd of 0."""
+
+    def shape(self, scope: Iterable[int]) -> tuple[int, ...]:
+        """The shape of a table over these discrete nodes."""
+        return tuple([self.sizes[node] for node in scope])
