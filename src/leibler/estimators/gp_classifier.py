@@ -30,10 +30,10 @@ from leibler.gp.encoding import Columns
 from leibler.gp.evidence import Evidence
 from leibler.gp.kernels.defaults import in_own_units
 from leibler.gp.kernels.gradients import Kernel
-from leibler.gp.model import Model
-from leibler.gp.pooling import GROUP, without_rows
+from leibler.gp.model import GPModel
+from leibler.gp.pooling import ROWS_PER_POINT, without_rows
 from leibler.gp.solvers.footprint import block_row_bytes, prediction_bytes
-from leibler.gp.training import Fitted, Settings, train
+from leibler.gp.training import TrainingOptions, TrainingResult, train
 from leibler.network import Network
 from leibler.queries.normal import from_normal
 
@@ -147,7 +147,7 @@ class GPClassifier(Classifier):
         self._row_count = table.count
         self._train(dict(features), table.parts.map(attrgetter("columns")))
 
-    def _train(self, states: dict[str, Levels], columns: Parts) -> Fitted:
+    def _train(self, states: dict[str, Levels], columns: Parts) -> TrainingResult:
         seed = self.random_state
         rng = generator(
             check_random_state(seed).randint(2**31)
@@ -159,8 +159,8 @@ class GPClassifier(Classifier):
         self._adopt(fitted.model, states, fitted.evidence, fitted.positives)
         return fitted
 
-    def _settings(self, states: dict[str, Levels]) -> Settings:
-        settings = Settings(
+    def _settings(self, states: dict[str, Levels]) -> TrainingOptions:
+        settings = TrainingOptions(
             kernel=self.kernel,
             optimizer=self.optimizer,
             restarts=self.n_restarts_optimizer,
@@ -188,7 +188,7 @@ class GPClassifier(Classifier):
 
     def _adopt(
         self,
-        model: Model,
+        model: GPModel,
         states: dict[str, Levels],
         evidence: float,
         positives: list[Bools] | None,
@@ -204,12 +204,12 @@ class GPClassifier(Classifier):
             None if model.latents[0].sites else max(len(each.points) for each in model.latents)
         )
 
-    def _model_without_rows(self) -> Model:
+    def _model_without_rows(self) -> GPModel:
         """For a GP node. A sparse model's file does not tell how many rows it had."""
         points = sum(len(latent.points) for latent in self._model.latents) // (
             self._model.classes - 1
         )
-        count = getattr(self, "_row_count", GROUP * points if self.n_inducing_ else points)
+        count = getattr(self, "_row_count", ROWS_PER_POINT * points if self.n_inducing_ else points)
         return without_rows(self._model, count, Budget(self.memory_limit))
 
     def _room(self, rows: Floats, outputs: int) -> float:

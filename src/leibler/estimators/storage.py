@@ -13,7 +13,7 @@ from leibler.core.memory import Budget
 from leibler.core.states import checked_states, plain
 from leibler.estimators.gp_classifier import GPClassifier
 from leibler.gp.kernels.gradients import BaseRateKernel
-from leibler.gp.model import Model, class_pairs
+from leibler.gp.model import GPModel, class_pairs
 from leibler.gp.records import checked_array, kernel_from, kernel_record, model_from, model_record
 
 FORMAT, VERSION = "leibler-classifier", 1
@@ -102,7 +102,7 @@ def _restore(document: dict[str, Any]) -> GPClassifier:
     return classifier
 
 
-def _restore_rows(classifier: GPClassifier, rows: dict[str, Any], model: Model) -> list[Bools]:
+def _restore_rows(classifier: GPClassifier, rows: dict[str, Any], model: GPModel) -> list[Bools]:
     """Give the classifier what it keeps of each row, and return the labels of each latent's points."""
     count = len(rows["labels"])
     codes = checked_array(rows, "labels", count)

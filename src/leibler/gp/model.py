@@ -26,7 +26,7 @@ def class_pairs(classes: int) -> list[tuple[int, int]]:
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class GPModel:
     encoding: Encoding
     latents: tuple[Latent, ...]
 

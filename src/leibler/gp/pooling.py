@@ -18,12 +18,12 @@ from leibler.core.errors import InputError
 from leibler.core.memory import Budget
 from leibler.gp.kernels.gradients import BaseRateKernel
 from leibler.gp.latent import Latent
-from leibler.gp.model import Model, margins
+from leibler.gp.model import GPModel, margins
 from leibler.gp.solvers.blas import inner_products, threads_for
 from leibler.gp.solvers.footprint import block_row_bytes
 from leibler.gp.solvers.sparse import Basis
 
-GROUP = 5
+ROWS_PER_POINT = 5
 _MOST_POINTS = 500
 _FEWEST_POINTS = 20
 _MOST_ROWS = 10_000
@@ -33,36 +33,36 @@ _UNEXPLAINED = 1e-6
 """No more points are taken once they leave this share of the prior variance."""
 
 
-def without_rows(model: Model, count: int, budget: Budget) -> Model:
+def without_rows(model: GPModel, count: int, budget: Budget) -> GPModel:
     """Nearly the same model, on at most one point for every five of the `count` rows it was fitted to."""
-    if count < GROUP:
+    if count < ROWS_PER_POINT:
         raise InputError(
-            f"it needs {GROUP} rows or more, so that it gives none away, and has {count}"
+            f"it needs {ROWS_PER_POINT} rows or more, so that it gives none away, and has {count}"
         )
     rows = np.unique(np.concatenate([latent.points for latent in model.latents]), axis=0)
     # Whoever knew the noise could take it out again, so the rows themselves are the seed.
     digest = hashlib.sha256((rows.round(4) + 0.0).tobytes()).digest()
     rng = np.random.default_rng(list(digest))
     rows = rows[rng.permutation(len(rows))[:_MOST_ROWS]]
-    most = min(count // GROUP, _most_points(model))
+    most = min(count // ROWS_PER_POINT, _most_points(model))
     while most > _FEWEST_POINTS and not budget.allows(_bytes(model, rows, most)):
         most = most * 9 // 10
     with threads_for(most):
         basis = Basis.choose(
             model.kernel, _pooled(rows, _units(model, rows), most, rng), most, rng, _UNEXPLAINED
         )
-        return Model(
+        return GPModel(
             model.encoding, tuple(_imitation(latent, basis, rows) for latent in model.latents)
         )
 
 
-def _most_points(model: Model) -> int:
+def _most_points(model: GPModel) -> int:
     """A saved model grows with the square of this, for each pair of classes."""
     inducing = max(0 if latent.sites else len(latent.points) for latent in model.latents)
     return max(_MOST_POINTS // math.isqrt(len(model.latents)), inducing, 100)
 
 
-def _bytes(model: Model, rows: Floats, most: int) -> int:
+def _bytes(model: GPModel, rows: Floats, most: int) -> int:
     """The peak in pooling on `most` points, with both models."""
     width = rows.shape[1]
     points = [len(latent.points) for latent in model.latents]
@@ -72,7 +72,7 @@ def _bytes(model: Model, rows: Floats, most: int) -> int:
     return int(8 * (models + candidates + 10 * most**2 + 4 * rows.size) + block)
 
 
-def _units(model: Model, rows: Floats) -> Floats:
+def _units(model: GPModel, rows: Floats) -> Floats:
     """The distance along each feature that matters to the model."""
     if isinstance(model.kernel, BaseRateKernel):
         return np.asarray(model.kernel.k2.length_scale)
@@ -85,10 +85,10 @@ def groups(rows: Floats) -> list[Ints]:
     left = np.arange(len(rows))
     remoteness = ((rows - rows.mean(0)) ** 2).sum(1)
     found: list[Ints] = []
-    while len(left) >= 2 * GROUP:
+    while len(left) >= 2 * ROWS_PER_POINT:
         outlier = left[remoteness[left].argmax()]
         distances = cdist(rows[outlier, None], rows[left], "sqeuclidean")[0]
-        nearest = np.argpartition(distances, GROUP - 1)[:GROUP]
+        nearest = np.argpartition(distances, ROWS_PER_POINT - 1)[:ROWS_PER_POINT]
         found.append(left[np.sort(nearest)])
         left = np.delete(left, nearest)
     return [*found, left]

@@ -13,7 +13,7 @@ from leibler.gp.encoding import Encoding
 from leibler.gp.kernels.checks import require_kernel
 from leibler.gp.kernels.gradients import LEAVES, BaseRateKernel, Kernel
 from leibler.gp.latent import Latent
-from leibler.gp.model import Model, class_pairs
+from leibler.gp.model import GPModel, class_pairs
 from leibler.gp.solvers.sites import Sites
 
 _KERNELS = {kind.__name__: kind for kind in (*LEAVES, sk.Sum, sk.Product, sk.Exponentiation)}
@@ -69,7 +69,7 @@ def kernel_from(record: dict[str, Any], depth: int = 0) -> Kernel:
     return kernel
 
 
-def model_record(model: Model) -> dict[str, Any]:
+def model_record(model: GPModel) -> dict[str, Any]:
     latents = []
     for latent in model.latents:
         arrays = (
@@ -90,7 +90,9 @@ def model_record(model: Model) -> dict[str, Any]:
     }
 
 
-def model_from(record: Any, sizes: tuple[int, ...], classes: int, base_rate: bool = False) -> Model:
+def model_from(
+    record: Any, sizes: tuple[int, ...], classes: int, base_rate: bool = False
+) -> GPModel:
     """`sizes` are the numbers of states of the features, with 0 for a number."""
     with damaged("the GP model"), np.errstate(all="ignore", over="call", call=_refuse_overflow):
         kernel = kernel_from(record["kernel"])
@@ -106,7 +108,7 @@ def model_from(record: Any, sizes: tuple[int, ...], classes: int, base_rate: boo
             )
         if len(record["latents"]) != len(class_pairs(classes)) or classes < 2:
             raise InputError(f"{classes} classes need a latent function for each pair")
-        return Model(
+        return GPModel(
             encoding,
             tuple(_latent(each, kernel, encoding.spans()[-1].stop) for each in record["latents"]),
         )

@@ -25,7 +25,7 @@ from leibler.gp.kernels.checks import require_kernel, warn_if_unrelated
 from leibler.gp.kernels.defaults import default_kernel, standardised_theta
 from leibler.gp.kernels.gradients import Kernel
 from leibler.gp.latent import Latent
-from leibler.gp.model import Model, class_pairs, couple, margins
+from leibler.gp.model import GPModel, class_pairs, couple, margins
 from leibler.gp.solvers.footprint import (
     SAMPLE_ROWS,
     Footprint,
@@ -45,7 +45,7 @@ _FEWEST_INDUCING = 50
 
 
 @dataclass(frozen=True)
-class Settings:
+class TrainingOptions:
     """See `GPClassifier`."""
 
     kernel: Kernel = None
@@ -84,8 +84,8 @@ class Settings:
             )
 
 
-class Fitted(NamedTuple):
-    model: Model
+class TrainingResult(NamedTuple):
+    model: GPModel
     evidence: float
     """The mean over the pairs of classes."""
     held_out: list[Floats]
@@ -111,8 +111,12 @@ class Fitted(NamedTuple):
 
 
 def train(
-    sizes: Sequence[int], columns: Parts, classes: int, settings: Settings, rng: np.random.Generator
-) -> Fitted:
+    sizes: Sequence[int],
+    columns: Parts,
+    classes: int,
+    settings: TrainingOptions,
+    rng: np.random.Generator,
+) -> TrainingResult:
     """Each part is a list of typed columns, with the classes' codes last. Every class must occur."""
     default = settings.kernel is None
     encoding = Encoding.standardising(sizes, columns) if default else Encoding.unscaled(sizes)
@@ -143,8 +147,8 @@ def train(
             held_out.append(left_out)
         latents.append(latent)
         evidences.append(evidence)
-    return Fitted(
-        Model(encoding, tuple(latents)),
+    return TrainingResult(
+        GPModel(encoding, tuple(latents)),
         float(np.mean(evidences)),
         held_out,
         positives or None,
@@ -163,7 +167,7 @@ class _Plan(NamedTuple):
     """The bytes left for blocks of rows."""
 
 
-def _plan(footprint: Footprint, settings: Settings) -> _Plan:
+def _plan(footprint: Footprint, settings: TrainingOptions) -> _Plan:
     """The sizes to work with. What the user left open is made to fit, and the rest is refused."""
     budget = settings.budget
     total = footprint.total
@@ -207,7 +211,11 @@ def _usual_inducing(footprint: Footprint, budget: Budget) -> int | None:
 
 @np.errstate(divide="ignore")  # scikit-learn takes the log of a hyperparameter or bound of 0.
 def _tuned_kernel(
-    rows: Floats, codes: Ints, encoding: Encoding, settings: Settings, rng: np.random.Generator
+    rows: Floats,
+    codes: Ints,
+    encoding: Encoding,
+    settings: TrainingOptions,
+    rng: np.random.Generator,
 ) -> tuple[Kernel, list[Sites]]:
     """The kernel, tuned by dense EP on these rows, and their sites at the optimum."""
     default = settings.kernel is None

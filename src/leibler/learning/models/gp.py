@@ -16,8 +16,8 @@ from leibler.data.columns.partitioned import AnyTable
 from leibler.data.dataset import Table
 from leibler.data.statistics.local import Statistics
 from leibler.gp.encoding import Columns
-from leibler.gp.pooling import GROUP, without_rows
-from leibler.gp.training import Fitted, Settings, train
+from leibler.gp.pooling import ROWS_PER_POINT, without_rows
+from leibler.gp.training import TrainingOptions, TrainingResult, train
 from leibler.learning.scores.scorer import Neighbourhood, Scorer
 from leibler.learning.search.constraints import Constraints
 from leibler.learning.search.greedy import climb
@@ -42,13 +42,15 @@ def fit_gp_node(
             f"the GP node {name!r} needs complete rows of two states or more, and has {len(seen)}"
         )
     count = int(counts.sum())
-    if count < GROUP:
+    if count < ROWS_PER_POINT:
         raise InputError(
-            f"the GP node {name!r} needs {GROUP} complete rows or more, so that it gives none away, and has {count}"
+            f"the GP node {name!r} needs {ROWS_PER_POINT} complete rows or more, so that it gives none away, and has {count}"
         )
     columns = complete.map(_with_classes, np.cumsum(counts > 0) - 1)
     hurried = clock.left is not None and clock.left < _SECONDS_FOR_A_FULL_FIT
-    settings = _quick(count, budget, clock) if hurried else Settings(budget=budget, clock=clock)
+    settings = (
+        _quick(count, budget, clock) if hurried else TrainingOptions(budget=budget, clock=clock)
+    )
     model = without_rows(
         train(table.sizes[:-1], columns, len(seen), settings, rng).model, count, budget
     )
@@ -63,10 +65,12 @@ def fit_gp_node(
     )
 
 
-def _quick(count: int, budget: Budget, clock: Clock) -> Settings:
-    """Settings whose time is linear in the rows."""
+def _quick(count: int, budget: Budget, clock: Clock) -> TrainingOptions:
+    """TrainingOptions whose time is linear in the rows."""
     inducing = _INDUCING if count > _TUNING_ROWS else "auto"
-    return Settings(n_inducing=inducing, tuning_rows=_TUNING_ROWS, budget=budget, clock=clock)
+    return TrainingOptions(
+        n_inducing=inducing, tuning_rows=_TUNING_ROWS, budget=budget, clock=clock
+    )
 
 
 def _state_counts(table: Table) -> Floats:
@@ -97,7 +101,7 @@ class OutcomeScorer(Scorer):
         self.cut_short: dict[int, str] = {}
         """For each outcome with a family that could not be scored, the limit that was in the way."""
 
-    def _fit(self, node: int, parents: Scope, rows: Ints, codes: Ints) -> Fitted | None:
+    def _fit(self, node: int, parents: Scope, rows: Ints, codes: Ints) -> TrainingResult | None:
         """None if a limit leaves no room for it."""
         if self._clock.expired:
             self.cut_short[node] = "time_limit"

@@ -17,14 +17,14 @@ from leibler.network.nodes.inversion import draw_from_rows
 from leibler.network.nodes.parameters import as_numbers
 
 if TYPE_CHECKING:  # The GP core loads scikit-learn, which other networks never need.
-    from leibler.gp.model import Model
+    from leibler.gp.model import GPModel
 
 
 @dataclass(frozen=True, eq=False)
 class GPConditional(Conditional):
     """A classifier's probabilities. It has no closed form, so all its parents must be known."""
 
-    model: "Model"
+    model: "GPModel"
     mixing: Floats
     """(the model's classes, the node's states)."""
     codes: tuple[Ints | None, ...]
@@ -72,7 +72,7 @@ class GPNode(Labelled):
 
     kind: ClassVar[str] = "gp"
     parent_states: tuple[Levels, ...]
-    model: "Model"
+    model: "GPModel"
     mixing: Floats
 
     def __init__(
@@ -81,7 +81,7 @@ class GPNode(Labelled):
         states: Iterable[State],
         parents: Iterable[str],
         parent_states: Iterable[Levels],
-        model: "Model",
+        model: "GPModel",
         mixing: ArrayLike,
     ) -> None:
         if not hasattr(model, "latents"):
