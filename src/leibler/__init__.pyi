@@ -38,11 +38,11 @@ from .information.measures import cross_entropy as cross_entropy
 from .information.measures import entropy as entropy
 from .information.measures import kl_divergence as kl_divergence
 from .information.projection import project as project
-from .learning.assessment import IndependenceTest as IndependenceTest
-from .learning.assessment import independence_test as independence_test
 from .learning.assessment import score as score
 from .learning.discretization import discretize as discretize
 from .learning.fitting import fit as fit
+from .learning.independence.single import IndependenceTest as IndependenceTest
+from .learning.independence.single import independence_test as independence_test
 from .learning.resampling import CrossValidation as CrossValidation
 from .learning.resampling import arc_strength as arc_strength
 from .learning.resampling import cross_validate as cross_validate
