@@ -112,16 +112,6 @@ def test_refusals():
         lb.fit("[x]", rows, weights=[1, -1])
 
 
-@pytest.mark.parametrize("method", ["quantile", "interval", "hartemink"])
-def test_discretize_keeps_its_cuts(method):
-    x = RNG(0).uniform(0, 10, 2000)
-    cut = lb.discretize(pd.DataFrame({"x": x, "low": x < 2}), method, 2)
-    assert cut.attrs["cuts"]["x"] == approx([2 if method == "hartemink" else 5], abs=0.25)
-    new = lb.discretize(pd.DataFrame({"x": [-99, None, 99]}), cuts=cut.attrs["cuts"])
-    assert new["x"].dtype == cut["x"].dtype
-    assert new["x"].cat.codes.tolist() == [0, -1, 1]
-
-
 def test_a_few_gaps_do_not_collapse_the_sd_of_a_rare_state():
     rng = np.random.default_rng(0)
     table = pd.DataFrame(

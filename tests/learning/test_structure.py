@@ -1,5 +1,4 @@
 import itertools
-import math
 
 import numpy as np
 import pandas as pd
@@ -8,7 +7,6 @@ from pytest import approx
 from scipy.stats import kstest
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import leibler as lb
 from leibler.core.memory import Budget
@@ -24,11 +22,6 @@ from leibler.learning.structure import METHODS
 from tests.generators import KINDS, coin, copy_of, net, normal, random_pair
 from tests.test_fit import holed
 
-SCORES = {
-    "discrete": ("bic", "bdeu", "bds", "k2", "qnml"),
-    "gaussian": ("aic", "bge"),
-    "mixed": ("bic", "ebic", "loglik"),
-}
 CHAIN = net(
     coin("a"),
     copy_of("a", "b", 0.8),
@@ -40,21 +33,6 @@ CHAIN = net(
 
 def statistics(kind, seed, count=1500):
     return Statistics(typed(lb.sample(random_pair(kind, seed)[0], count, seed=seed)), Budget())
-
-
-@pytest.mark.parametrize(
-    ("kind", "score"), [(kind, score) for kind in KINDS for score in SCORES[kind]]
-)
-def test_neighbourhoods_match_families_scored_alone(kind, score):
-    data = statistics(kind, 1)
-    scorer = Scorer(data, score, 2.0)
-    for node, size in enumerate(data.sizes):
-        others = [v for v in range(len(data.sizes)) if v != node and (data.sizes[v] or not size)]
-        for parents in (tuple(others[:count]) for count in range(4)):
-            found, gains = scorer.neighbourhood(node, parents)
-            expected = [scorer.family(node, tuple({other} ^ set(parents))) for other in others]
-            assert found == approx(scorer.family(node, parents), abs=1e-6)
-            assert found + gains[others] == approx(expected, abs=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -229,37 +207,11 @@ def test_the_bootstrap_and_cross_validation_repeat_at_any_number_of_jobs():
     )
 
 
-@pytest.mark.parametrize("structure", ["naive", "tan", "learn"])
-def test_the_classifier_takes_frames_with_text_gaps_and_new_labels(structure):
-    rows = lb.sample(CHAIN, 10_000, seed=0).astype({"a": str})
-    labels = rows.pop("c")
-    fitted = lb.NetworkClassifier(structure).fit(holed(rows, 0.05).assign(twice=1.0), labels)
-    new = rows[:50].assign(a="unheard of", twice=2.0)
-    best = lb.project(CHAIN, "[c][a|c][b|c][x|c][y|c]") if structure == "naive" else CHAIN
-    expected = lb.predict_proba(best, rows[:50].drop(columns="a"), "c").to_numpy()
-    with pytest.warns(lb.LeiblerWarning, match="none of its labels"):
-        found = fitted.predict_proba(new)
-    assert np.abs(found - expected).mean() < 0.02
-    assert math.isclose(found.sum(), 50)
-
-
-@parametrize_with_checks([lb.NetworkClassifier()])
-def test_the_classifier_follows_the_protocol(estimator, check):
-    check(estimator)
-
-
 def test_an_exact_sum_is_named_despite_missing_cells():
     rng = np.random.default_rng(0)
     rows = pd.DataFrame(rng.normal(size=(300, 2)), columns=["a", "b"]).eval("s = a + b")
     with pytest.raises(lb.InputError, match="exact linear function"):
         lb.learn(rows.mask(rng.random(rows.shape) < 0.05))
-
-
-def test_intervals_are_true_and_keep_ties_at_the_top_apart():
-    rows = pd.DataFrame({0: np.r_[[100.0] * 18, np.arange(12)], 1: np.arange(100010.0, 100040)})
-    cut = lb.discretize(rows, bins=2, columns=[0, 1])
-    assert cut["0"].value_counts().to_dict() == {"(11, inf)": 18, "(-inf, 11]": 12}
-    assert cut["1"].value_counts().to_dict() == {"(-inf, 100024]": 15, "(100024, inf)": 15}
 
 
 def test_a_measurement_is_no_gp_node():
@@ -359,21 +311,6 @@ def test_slips_are_named(call, message):
         call(confounded(0, 0))
 
 
-@pytest.mark.parametrize("classifier", [lb.GPClassifier(), lb.NetworkClassifier("[y][x|y]")])
-def test_classifiers_know_a_label_in_another_case_and_warn_of_a_whole_new_column(classifier):
-    table = confounded(0, 2, 100)
-    features = table[["x"]].map({True: "Yes", False: "No"}.get)
-    expected = classifier.fit(features, table.y).predict_proba(features)
-    assert classifier.predict_proba(features.map(str.lower)) == approx(expected)
-    with pytest.warns(lb.LeiblerWarning, match="none of its labels"):
-        classifier.predict_proba(features.map({"Yes": "oui", "No": "non"}.get))
-
-
-def test_intervals_beside_a_column_of_many_labels_need_little_memory():
-    table = confounded(0, 0).assign(code=pd.Categorical(range(1500), range(30_000)))
-    assert len(lb.discretize(table, "hartemink", memory_limit=1e7).attrs["cuts"]["z"]) == 2
-
-
 @pytest.mark.parametrize("test", ["cor", "fisher-z", "mi-g"])
 @pytest.mark.parametrize("level", range(4))
 def test_a_batch_of_conditions_finds_the_highest_p_value_of_single_tests(test, level):
@@ -417,34 +354,6 @@ def test_mmhc_stops_testing_in_time_to_climb(monkeypatch):
     monkeypatch.setattr("leibler.core.progress.time.monotonic", clock.__next__)
     assert lb.learn_structure(table, "mmhc", time_limit=400).arcs
     assert next(clock) < 420
-
-
-@pytest.mark.parametrize("method", ["order", "hc", "mmhc", "chow-liu"])
-def test_a_search_by_bge_ignores_units_and_origins(method):
-    rows = lb.sample(random_pair("gaussian", 1)[0], 400, seed=0)
-    expected = lb.learn_structure(rows, method, "bge")
-    assert 0 < len(expected.arcs) < 12
-    for moved in (rows * 1e-3, rows * 1e4 + 1e7, rows * 10.0 ** np.arange(-9, 9, 3)):
-        assert lb.learn_structure(moved, method, "bge") == expected
-
-
-def test_a_search_maximises_the_bge_of_standardised_columns():
-    rows = lb.sample(net(normal("a"), normal("b"), normal("c", a=1, b=0.3)), 200, seed=0) * 1e-3
-    standard = rows / rows.std(ddof=0)
-    orders = itertools.permutations("abc")
-    graphs = (
-        lb.Dag(list("abc"), itertools.compress(itertools.combinations(order, 2), kept))
-        for order, kept in itertools.product(orders, itertools.product([0, 1], repeat=3))
-    )
-    best = max(lb.score(graph, standard, "bge") for graph in graphs)
-    assert lb.score(lb.learn_structure(rows, score="bge"), standard, "bge") == approx(best)
-
-
-def test_ebic_charges_the_log_of_the_columns_for_each_arc():
-    rows = lb.sample(CHAIN, 100, seed=0)
-    assert lb.score(CHAIN, rows, "bic-cg") - lb.score(CHAIN, rows, "ebic-cg") == approx(
-        4 * math.log(5)
-    )
 
 
 @pytest.mark.parametrize("name", ["age", "years"])

@@ -1,0 +1,63 @@
+import itertools
+import math
+
+import numpy as np
+import pytest
+from pytest import approx
+
+import leibler as lb
+from leibler.core.memory import Budget
+from leibler.data.columns.typed import typed
+from leibler.data.statistics.local import Statistics
+from leibler.learning.scores.scorer import Scorer
+from tests.generators import KINDS, net, normal, random_pair
+from tests.learning.samples import CHAIN
+
+SCORES = {
+    "discrete": ("bic", "bdeu", "bds", "k2", "qnml"),
+    "gaussian": ("aic", "bge"),
+    "mixed": ("bic", "ebic", "loglik"),
+}
+
+
+@pytest.mark.parametrize(
+    ("kind", "score"), [(kind, score) for kind in KINDS for score in SCORES[kind]]
+)
+def test_neighbourhoods_match_families_scored_alone(kind, score):
+    data = Statistics(typed(lb.sample(random_pair(kind, 1)[0], 1500, seed=1)), Budget())
+    scorer = Scorer(data, score, 2.0)
+    for node, size in enumerate(data.sizes):
+        others = [v for v in range(len(data.sizes)) if v != node and (data.sizes[v] or not size)]
+        for parents in (tuple(others[:count]) for count in range(4)):
+            found, gains = scorer.neighbourhood(node, parents)
+            expected = [scorer.family(node, tuple({other} ^ set(parents))) for other in others]
+            assert found == approx(scorer.family(node, parents), abs=1e-6)
+            assert found + gains[others] == approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("method", ["order", "hc", "mmhc", "chow-liu"])
+def test_a_search_by_bge_ignores_units_and_origins(method):
+    rows = lb.sample(random_pair("gaussian", 1)[0], 400, seed=0)
+    expected = lb.learn_structure(rows, method, "bge")
+    assert 0 < len(expected.arcs) < 12
+    for moved in (rows * 1e-3, rows * 1e4 + 1e7, rows * 10.0 ** np.arange(-9, 9, 3)):
+        assert lb.learn_structure(moved, method, "bge") == expected
+
+
+def test_a_search_maximises_the_bge_of_standardised_columns():
+    rows = lb.sample(net(normal("a"), normal("b"), normal("c", a=1, b=0.3)), 200, seed=0) * 1e-3
+    standard = rows / rows.std(ddof=0)
+    orders = itertools.permutations("abc")
+    graphs = (
+        lb.Dag(list("abc"), itertools.compress(itertools.combinations(order, 2), kept))
+        for order, kept in itertools.product(orders, itertools.product([0, 1], repeat=3))
+    )
+    best = max(lb.score(graph, standard, "bge") for graph in graphs)
+    assert lb.score(lb.learn_structure(rows, score="bge"), standard, "bge") == approx(best)
+
+
+def test_ebic_charges_the_log_of_the_columns_for_each_arc():
+    rows = lb.sample(CHAIN, 100, seed=0)
+    assert lb.score(CHAIN, rows, "bic-cg") - lb.score(CHAIN, rows, "ebic-cg") == approx(
+        4 * math.log(5)
+    )
