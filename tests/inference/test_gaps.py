@@ -9,7 +9,7 @@ import leibler as lb
 from leibler.core.memory import Budget
 from leibler.inference.planner import rows
 from leibler.inference.planner.enumeration import Holes
-from leibler.inference.planner.query import Question
+from leibler.inference.planner.questions import Question
 from leibler.learning.models.parameters import variables
 from leibler.queries.rows import encode_rows
 from tests import oracles

@@ -10,7 +10,7 @@ from pytest import approx
 import leibler as lb
 from leibler.core.memory import Budget
 from leibler.inference.planner import downstream
-from leibler.inference.planner.query import Question
+from leibler.inference.planner.questions import Question
 from leibler.inference.planner.rows import answer_rows
 from leibler.queries.rows import encode_rows
 from tests import oracles

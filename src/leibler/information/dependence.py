@@ -12,8 +12,8 @@ from leibler.core.memory import Budget
 from leibler.core.moments import norms, regress
 from leibler.graph.walks import reachable
 from leibler.inference.discrete.marginals import possible
-from leibler.inference.gaussian.conditioning import tied_groups
-from leibler.inference.planner.query import Answer, Question
+from leibler.inference.gaussian.conditioning import connected_blocks
+from leibler.inference.planner.questions import Answer, Question
 from leibler.information.measures import nats_per_unit
 from leibler.information.terms import local_divergence, sum_in_parts
 from leibler.network import Network
@@ -56,7 +56,6 @@ def mutual_information(
             f"this mutual information mixes over {listing(net.dag.names(mixing))}, so it has no exact form; "
             "with continuous nodes, every discrete node involved must be in given"
         )
-    assert answer.root is not None
     x_rows, y_rows, known = (
         [continuous.index(v) for v in side if v in continuous] for side in (first, second, others)
     )
@@ -64,7 +63,7 @@ def mutual_information(
     for count, row in enumerate(y_rows):  # The chain rule.
         before = known + y_rows[:count]
         total = total + _gain(
-            *(_residual(answer.root, [*rows, row]) for rows in (before, before + x_rows))
+            *(_residual(answer.moments.root, [*rows, row]) for rows in (before, before + x_rows))
         )
     infinite = np.isinf(total)
     if infinite.any() and (infinite & next(possible(net, [answer.scope], budget))[..., None]).any():
@@ -138,7 +137,9 @@ def _switched(net: Network, coded: Evidence) -> set[int]:
         for family in net.conditionals
         if any(net.sizes[v] > 1 for v in coded.free(family.discrete))
     }
-    for block in tied_groups(net, reachable(net.dag.parent_indices, coded.known), coded):
+    for block in connected_blocks(
+        net.structure, reachable(net.dag.parent_indices, coded.known), coded.known
+    ):
         if direct.intersection(block):
             direct.update(block)
     return reachable(

@@ -2,11 +2,9 @@
 
 import warnings
 
-import numpy as np
-
 from leibler.core.errors import InputError, LeiblerWarning, listing
-from leibler.network import Discrete, Gaussian, Labelled, Network
-from leibler.network.evidence import Evidence
+from leibler.inference.gaussian.absorb import clamp
+from leibler.network import Network
 from leibler.queries.labels import Observed, encode_evidence
 
 
@@ -32,20 +30,3 @@ def intervene(net: Network, values: Observed) -> Network:
             stacklevel=2,
         )
     return clamp(net, coded)
-
-
-def clamp(net: Network, coded: Evidence) -> Network:
-    """Replace each known node by a constant."""
-    if not coded.known:
-        return net
-    members = list(net.members)
-    for index, (value,) in coded.known.items():
-        node = members[index]
-        if isinstance(node, Labelled):
-            members[index] = Discrete(node.name, node.states, np.arange(len(node.states)) == value)
-        else:
-            members[index] = Gaussian(node.name, intercept=value, sd=0)
-    return Network(
-        members,
-        undecided=[arc for arc in net.dag.undecided if net.dag.index(arc[1]) not in coded.known],
-    )

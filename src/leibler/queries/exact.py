@@ -10,9 +10,10 @@ from leibler.core.arguments import Names
 from leibler.core.arrays import Floats, Scope
 from leibler.core.errors import InputError, listing
 from leibler.core.memory import Budget
-from leibler.core.moments import mixture, norms
+from leibler.core.moments import norms
 from leibler.inference.planner.downstream import downstream_moments
-from leibler.inference.planner.query import Answer, Choice, Query, Question
+from leibler.inference.planner.query import Choice, Query
+from leibler.inference.planner.questions import Answer, Question
 from leibler.network import Labelled, Network
 from leibler.network.evidence import Evidence
 from leibler.queries.labels import Observed, as_dict, encode_evidence, impossible, target_indices
@@ -45,7 +46,7 @@ def marginals(
         net, coded, [(node,) for node in hidden if not net.sizes[node]], budget
     )
     asked = [node for node in hidden if (node,) not in moments]
-    questions = [Question.about(net, node) for node in asked]
+    questions = [Question.about(net.structure, node) for node in asked]
     posterior = Posterior()
     posterior.log_evidence, answers = ask(net, coded, questions, budget, evidence)
     found = dict(zip(asked, answers, strict=True))
@@ -166,11 +167,5 @@ def joint_moments(
 
 def pooled(answer: Answer) -> tuple[Floats, Floats]:
     """One row's mean and a root of its covariance, with the switches summed out."""
-    assert answer.mean is not None
-    assert answer.root is not None
-    rows = np.concatenate([answer.mean[..., None], answer.root], axis=-1)
-    rows = np.broadcast_to(rows, answer.weight.shape + rows.shape[-2:]).reshape(
-        -1, *rows.shape[-2:]
-    )
-    rows = mixture(answer.weight.ravel(), rows)[1]
-    return rows[:, 0], rows[:, 1:]
+    moments = answer.pooled()
+    return moments.mean, moments.root

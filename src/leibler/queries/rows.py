@@ -16,7 +16,7 @@ from leibler.core.memory import Budget
 from leibler.core.parts import is_dask
 from leibler.data import Data, Source, load, typed_column
 from leibler.inference.planner.filling import fill_states, nodes_to_fill
-from leibler.inference.planner.query import Question
+from leibler.inference.planner.questions import Question
 from leibler.inference.planner.rows import answer_rows
 from leibler.network import Labelled, Network
 from leibler.network.evidence import Evidence
@@ -211,7 +211,7 @@ def _posteriors(
     width = sum(1 if decide else 2 * net.sizes[node] for node in nodes)
     budget = _beside_copies(budget, evidence, 8 * width * evidence.count)
     distinct, copies = _distinct(evidence)
-    questions = [Question.about(net, node) for node in nodes]
+    questions = [Question.about(net.structure, node) for node in nodes]
     sizes, count = net.shape(nodes), distinct.count
     results = [
         np.zeros(count, np.int32 if size else float) if decide else np.zeros((count, size))

@@ -8,9 +8,10 @@ import numpy as np
 from leibler.core.memory import Budget
 from leibler.core.moments import regress
 from leibler.graph.walks import reachable
-from leibler.inference.gaussian.conditioning import Block, tied_groups
-from leibler.inference.planner.query import Query, Question
-from leibler.network import Discrete, Gaussian, Network
+from leibler.inference.gaussian.conditioning import Block, connected_blocks
+from leibler.inference.planner.query import Query
+from leibler.inference.planner.questions import Question
+from leibler.network import Discrete, Gaussian, Labelled, Network
 from leibler.network.evidence import Evidence
 
 
@@ -26,7 +27,7 @@ def absorbed(net: Network, evidence: Evidence, budget: Budget) -> Network:
     ordered = evidence.free(tuple(sorted(ancestry, key=rank)))
     ties = [evidence.free(net.conditionals[node].scope) for node in ancestry if net.sizes[node]]
     questions = []
-    for group in tied_groups(net, ancestry, evidence):
+    for group in connected_blocks(net.structure, ancestry, evidence.known):
         ties.append(Block(net, group, evidence).switches)
         if border := [
             v
@@ -47,8 +48,8 @@ def absorbed(net: Network, evidence: Evidence, budget: Budget) -> Network:
     if log_evidence[0] == -np.inf:
         return net
     members = list(net.members)
-    for question, (scope, weight, mean, root) in zip(questions, answers, strict=True):
-        if mean is None or root is None:
+    for question, (scope, (weight, mean, root)) in zip(questions, answers, strict=True):
+        if not question.continuous:
             table, (*parents, name) = weight[..., 0], net.dag.names(scope)
             table = np.where(table.any(-1, keepdims=True), table, 1.0)
             members[scope[-1]] = Discrete(
@@ -60,3 +61,20 @@ def absorbed(net: Network, evidence: Evidence, budget: Budget) -> Network:
             *parents, name = net.dag.names(scope + question.continuous[:end])
             members[node] = Gaussian(name, parents, table[..., 0], table[..., 1:], sd)
     return Network(members)
+
+
+def clamp(net: Network, coded: Evidence) -> Network:
+    """Replace each known node by a constant."""
+    if not coded.known:
+        return net
+    members = list(net.members)
+    for index, (value,) in coded.known.items():
+        node = members[index]
+        if isinstance(node, Labelled):
+            members[index] = Discrete(node.name, node.states, np.arange(len(node.states)) == value)
+        else:
+            members[index] = Gaussian(node.name, intercept=value, sd=0)
+    return Network(
+        members,
+        undecided=[arc for arc in net.dag.undecided if net.dag.index(arc[1]) not in coded.known],
+    )

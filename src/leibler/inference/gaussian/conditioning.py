@@ -18,6 +18,7 @@ from leibler.inference.masses import LogWeights, ranked
 from leibler.network import Network
 from leibler.network.evidence import Evidence
 from leibler.network.nodes.gaussian import ON_SUPPORT
+from leibler.network.structure import Structure
 
 
 class Solution(NamedTuple):
@@ -165,11 +166,13 @@ class Block:
         return root, redundant
 
 
-def tied_groups(net: Network, nodes: Collection[int], evidence: Evidence) -> list[list[int]]:
+def connected_blocks(
+    net: Structure, nodes: Collection[int], known: Collection[int]
+) -> list[list[int]]:
     """Split the continuous ones among these nodes, which include their own ancestors, into blocks."""
     continuous = [node for node in nodes if not net.sizes[node]]
     label = components(
-        (node, *evidence.free(net.conditionals[node].continuous)) for node in continuous
+        (node, *(v for v in net.families[node].continuous if v not in known)) for node in continuous
     )
     groups = defaultdict(list)
     for node in continuous:

@@ -10,12 +10,11 @@ from leibler.core.errors import TooLargeError, UndefinedError
 from leibler.core.memory import Budget
 from leibler.graph.walks import reachable
 from leibler.inference.discrete.marginals import require_defined
-from leibler.inference.gaussian.absorb import absorbed
+from leibler.inference.gaussian.absorb import absorbed, clamp
 from leibler.inference.gaussian.sweep import identity_probe, measure
 from leibler.inference.planner.query import Query
 from leibler.network import Network
 from leibler.network.evidence import Evidence
-from leibler.queries.causal import clamp
 
 Found = dict[Scope, tuple[Floats, Floats]]
 _CHEAP_CONFIGURATIONS, _BYTES_EACH = 4096, 4000

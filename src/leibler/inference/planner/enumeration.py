@@ -14,25 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leibler.core.arrays import Floats, Ints, Scope, flat_index, is_missing, log
-from leibler.inference.planner.query import Question
+from leibler.inference.planner.questions import Cases, Question
 from leibler.network import Conditional, Network
 from leibler.network.evidence import Evidence
 
 _FILLING_NS, _MEMBER_NS = 30, 12
 _WORST_CONDITION, _LARGEST_IN_SDS = 1e6, 1e10
 """Past these, a precision matrix or a residual would lose too many digits."""
-
-
-class Cases(NamedTuple):
-    """The weighted values that a question's nodes may have, in the rows that lack any of them."""
-
-    row: Ints
-    weight: Floats
-    cell: Ints
-    """The position in a flattened table over the discrete nodes."""
-    mean: Floats
-    """Axes: the cases, then the continuous nodes."""
-    covariance: Floats
 
 
 class _View(NamedTuple):

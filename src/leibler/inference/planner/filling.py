@@ -8,7 +8,7 @@ import numpy as np
 from leibler.core.arrays import Floats, Ints, code_type
 from leibler.core.memory import Budget
 from leibler.graph.walks import reachable
-from leibler.inference.planner.query import Question
+from leibler.inference.planner.questions import Question
 from leibler.inference.planner.rows import answer_rows
 from leibler.network import Network
 from leibler.network.evidence import Evidence

@@ -3,42 +3,22 @@
 import math
 from collections.abc import Collection, Sequence
 from functools import cached_property, reduce
-from typing import NamedTuple
 
 import numpy as np
 
 from leibler.core.arrays import Floats, Ints, Scope, expand, first_index
 from leibler.core.errors import listing
 from leibler.core.memory import Budget
+from leibler.core.moments import Moments
 from leibler.graph.walks import components, reachable
 from leibler.inference.cover import REMEDY, cover
 from leibler.inference.discrete.contraction import LOGARITHMIC, maximise
 from leibler.inference.discrete.marginals import Group, Marginals, undefined_error
-from leibler.inference.gaussian.conditioning import Block, Solution, tied_groups
+from leibler.inference.gaussian.conditioning import Block, Solution, connected_blocks
 from leibler.inference.masses import LogWeights, alike, log_part
+from leibler.inference.planner.questions import Answer, Question
 from leibler.network import Network
 from leibler.network.evidence import Evidence
-
-
-class Question(NamedTuple):
-    """Discrete nodes whose joint posterior is wanted, and continuous ones whose moments are, given those."""
-
-    discrete: Scope
-    continuous: Scope = ()
-
-    @classmethod
-    def about(cls, net: Network, node: int) -> "Question":
-        return cls((node,)) if net.sizes[node] else cls((), (node,))
-
-
-class Answer(NamedTuple):
-    """Leading axes: `scope`, then the rows. Nodes that the evidence knows are left out."""
-
-    scope: Scope
-    """The question's discrete nodes, then any other switches that the moments depend on."""
-    weight: Floats
-    mean: Floats | None = None
-    root: Floats | None = None
 
 
 class Query:
@@ -59,7 +39,7 @@ class Query:
         targets = {node for question in questions for node in evidence.free(question.continuous)}
         self._blocks = [
             Block(net, nodes, evidence, targets)
-            for nodes in tied_groups(net, self._ancestry, evidence)
+            for nodes in connected_blocks(net.structure, self._ancestry, evidence.known)
         ]
         self._require_room(self._blocks)
         self._sources = self._plan_moments() if targets else {}
@@ -175,7 +155,7 @@ class Query:
         for i, (question, scope, weight) in enumerate(
             zip(self.questions, self._scopes, tables, strict=False)
         ):
-            answer = Answer(evidence.free(scope), weight)
+            answer = Answer.of_table(evidence.free(scope), weight)
             if block := self._sources.get(i):
                 picked = [block.targets.index(node) for node in evidence.free(question.continuous)]
                 _, mean, root = solved[block]
@@ -183,7 +163,7 @@ class Query:
                     expand(x, block.switches, answer.scope)
                     for x in (mean[..., picked], root[..., picked, :])
                 )
-                answer = Answer(answer.scope, weight, mean, root)
+                answer = Answer(answer.scope, Moments(weight, mean, root))
             answers.append(answer)
         return log_evidence, answers
 

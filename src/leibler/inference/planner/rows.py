@@ -10,8 +10,9 @@ from leibler.core.arrays import Floats, Ints, Scope, distinct_rows, expand, is_m
 from leibler.core.errors import InexactError, TooLargeError
 from leibler.core.memory import Budget
 from leibler.graph.walks import reachable
-from leibler.inference.planner.enumeration import Cases, Holes, suits
-from leibler.inference.planner.query import Answer, Choice, Query, Question
+from leibler.inference.planner.enumeration import Holes, suits
+from leibler.inference.planner.query import Choice, Query
+from leibler.inference.planner.questions import Answer, Cases, Question
 from leibler.network import Network
 from leibler.network.evidence import Evidence
 
@@ -247,9 +248,11 @@ def _cases(net: Network, evidence: Evidence, question: Question, answer: Answer)
     )
     for position in np.flatnonzero(~hidden):
         mean[:, position] = evidence.known[continuous[position]][row]
-    if answer.mean is not None and answer.root is not None:
-        mean[:, hidden] = np.broadcast_to(answer.mean, weight.shape + answer.mean.shape[-1:])[kept]
-        matrices = answer.root @ answer.root.mT
+    if hidden.any():
+        mean[:, hidden] = np.broadcast_to(
+            answer.moments.mean, weight.shape + answer.moments.mean.shape[-1:]
+        )[kept]
+        matrices = answer.moments.root @ answer.moments.root.mT
         first, second = np.ix_(hidden, hidden)
         covariance[:, first, second] = np.broadcast_to(
             matrices, weight.shape + matrices.shape[-2:]

@@ -12,9 +12,8 @@ from leibler.core.progress import Clock
 from leibler.data.dataset import Table
 from leibler.data.statistics.local import Statistics
 from leibler.data.statistics.moments import merged, moments_by_cell
-from leibler.inference.planner.enumeration import Cases
-from leibler.inference.planner.query import Question
-from leibler.inference.planner.rows import answer_rows
+from leibler.inference.planner.kept import KeptPlans
+from leibler.inference.planner.questions import Cases, Question
 from leibler.learning.models.parameters import Summary, variables
 from leibler.network import Family, Network
 from leibler.network.evidence import Evidence
@@ -66,20 +65,22 @@ class IncompleteRows:
             complete = [_where_complete(batch, family, budget) for family in families]
             self.complete = merged(self.complete, complete) if start else complete
             self._batches.append(_distinct_incomplete(batch, start))
+        questions = [Question(*variables(family)) for family in families]
+        engine = Budget(min(budget.limit / 3, _MOST_ENGINE_BYTES))
+        room = engine.limit / 2 / len(self._batches)
+        self._plans = [KeptPlans(questions, engine, room) for _ in self._batches]
 
     def __sizeof__(self) -> int:
         return self._table.__sizeof__()
 
     def expect(self, net: Network, clock: Clock) -> Expectation:
-        questions = [Question(*variables(family)) for family in net.families]
-        engine = Budget(min(self._budget.limit / 3, _MOST_ENGINE_BYTES))
         totals = list(self.complete)
         log_likelihood = 0.0
-        for batch in self._batches:
+        for batch, plans in zip(self._batches, self._plans, strict=True):
             evidence = Evidence.of(
                 len(batch.rows), dict(enumerate(self._table.rows(batch.rows).columns))
             )
-            for rows, logs, answers in answer_rows(net, evidence, questions, engine):
+            for rows, logs, answers in plans.run(net, evidence):
                 weights = batch.weights[rows]
                 log_likelihood += float(weights @ np.where(np.isfinite(logs), logs, 0.0))
                 totals = [
