@@ -1,14 +1,13 @@
 import pytest
 
-from leibler.inference.discrete import contraction as contract
-from leibler.inference.discrete import join_tree as plan
-from leibler.inference.gaussian import schedule
+from leibler.core.memory import Budget, Overheads
 
 
 @pytest.fixture(params=["as planned", "as if large"])
-def _strategy(request, monkeypatch):
-    """Send small networks down the paths that only large ones take."""
-    if request.param == "as if large":
-        monkeypatch.setattr(plan, "_LEAF_NS", 0)
-        monkeypatch.setattr(schedule, "_STEP_NS", 0)
-        monkeypatch.setattr(contract, "_SMALL", 0)
+def limit(request):
+    """A `memory_limit`. The second sends small networks down the paths that large ones take."""
+    if request.param == "as planned":
+        return None
+    budget = Budget()
+    budget.overheads = Overheads(join_tree_leaf=0, sweep_step=0)
+    return budget

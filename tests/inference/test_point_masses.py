@@ -83,23 +83,22 @@ def test_rival_point_masses_are_counted():
     assert lb.marginals(network, {"x": 0, "y": 0}).log_evidence == approx(LOG_PEAK)
 
 
-@pytest.mark.usefixtures("_strategy")
 @pytest.mark.parametrize("cheap_configurations", [0, 4096])
-def test_queries_match_enumeration(cheap_configurations, monkeypatch):
+def test_queries_match_enumeration(cheap_configurations, monkeypatch, limit):
     monkeypatch.setattr(downstream, "_CHEAP_CONFIGURATIONS", cheap_configurations)
     for seed in range(cheap_configurations, cheap_configurations + 25):
         network = spiked(seed)
         evidence = gappy(network, 1, seed).iloc[0].dropna().to_dict()
         worlds, log_evidence = oracles.posterior(network, evidence)
-        posterior = lb.marginals(network, evidence)
+        posterior = lb.marginals(network, evidence, memory_limit=limit)
         assert posterior.log_evidence == approx(log_evidence, abs=1e-6)
         for name, each in posterior.items():
             found = list(each.values()) if network.states[name] else [each.mean, each.sd**2]
             assert found == approx(oracles.marginal(network, worlds, name), abs=1e-6)
-        assert lb.most_probable(network, evidence).probability == approx(
+        assert lb.most_probable(network, evidence, memory_limit=limit).probability == approx(
             max(each[1] for each in worlds)
         )
-        for states, value in lb.joint(network, ["d2", "d0"], evidence).items():
+        for states, value in lb.joint(network, ["d2", "d0"], evidence, memory_limit=limit).items():
             assert value == approx(
                 sum(each[1] for each in worlds if (each[0]["d2"], each[0]["d0"]) == states)
             )

@@ -22,23 +22,23 @@ from tests.generators import (
 NAN = math.nan
 
 
-@pytest.mark.usefixtures("_strategy")
 @pytest.mark.parametrize("kind", KINDS)
-def test_random_networks_match_enumeration(kind):
+def test_random_networks_match_enumeration(kind, limit):
     for seed in range(25):
         p, q = random_pair(kind, seed, zeros=seed % 2)
-        assert lb.entropy(p) == approx(oracles.cross_entropy(p, p), rel=1e-9)
-        assert lb.cross_entropy(p, q) == approx(oracles.cross_entropy(p, q), rel=1e-9)
-        assert lb.kl_divergence(p, q) == approx(oracles.kl(p, q), rel=1e-9)
-        assert lb.kl_divergence(q, p) == approx(oracles.kl(q, p), rel=1e-9)
-        assert lb.kl_divergence(p, p) == 0
+        assert lb.entropy(p, memory_limit=limit) == approx(oracles.cross_entropy(p, p), rel=1e-9)
+        assert lb.cross_entropy(p, q, memory_limit=limit) == approx(
+            oracles.cross_entropy(p, q), rel=1e-9
+        )
+        assert lb.kl_divergence(p, q, memory_limit=limit) == approx(oracles.kl(p, q), rel=1e-9)
+        assert lb.kl_divergence(q, p, memory_limit=limit) == approx(oracles.kl(q, p), rel=1e-9)
+        assert lb.kl_divergence(p, p, memory_limit=limit) == 0
 
 
-@pytest.mark.usefixtures("_strategy")
 @pytest.mark.parametrize("sticky", [None, 0.8])
-def test_a_switching_chain_matches_enumeration(sticky):
+def test_a_switching_chain_matches_enumeration(sticky, limit):
     p, q = switching_chain(9, sticky=sticky), switching_chain(9, (0.2, 0.1))
-    assert lb.kl_divergence(p, q) == approx(oracles.kl(p, q), rel=1e-11)
+    assert lb.kl_divergence(p, q, memory_limit=limit) == approx(oracles.kl(p, q), rel=1e-11)
 
 
 def test_a_long_switching_chain_follows_its_recursion():

@@ -36,9 +36,8 @@ def test_a_rare_configuration_keeps_its_own_regression():
     assert [y.intercept[1, 1], y.sd[1, 1]] == approx([3, 13])
 
 
-@pytest.mark.usefixtures("_strategy")
 @pytest.mark.parametrize("kind", ["discrete", "mixed"])
-def test_the_parts_sum_to_the_divergence(kind):
+def test_the_parts_sum_to_the_divergence(kind, limit):
     for seed in range(12):
         p, q = random_pair(kind, seed, zeros=True)
         p = lb.Network(
@@ -47,8 +46,10 @@ def test_the_parts_sum_to_the_divergence(kind):
             else node
             for node, size in zip(p.members, p.sizes, strict=True)
         )
-        found = lb.compare(p, q)
-        assert found.structure + found.parameters == approx(lb.kl_divergence(p, q))
+        found = lb.compare(p, q, memory_limit=limit)
+        assert found.structure + found.parameters == approx(
+            lb.kl_divergence(p, q, memory_limit=limit)
+        )
 
 
 def test_mutual_information_of_a_rare_event():

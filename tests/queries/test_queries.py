@@ -29,33 +29,34 @@ def summary(each):
     return [each.mean, each.sd**2] if hasattr(each, "sd") else list(each.values())
 
 
-@pytest.mark.usefixtures("_strategy")
 @pytest.mark.parametrize("kind", KINDS)
-def test_queries_match_enumeration(kind):
+def test_queries_match_enumeration(kind, limit):
     for seed in range(30):
         network = random_pair(kind, seed, zeros=seed % 2)[0]
         evidence = random_evidence(network, seed)
         worlds, log_evidence = oracles.posterior(network, evidence)
-        posterior = lb.marginals(network, evidence)
+        posterior = lb.marginals(network, evidence, memory_limit=limit)
         assert posterior.log_evidence == approx(log_evidence, abs=1e-9)
         for name in network:
             assert summary(posterior[name]) == approx(
                 oracles.marginal(network, worlds, name), abs=1e-8
             )
         name = network.nodes[0]
-        assert summary(lb.marginals(network, evidence, name)[name]) == approx(
+        assert summary(lb.marginals(network, evidence, name, memory_limit=limit)[name]) == approx(
             summary(posterior[name])
         )
 
         world, weight, mean, _ = max(worlds, key=lambda each: each[1])
-        best = lb.most_probable(network, evidence)
+        best = lb.most_probable(network, evidence, memory_limit=limit)
         assert best == approx(
             world | dict(zip(oracles.continuous_names(network), mean, strict=True))
         )
         assert best.probability == approx(weight)
 
         if kind != "gaussian":
-            for states, value in lb.joint(network, ["d2", "d0"], evidence).items():
+            for states, value in lb.joint(
+                network, ["d2", "d0"], evidence, memory_limit=limit
+            ).items():
                 assert value == approx(
                     sum(each[1] for each in worlds if (each[0]["d2"], each[0]["d0"]) == states)
                 )
@@ -65,25 +66,26 @@ def test_queries_match_enumeration(kind):
                 weight * (cov + np.outer(mean - centre, mean - centre))
                 for _, weight, mean, cov in worlds
             )
-            found = lb.joint(network, ["x3", "x1"], evidence).covariance
+            found = lb.joint(network, ["x3", "x1"], evidence, memory_limit=limit).covariance
             assert found.to_numpy() == approx(spread[np.ix_([3, 1], [3, 1])], abs=1e-8)
 
 
-@pytest.mark.usefixtures("_strategy")
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("holes", [0, 0.1, 0.5])
-def test_rows_match_enumeration(kind, holes):
+def test_rows_match_enumeration(kind, holes, limit):
     for seed in range(4):
         network = random_pair(kind, seed, zeros=seed % 2)[0]
         rows = lb.sample(network, 12, seed=seed).iloc[:, seed % 2 :]
         rows = rows.mask(np.random.default_rng(seed).random(rows.shape) < holes)
         likelihoods, filled, target = (
-            lb.log_likelihood(network, rows),
-            lb.impute(network, rows),
+            lb.log_likelihood(network, rows, memory_limit=limit),
+            lb.impute(network, rows, memory_limit=limit),
             network.nodes[seed],
         )
         discrete = network.states[target] is not None
-        predicted = (lb.predict_proba if discrete else lb.predict)(network, rows, target)
+        predicted = (lb.predict_proba if discrete else lb.predict)(
+            network, rows, target, memory_limit=limit
+        )
         for i, row in rows.iterrows():
             evidence = row.dropna().to_dict()
             assert likelihoods[i] == approx(oracles.posterior(network, evidence)[1], abs=1e-9)

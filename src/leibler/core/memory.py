@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from numbers import Real
 from pathlib import Path, PurePosixPath
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from leibler.core.errors import InputError, Remedy, TooLargeError, Wording
 
@@ -16,10 +16,30 @@ _HUGE = 1e300  # A count of configurations can be too large for a float.
 _Item = TypeVar("_Item")
 
 
-class Budget:
-    """A limit in bytes: the one given, or else half of the memory that is available."""
+class Overheads(NamedTuple):
+    """Nanoseconds, roughly, that the interpreter spends on each part of a plan.
 
-    def __init__(self, limit: float | None = None) -> None:
+    They outweigh the arithmetic in a small network. With none, it is planned as a large one is.
+    """
+
+    join_tree_leaf: int = 30_000
+    sweep_step: int = 25_000
+
+
+class Budget:
+    """A limit in bytes: the one given, or else half of the memory that is available.
+
+    Attributes:
+        overheads: What plans are costed with. A budget can be given as any `memory_limit`, which
+            is how a test sets these.
+    """
+
+    overheads = Overheads()
+
+    def __init__(self, limit: "float | Budget | None" = None) -> None:
+        if isinstance(limit, Budget):
+            self.overheads = limit.overheads
+            limit = limit.limit
         if limit is not None and not (isinstance(limit, Real) and limit > 0):
             raise InputError(f"memory_limit must be a positive number of bytes, not {limit!r}")
         self._limit = limit
@@ -74,6 +94,7 @@ class _Rest(Budget):
     """A budget less some bytes that are held. Its refusals give the user's own limit."""
 
     def __init__(self, whole: Budget, held: float) -> None:
+        self.overheads = whole.overheads
         self._whole = whole
         self._held = held
 

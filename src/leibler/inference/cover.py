@@ -3,9 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol, TypeVar
 
+from leibler.core.errors import Remedy
 from leibler.core.memory import Budget
 
-REMEDY = "use estimate_marginals, estimate_entropy or estimate_kl, which sample instead"
+USE_SAMPLING = Remedy(
+    "samples",
+    wording="use estimate_marginals, estimate_entropy or estimate_kl, which sample instead",
+)
 
 
 class Costed(Protocol):
@@ -42,7 +46,7 @@ def cover(
 
     def settle(group: Sequence[int], whole: Plan) -> list[Plan]:
         if len(group) == 1:
-            budget.require(whole.memory, f"an exact answer for {name(group[0])}", REMEDY)
+            budget.require(whole.memory, f"an exact answer for {name(group[0])}", USE_SAMPLING)
             return [whole]
         if whole.work <= whole.overhead and budget.allows(whole.memory):
             return [whole]

@@ -19,7 +19,8 @@ from leibler.inference.discrete.marginals import (
     may_underflow,
     require_defined,
 )
-from leibler.inference.gaussian.sweep import identity_probe, measure
+from leibler.inference.gaussian.schedule import MixedScope
+from leibler.inference.gaussian.sweep import prior_moments
 from leibler.inference.masses import relative_to
 from leibler.information.measures import require_classical
 from leibler.information.terms import sum_in_parts
@@ -134,11 +135,10 @@ def _joints(
 
     for batch in budget.batches([place for place in shapes if place not in scopes], moment_bytes):
         probes = [
-            identity_probe(shapes[i].discrete, (*shapes[i].continuous, shapes[i].node))
-            for i in batch
+            MixedScope(shapes[i].discrete, (*shapes[i].continuous, shapes[i].node)) for i in batch
         ]
         rest = budget.less(2 * max(map(moment_bytes, batch)), "the largest regression")
-        for place, moments in zip(batch, measure(p, probes, rest, logs), strict=True):
+        for place, moments in zip(batch, prior_moments(p, probes, rest, logs), strict=True):
             yield place, moments.weight, moments
 
 

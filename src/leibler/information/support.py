@@ -10,7 +10,8 @@ from leibler.core.arrays import Bools, Floats, Scope, expand, first_index, union
 from leibler.core.memory import Budget
 from leibler.graph.walks import components
 from leibler.inference.discrete.marginals import marginal_tables, possible
-from leibler.inference.gaussian.sweep import identity_probe, measure
+from leibler.inference.gaussian.schedule import MixedScope
+from leibler.inference.gaussian.sweep import prior_moments
 from leibler.network import Conditional, Network
 
 _TOLERANCE = 1e-12
@@ -160,7 +161,7 @@ def _mix(
 
 def _magnitudes(p: Network, nodes: list[int], budget: Budget) -> dict[int, float]:
     """The root mean square of each node, which differences between supports are relative to."""
-    moments = measure(p, [identity_probe((), (node,)) for node in nodes], budget)
+    moments = prior_moments(p, [MixedScope((), (node,)) for node in nodes], budget)
     return {
         node: float(np.hypot(mean[0], root[0, 0]))
         for node, (_, mean, root) in zip(nodes, moments, strict=True)

@@ -13,8 +13,8 @@ from leibler.core.errors import InputError
 from leibler.core.memory import Budget
 from leibler.inference.discrete.marginals import marginal_tables
 from leibler.inference.gaussian import sparse as linear
-from leibler.inference.gaussian.schedule import Probe
-from leibler.inference.gaussian.sweep import measure
+from leibler.inference.gaussian.schedule import MixedScope
+from leibler.inference.gaussian.sweep import Sweep
 from leibler.information.align import Aligned
 from leibler.network import Conditional, Network
 
@@ -150,10 +150,11 @@ def _swept_terms(
     budget = budget.less(sum(sizes), f"comparing node {p.nodes[largest.node]!r}")
     probes = [_misfit_probe(p, a, b) for a, b in pairs]
 
+    scopes = [scope for scope, _ in probes]
+    found = Sweep(p.structure, scopes, budget, 2).run(p.conditionals, [each for _, each in probes])
+
     def configurations() -> Iterator[tuple[Floats, ...]]:
-        for (a, b), probe, (weight, mean, root) in zip(
-            pairs, probes, measure(p, probes, budget), strict=True
-        ):
+        for (a, b), probe, (weight, mean, root) in zip(pairs, scopes, found, strict=True):
             assert a.sd is not None
             assert b.sd is not None
             sd_p = _spread(a.sd, a.discrete, probe.discrete, weight.shape)
@@ -169,7 +170,7 @@ def _swept_terms(
     return _sums(weighted, configurations())
 
 
-def _misfit_probe(p: Network, a: Conditional, b: Conditional) -> Probe:
+def _misfit_probe(p: Network, a: Conditional, b: Conditional) -> tuple[MixedScope, Floats]:
     """Q's residual as two forms, in units of Q's sd: the gap between the means, and P's own residual.
 
     Subtracting the coefficients first leaves nothing to cancel later. P's residual is independent of the
@@ -193,7 +194,7 @@ def _misfit_probe(p: Network, a: Conditional, b: Conditional) -> Probe:
     elif not np.count_nonzero(forms[..., 1:]):  # Equal weights: the parents' moments do not matter.
         continuous, forms = (), forms[..., :1]
     sd = expand(b.sd, b.discrete, discrete)
-    return Probe(discrete, continuous, forms / (sd + (sd == 0))[..., None, None])
+    return MixedScope(discrete, continuous), forms / (sd + (sd == 0))[..., None, None]
 
 
 def _expected_logs(families: Sequence[Conditional], marginals: Iterable[Floats]) -> Floats:

@@ -21,7 +21,7 @@ from leibler.inference.discrete.ordering import min_fill
 BLOCK_ENTRIES = 2**16
 """How much of a clique is held at a time, where it cannot be summed by a matrix product."""
 
-_LEAF_NS, _ENTRY_NS = 30_000, 4
+_ENTRY_NS = 4
 _PARTNERS = 32
 
 
@@ -84,7 +84,7 @@ class Elimination:
         )
         self._rows = rows
         self._last = last
-        self.overhead = _LEAF_NS * len(self._leaves)
+        self.overhead = budget.overheads.join_tree_leaf * len(self._leaves)
         self._order = min_fill(self._leaves, sizes, sizes, budget, last)
         if 4 * self.overhead < self.work and (len(wanted) == 1 or self.work < 400 * self.overhead):
             unweighted = min_fill(self._leaves, sizes, [1] * len(sizes), budget, last)

@@ -11,7 +11,7 @@ from leibler.core.arrays import ROWS, Bools, Floats, Scope, expand, first_index,
 from leibler.core.errors import InexactError, UndefinedError, listing
 from leibler.core.memory import Budget
 from leibler.graph.walks import reachable
-from leibler.inference.cover import REMEDY, cover
+from leibler.inference.cover import USE_SAMPLING, cover
 from leibler.inference.discrete.contraction import LINEAR, LOGARITHMIC, Arithmetic, run
 from leibler.inference.discrete.join_tree import Elimination, Factor
 from leibler.inference.masses import LogWeights, alike, log_part, relative_to, unless_outweighed
@@ -70,7 +70,7 @@ class Group(Elimination):
         if arithmetic is not LINEAR:
             needed = self.memory_for(self.problem.entry_bytes, logs=True, traced=self._traced)
             self.problem.budget.require(
-                needed, "working on logarithms, as tiny probabilities need", REMEDY
+                needed, "working on logarithms, as tiny probabilities need", USE_SAMPLING
             )
         tables = []
         for node, sliced in zip(self.nodes, self._with_rows, strict=False):
@@ -131,7 +131,7 @@ class Marginals:
         sizes = {key: math.prod(net.shape(key)) for key in self._keys.values()}
         largest = max(sizes, key=sizes.__getitem__, default=())
         work = f"an exact answer for {listing(net.dag.names(largest)) or 'this evidence'}"
-        self.budget = budget.less(self.entry_bytes * sum(sizes.values()), work, REMEDY)
+        self.budget = budget.less(self.entry_bytes * sum(sizes.values()), work, USE_SAMPLING)
 
     def varying(self, scope: Scope) -> Scope:
         known, sizes = self.evidence.known, self.net.sizes

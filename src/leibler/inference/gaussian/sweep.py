@@ -1,153 +1,258 @@
 """Exact means and covariances of continuous nodes, without enumerating the discrete ones.
 
-Moments up to the second pass linearly through a Gaussian node, so a discrete node can be summed out as
-soon as its last child is added. Covariances are carried as square roots, a row of loadings on independent
-noise for each node, so that a small difference of large variables keeps its digits.
+The sweep adds nodes in topological order, and holds the moments of the continuous nodes that are
+still needed, in each configuration of the discrete nodes that are still needed. A discrete node is
+summed out as soon as its last child has been added. The result is then a mixture, and only its
+mean and covariance are kept: the weak marginal of Lauritzen (1992). Nothing is lost by that, since
+the first two moments of a linear Gaussian node depend only on the first two of its parents.
+
+Covariances are carried as square roots, as in `core.moments`.
 """
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from types import SimpleNamespace
+from typing import cast
 
 import numpy as np
 
 from leibler.core.arrays import Floats, Scope, expand, log
 from leibler.core.errors import listing
 from leibler.core.memory import Budget
-from leibler.core.moments import Moments, mixture, triangular
+from leibler.core.moments import Moments, triangular
 from leibler.graph.walks import components, reachable
-from leibler.inference.cover import REMEDY, cover
+from leibler.inference.cover import USE_SAMPLING, cover
 from leibler.inference.discrete.contraction import log_sum
 from leibler.inference.discrete.marginals import marginal_tables
-from leibler.inference.gaussian.schedule import Probe, Sweep, plan_sweep
+from leibler.inference.gaussian.schedule import MixedScope, Schedule, best_schedule
 from leibler.inference.masses import relative_to
-from leibler.network import Conditional, Network
+from leibler.network import Conditional, ConditionalTable, LinearGaussian, Network
+from leibler.network.structure import Structure
 
 
-def measure(
-    net: Network, probes: Sequence[Probe], budget: Budget, logs: bool = False
+class Sweep:
+    """A plan for the moments of some scopes. It holds no parameters.
+
+    It has a cost (see `cover.Costed`), and making it raises `TooLargeError` if it cannot fit.
+
+    Args:
+        structure: Every ancestor of the scopes must be a table or a linear Gaussian.
+        scopes: What is wanted.
+        budget: The memory limit.
+        combinations: If `run` will be given affine maps, the number of rows of each.
+    """
+
+    def __init__(
+        self,
+        structure: Structure,
+        scopes: Sequence[MixedScope],
+        budget: Budget,
+        combinations: int | None = None,
+    ) -> None:
+        self._structure = structure
+        self._scopes = scopes
+        self._result_bytes = sum(moment_bytes(structure, scope, combinations) for scope in scopes)
+        self._budget = budget.less(self._result_bytes, "keeping the moments", USE_SAMPLING)
+        self._schedules = [
+            schedule
+            for group in _related(structure, scopes)
+            for schedule in cover(group, self._schedule, self._budget, self._name)
+        ]
+
+    def _schedule(self, group: Sequence[int]) -> Schedule:
+        return best_schedule(self._structure, {i: self._scopes[i] for i in group}, self._budget)
+
+    def _name(self, i: int) -> str:
+        scope = self._scopes[i]
+        return listing(self._structure.dag.names(scope.discrete + scope.continuous))
+
+    @property
+    def overhead(self) -> float:
+        return sum(schedule.overhead for schedule in self._schedules)
+
+    @property
+    def work(self) -> float:
+        return sum(schedule.work for schedule in self._schedules)
+
+    @property
+    def memory(self) -> float:
+        largest = max((schedule.memory for schedule in self._schedules), default=0)
+        return self._result_bytes + largest
+
+    def run(
+        self,
+        conditionals: Sequence[Conditional],
+        maps: Sequence[Floats] | None = None,
+        logs: bool = False,
+    ) -> list[Moments]:
+        """The moments of each scope, with a leading axis for each of its discrete nodes.
+
+        Args:
+            conditionals: By position, with the families of the plan's structure.
+            maps: For each scope, an affine map of its continuous nodes, whose moments are wanted in
+                their place: (discrete nodes..., combinations, 1 + continuous nodes), constant first.
+            logs: Whether to give the weights as logarithms, which never underflow.
+        """
+        found: dict[int, Moments] = {}
+        # Callers check that the results which they use are finite.
+        with np.errstate(over="ignore", invalid="ignore"):
+            joints = self._initial_joints(conditionals, logs)
+            for schedule, joint in zip(self._schedules, joints, strict=True):
+                frontier = _Frontier(schedule, joint, logs)
+                for task, finished in schedule.steps:
+                    if task >= 0:
+                        frontier.add(conditionals[task])
+                    else:
+                        affine = None if maps is None else maps[~task]
+                        found[~task] = frontier.moments(self._scopes[~task], affine)
+                    frontier.remove(finished)
+                del frontier  # Before the next is made.
+        return [found[i] for i in range(len(self._scopes))]
+
+    def _initial_joints(self, conditionals: Sequence[Conditional], logs: bool) -> Iterator[Floats]:
+        """The joint distribution of the discrete nodes that each schedule starts with."""
+        # SHIM: until the discrete marginals take a structure and conditionals.
+        net = SimpleNamespace(**vars(self._structure), shape=self._structure.shape)
+        net.conditionals = conditionals
+        scopes = [schedule.initial for schedule in self._schedules]
+        return marginal_tables(cast(Network, net), scopes, self._budget, logs)
+
+
+def prior_moments(
+    net: Network, scopes: Sequence[MixedScope], budget: Budget, logs: bool = False
 ) -> list[Moments]:
-    """The moments of each probe. With `logs` the weights are logarithms, which never underflow."""
-    results = sum(
-        math.prod(net.shape(probe.discrete)) * (1 + probe.forms.shape[-2]) ** 2 for probe in probes
-    )
-    budget = budget.less(8 * results, "keeping the moments", REMEDY)
-    regressors = [family.continuous for family in net.conditionals]
-    needed = reachable(regressors, (node for probe in probes for node in probe.continuous))
-    ties = [(node, *regressors[node]) for node in needed] + [probe.continuous for probe in probes]
-    component = components(ties)
-    related = defaultdict(list)
-    for i, probe in enumerate(probes):
-        related[component[probe.continuous[0]] if probe.continuous else ~i].append(i)
-    rank = net.dag.ranks.__getitem__
-    sweeps = [
-        sweep
-        for group in related.values()
-        for sweep in cover(
-            sorted(group, key=lambda i: max(map(rank, probes[i].continuous), default=0)),
-            lambda part: plan_sweep(net, {i: probes[i] for i in part}, budget),
-            budget,
-            lambda i: listing(net.dag.names(probes[i].discrete + probes[i].continuous)),
-        )
-    ]
-    found: dict[int, Moments] = {}
-    with np.errstate(over="ignore", invalid="ignore"):  # Callers check the results that they use.
-        joints = marginal_tables(net, [sweep.given for sweep in sweeps], budget, logs)
-        for sweep, joint in zip(sweeps, joints, strict=True):
-            frontier = _Frontier(sweep, joint, logs)
-            for task, released in sweep.steps:
-                if task < 0:
-                    found[~task] = frontier.measure(probes[~task])
-                elif net.sizes[task]:
-                    frontier.add_discrete(net.conditionals[task])
-                else:
-                    frontier.add_gaussian(net.conditionals[task])
-                frontier.release(released)
-            del frontier
-    return [found[i] for i in range(len(probes))]
+    """Plan a sweep and run it once. See `Sweep.run`."""
+    return Sweep(net.structure, scopes, budget).run(net.conditionals, logs=logs)
 
 
-def identity_probe(discrete: Scope, continuous: Scope) -> Probe:
-    """A probe of the continuous nodes themselves."""
-    forms = np.eye(len(continuous), len(continuous) + 1, 1)
-    return Probe(discrete, continuous, forms.reshape((1,) * len(discrete) + forms.shape))
+def moment_bytes(structure: Structure, scope: MixedScope, combinations: int | None = None) -> int:
+    """The size of a scope's moments, or of those of so many combinations of its nodes."""
+    variables = len(scope.continuous) if combinations is None else combinations
+    return 8 * math.prod(structure.shape(scope.discrete)) * (1 + variables) ** 2
+
+
+def _related(structure: Structure, scopes: Sequence[MixedScope]) -> Iterable[list[int]]:
+    """The scopes' numbers, grouped by shared continuous ancestors, and in topological order."""
+    parents = [family.continuous for family in structure.families]
+    ancestors = reachable(parents, (node for scope in scopes for node in scope.continuous))
+    links = [(node, *parents[node]) for node in ancestors]
+    links += [scope.continuous for scope in scopes]
+    component = components(links)
+    groups = defaultdict(list)
+    for i, scope in enumerate(scopes):
+        label = component[scope.continuous[0]] if scope.continuous else ~i
+        groups[label].append(i)
+    rank = structure.dag.ranks.__getitem__
+    for group in groups.values():
+        yield sorted(group, key=lambda i: max(map(rank, scopes[i].continuous), default=0))
 
 
 class _Frontier:
-    """The live variables. `rows` has an axis for each discrete one, then a row for each continuous one.
+    """The joint moments of the nodes that have been added and are still needed.
 
-    Column 0 of a row is the mean, and the others are loadings. Row 0 is the constant 1.
+    Attributes:
+        discrete: The discrete nodes.
+        weight: (discrete nodes...): their joint probability, or its logarithm.
+        matrix: (discrete nodes..., variables, columns). A continuous node's row is its mean, then
+            its loadings on independent noise. Row 0 is the constant 1, so that an affine map of
+            the nodes is one matrix product.
+        columns_used: The later columns are room for the noise of nodes to come.
     """
 
-    def __init__(self, sweep: Sweep, joint: Floats, logs: bool) -> None:
+    def __init__(self, schedule: Schedule, joint: Floats, logs: bool) -> None:
         self.logs = logs
-        self.discrete = sweep.given
+        self.discrete = schedule.initial
         self.weight = joint
-        self.rows = np.zeros((*joint.shape, sweep.width, sweep.columns))
-        self.rows[..., 0, 0] = 1
-        self.used = 1
-        self.slots: dict[int, int] = {}
-        self.free = list(range(sweep.width - 1, 0, -1))
-        self.columns = sweep.columns
+        self.matrix = np.zeros((*joint.shape, schedule.variables, schedule.columns))
+        self.matrix[..., 0, 0] = 1
+        self.columns = schedule.columns
+        self.columns_used = 1
+        self.row_of: dict[int, int] = {}
+        self.free_rows = list(range(schedule.variables - 1, 0, -1))
 
-    def add_discrete(self, family: Conditional) -> None:
-        self.discrete = (family.node, *self.discrete)
-        table = expand(family.table, family.scope, self.discrete)
-        self.weight = self.weight + log(table) if self.logs else self.weight * table
-        self.rows = np.repeat(self.rows[None], family.table.shape[-1], axis=0)
+    def add(self, conditional: Conditional) -> None:
+        """Add a node whose parents are all here."""
+        gaussian = conditional.as_linear_gaussian()
+        if gaussian is not None:
+            self._add_gaussian(gaussian)
+            return
+        table = conditional.as_table()
+        assert table is not None, "a sweep is planned only over closed forms"
+        self._add_table(table)
 
-    def add_gaussian(self, family: Conditional) -> None:
-        assert family.sd is not None
-        if self.used == self.columns:
-            self._store(self.rows, fold=True)
-        row = self._apply(family.table[..., None, :], family.discrete, family.continuous)
-        slot = self.slots[family.node] = self.free.pop()
-        self.rows[..., slot : slot + 1, : self.used] = row
-        self.rows[..., slot, self.used] = expand(family.sd, family.discrete, self.discrete)
-        self.used += 1
+    def _add_table(self, table: ConditionalTable) -> None:
+        self.discrete = (table.node, *self.discrete)
+        probs = expand(table.probs, table.scope, self.discrete)
+        self.weight = self.weight + log(probs) if self.logs else self.weight * probs
+        self.matrix = np.repeat(self.matrix[None], table.family.size, axis=0)
 
-    def measure(self, probe: Probe) -> Moments:
-        rows = self._apply(probe.forms, probe.discrete, probe.continuous)
-        weight, rows = self._mixed(rows, probe.discrete)
-        return Moments(weight, rows[..., 0].copy(), triangular(rows[..., 1:]))
+    def _add_gaussian(self, gaussian: LinearGaussian) -> None:
+        if self.columns_used == self.columns:
+            self._store(self.matrix[..., 0], triangular(self.matrix[..., 1:]))
+        family = gaussian.family
+        coefficients = expand(gaussian.coefficients, family.discrete, self.discrete)
+        inherited = coefficients[..., None, :] @ self._rows(family.continuous)
+        own_noise = expand(gaussian.sd, family.discrete, self.discrete)
+        row = self.free_rows.pop()
+        self.row_of[family.node] = row
+        self.matrix[..., row : row + 1, : self.columns_used] = inherited
+        self.matrix[..., row, self.columns_used] = own_noise
+        self.columns_used += 1
 
-    def release(self, nodes: list[int]) -> None:
+    def moments(self, scope: MixedScope, affine: Floats | None) -> Moments:
+        """The moments of a scope's continuous nodes, or of an affine map of them."""
+        rows = self._rows(scope.continuous)
+        if affine is None:
+            rows = rows[..., 1:, :]
+        else:
+            rows = expand(affine, scope.discrete, self.discrete) @ rows
+        found = self._weak_marginal(rows, scope.discrete)
+        # A view of the mean would keep all the loadings in memory.
+        return Moments(found.weight, found.mean.copy(), triangular(found.root))
+
+    def remove(self, nodes: list[int]) -> None:
+        """Forget these continuous nodes, and sum out these discrete ones."""
         summed = []
         for node in nodes:
-            if node in self.slots:
-                self.free.append(self.slots.pop(node))
+            if node in self.row_of:
+                self.free_rows.append(self.row_of.pop(node))
             else:
                 summed.append(node)
-        if summed:
-            kept = tuple(node for node in self.discrete if node not in summed)
-            self.weight, rows = self._mixed(self.rows[..., : self.used], kept)
-            self.discrete = kept
-            self._store(rows, fold=rows.shape[-1] >= self.columns)
+        if not summed:
+            return
+        kept = tuple(node for node in self.discrete if node not in summed)
+        rest = self._weak_marginal(self.matrix[..., : self.columns_used], kept)
+        if 1 + rest.root.shape[-1] >= self.columns:
+            rest = rest.compact()
+        self.discrete = kept
+        self.weight = rest.weight
+        self._store(rest.mean, rest.root)
 
-    def _apply(self, forms: Floats, discrete: Scope, continuous: Scope) -> Floats:
-        slots = [0, *map(self.slots.__getitem__, continuous)]
-        rows: Floats = expand(forms, discrete, self.discrete) @ self.rows[..., slots, : self.used]
-        return rows
+    def _rows(self, continuous: Scope) -> Floats:
+        """(discrete nodes..., 1 + these nodes, columns in use), with the constant first."""
+        rows = [0, *map(self.row_of.__getitem__, continuous)]
+        return self.matrix[..., rows, : self.columns_used]
 
-    def _mixed(self, rows: Floats, kept: Scope) -> tuple[Floats, Floats]:
-        """Sum out all discrete nodes but `kept`."""
+    def _weak_marginal(self, rows: Floats, kept: Scope) -> Moments:
+        """The moments of these rows, with all discrete nodes but `kept` summed out."""
         if kept == self.discrete:
-            return self.weight, rows
+            return Moments(self.weight, rows[..., 0], rows[..., 1:])
+        # Gather the nodes to be summed out into one last axis of configurations.
         order = kept + tuple(node for node in self.discrete if node not in kept)
         weights = expand(self.weight, self.discrete, order)
-        shape = weights.shape[: len(kept)]
-        weights = weights.reshape(*shape, -1)
+        weights = weights.reshape(*weights.shape[: len(kept)], -1)
         rows = expand(rows, self.discrete, order).reshape(*weights.shape, *rows.shape[-2:])
         if not self.logs:
-            return mixture(weights, rows)
+            return Moments(weights, rows[..., 0], rows[..., 1:]).pooled()
         total = log_sum(weights, (-1,))
-        return total, mixture(np.exp(relative_to(weights, total[..., None])), rows)[1]
+        shares = np.exp(relative_to(weights, total[..., None]))
+        return Moments(shares, rows[..., 0], rows[..., 1:]).pooled()._replace(weight=total)
 
-    def _store(self, rows: Floats, fold: bool) -> None:
-        """Keep these rows. Folding rotates the loadings into as many columns as there are rows."""
-        loadings = triangular(rows[..., 1:]) if fold else rows[..., 1:]
-        self.used = 1 + loadings.shape[-1]
-        self.columns = max(self.columns, self.used + 1)
-        self.rows = np.zeros((*rows.shape[:-1], self.columns))
-        self.rows[..., 0] = rows[..., 0]
-        self.rows[..., 1 : self.used] = loadings
+    def _store(self, mean: Floats, root: Floats) -> None:
+        """Start a new matrix from these moments, with room for at least one more node."""
+        self.columns_used = 1 + root.shape[-1]
+        self.columns = max(self.columns, self.columns_used + 1)
+        self.matrix = np.zeros((*mean.shape, self.columns))
+        self.matrix[..., 0] = mean
+        self.matrix[..., 1 : self.columns_used] = root

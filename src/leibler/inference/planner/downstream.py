@@ -11,7 +11,8 @@ from leibler.core.memory import Budget
 from leibler.graph.walks import reachable
 from leibler.inference.discrete.marginals import require_defined
 from leibler.inference.gaussian.absorb import absorbed, clamp
-from leibler.inference.gaussian.sweep import identity_probe, measure
+from leibler.inference.gaussian.schedule import MixedScope
+from leibler.inference.gaussian.sweep import prior_moments
 from leibler.inference.planner.query import Query
 from leibler.network import Network
 from leibler.network.evidence import Evidence
@@ -41,6 +42,7 @@ def downstream_moments(net: Network, coded: Evidence, groups: list[Scope], budge
         }
         if dear := [group for group in rest if counts[group] > _CHEAP_CONFIGURATIONS]:
             tighter = Budget(min(budget.limit, _BYTES_EACH * max(counts.values())))
+            tighter.overheads = budget.overheads
             with suppress(TooLargeError):
                 found |= _swept(absorbed(net, coded, tighter), coded, dear, tighter)
     return found
@@ -68,7 +70,7 @@ def _swept(net: Network, coded: Evidence, groups: list[Scope], budget: Budget) -
         if Query(net, coded, [], budget).run(coded)[0][0] > -math.inf:
             raise
         return {}  # The evidence is impossible, which the caller goes on to report.
-    found = measure(clamped, [identity_probe((), group) for group in groups], budget)
+    found = prior_moments(clamped, [MixedScope((), group) for group in groups], budget)
     return {
         group: (moments.mean, moments.root) for group, moments in zip(groups, found, strict=True)
     }

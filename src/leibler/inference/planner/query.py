@@ -11,7 +11,7 @@ from leibler.core.errors import listing
 from leibler.core.memory import Budget
 from leibler.core.moments import Moments
 from leibler.graph.walks import components, reachable
-from leibler.inference.cover import REMEDY, cover
+from leibler.inference.cover import USE_SAMPLING, cover
 from leibler.inference.discrete.contraction import LOGARITHMIC, maximise
 from leibler.inference.discrete.marginals import Group, Marginals, undefined_error
 from leibler.inference.gaussian.conditioning import Block, Solution, connected_blocks
@@ -71,8 +71,8 @@ class Query:
             else "the moments"
         )
         kept = sum(block.kept for block in blocks)
-        self.budget.require(largest.memory + kept - largest.kept, work, REMEDY)
-        return self.budget.less(2 * kept, work, REMEDY)  # The answers hold copies.
+        self.budget.require(largest.memory + kept - largest.kept, work, USE_SAMPLING)
+        return self.budget.less(2 * kept, work, USE_SAMPLING)  # The answers hold copies.
 
     def _plan_moments(self) -> dict[int, Block]:
         """The block that gives each question's moments: one of the evidence's, or one extended to reach it."""
