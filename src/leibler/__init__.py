@@ -7,7 +7,7 @@ from leibler.report.notebook import notebook_picture as _notebook_picture
 
 __version__ = "0.1.0"
 
-# The public names are listed in __init__.pyi, where type checkers see them. Each loads on first use.
+# The public names are in __init__.pyi, where type checkers see them. Each loads on first use.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 _Pictured.draw = _notebook_picture

@@ -25,10 +25,11 @@ def listed(names: Names) -> list[str]:
 
 
 def conditions(given: Names) -> Names:
-    """Names to condition on, over all their values. Evidence is refused, as its values would be dropped."""
+    """Names to condition on. Evidence is refused, as its values would be dropped."""
     if isinstance(given, Mapping):
         raise InputError(
-            f"given is one name or a list of names, not {shorten(repr(given))}; values are not taken here"
+            f"given is one name or a list of names, not {shorten(repr(given))}; "
+            "values are not taken here"
         )
     return given
 
@@ -52,6 +53,7 @@ def generator(seed: Seed) -> np.random.Generator:
 
 
 def whole_number(value: float, name: str, least: int = 1) -> int:
+    """The argument `name` as an integer, which must be `least` or more."""
     if not (isinstance(value, Real) and least <= value < np.inf and value == int(value)):
         raise InputError(f"{name} must be a whole number of {least} or more, not {value!r}")
     return int(value)

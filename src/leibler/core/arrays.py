@@ -36,8 +36,10 @@ def first_index(mask: ArrayLike) -> tuple[int, ...]:
 
 
 def code_type(states: int) -> type[np.signedinteger[Any]]:
-    """The narrowest type for the codes of this many states, and -1. It is the one that pandas uses."""
-    return np.int8 if states < 127 else np.int16 if states < 32767 else np.int32
+    """The narrowest type for the codes of this many states, and -1, as pandas chooses it."""
+    if states < 127:
+        return np.int8
+    return np.int16 if states < 32767 else np.int32
 
 
 def is_missing(column: NDArray[Any]) -> Bools:
@@ -46,31 +48,38 @@ def is_missing(column: NDArray[Any]) -> Bools:
 
 
 def distinct_rows(columns: Sequence[NDArray[Any]], count: int) -> tuple[Ints, Ints]:
-    """The position of one example of each distinct row, and for every row the number of its example."""
-    key, bound = np.zeros(count, np.int64), 1
+    """The position of one example of each distinct row, and for each row its example's number.
+
+    Each row becomes one integer, with a digit for each column. Where a column of numbers has few
+    repeats, every row is taken as distinct.
+    """
+    keys = np.zeros(count, np.int64)
+    key_range = 1
     for column in columns if count > 1 else ():
         if column.dtype.kind == "f":
             values, column = np.unique(column, return_inverse=True)
-            if 2 * len(values) > count:  # Too few repeats to be worth finding.
+            if 2 * len(values) > count:
                 return np.arange(count), np.arange(count)
-        if size := int(column.max()) - int(column.min()):
-            if bound * (size + 1) >= 2**62:
-                values, key = np.unique(key, return_inverse=True)
-                bound = len(values)
-            key *= size + 1
-            key += column
-            bound *= size + 1
-    if bound == 1:
-        return np.arange(min(count, 1)), key
-    return np.unique(key, return_index=True, return_inverse=True)[1:]
+        base = int(column.max()) - int(column.min()) + 1
+        if base == 1:
+            continue
+        if key_range * base >= 2**62:  # Number the keys afresh before they overflow.
+            values, keys = np.unique(keys, return_inverse=True)
+            key_range = len(values)
+        keys *= base
+        keys += column
+        key_range *= base
+    if key_range == 1:
+        return np.arange(min(count, 1)), keys
+    _, examples, copies = np.unique(keys, return_index=True, return_inverse=True)
+    return examples, copies
 
 
 def flat_index(codes: list[NDArray[Any]], sizes: tuple[int, ...]) -> Ints:
-    """Each row's position in a flattened table, in the narrowest type that holds it, which is the fastest."""
+    """Each row's position in a flattened table of this shape, given its code on each axis."""
     entries = math.prod(sizes)
-    index: Ints = codes[0].astype(
-        np.int16 if entries < 2**15 else np.int32 if entries < 2**31 else np.int64
-    )
+    wide_enough = np.int32 if entries < 2**31 else np.int64
+    index: Ints = codes[0].astype(np.int16 if entries < 2**15 else wide_enough)  # Narrow is fast.
     for column, size in zip(codes[1:], sizes[1:], strict=True):
         index *= size
         index += column

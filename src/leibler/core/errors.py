@@ -27,7 +27,7 @@ Wording = str | Remedy
 
 
 class Worded(Exception):
-    """A message in parts, which are text or remedies: `InputError("...; pass ", Remedy("sheet"))`."""
+    """A message in parts, of text or remedies: `InputError("...; pass ", Remedy("sheet"))`."""
 
     @property
     def remedies(self) -> list[Remedy]:
@@ -63,7 +63,7 @@ class ImpossibleEvidenceError(InputError):
 
 
 class InexactError(InputError):
-    """A GP node with an unobserved parent leaves no exact answer."""
+    """The answer depends on a node with no closed form, such as a GP node of unobserved parents."""
 
 
 class TooLargeError(LeiblerError):
@@ -93,12 +93,8 @@ def shorten(text: str, most: int = 80) -> str:
 def unknown(problem: str, wanted: object, known: Iterable[object]) -> UnknownNameError:
     """The error for a name that is not among `known`, with the nearest ones."""
     by_text = {str(name).casefold(): name for name in known}
-    near = (
-        get_close_matches(shorten(str(wanted)).casefold(), by_text)
-        if isinstance(wanted, str)
-        else []
-    )
-    if near:
+    near = get_close_matches(shorten(str(wanted)).casefold(), by_text)
+    if near and isinstance(wanted, str):
         return UnknownNameError(
             f"{problem}; did you mean {listing(by_text[text] for text in near)}?"
         )

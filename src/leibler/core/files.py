@@ -18,7 +18,8 @@ from leibler.core.errors import InputError, TooLargeError, listing, shorten
 
 FilePath = str | os.PathLike[str]
 
-MAX_MODEL_BYTES = 256 * 2**20
+_MIB = 2**20
+MAX_MODEL_BYTES = 256 * _MIB
 """The largest model file, unpacked. The largest public networks take a few megabytes."""
 
 
@@ -57,57 +58,63 @@ def damaged(what: str) -> Iterator[None]:
 
 
 def unpacker(start: bytes) -> Callable[[Any], Any] | None:
-    """What opens a stream that begins with these bytes, if it is compressed. R uses all three kinds."""
+    """What opens a stream that begins with these bytes, if it is compressed. R uses all three."""
     marks = {rb"\x1f\x8b": "gzip", rb"BZh[1-9]1AY&SY": "bz2", rb"\xfd7zXZ": "lzma"}
-    return next(
-        (import_module(name).open for mark, name in marks.items() if re.match(mark, start)), None
-    )
+    for mark, module in marks.items():
+        if re.match(mark, start):
+            opener: Callable[[Any], Any] = import_module(module).open
+            return opener
+    return None
 
 
 def read_bytes(path: FilePath, most: int = MAX_MODEL_BYTES) -> bytes:
-    """A file's content, unpacked if it is compressed."""
+    """A file's content, unpacked if it is compressed. More than `most` bytes are refused."""
+    too_large = TooLargeError(f"the file holds more than {most // _MIB} MiB, the most that is read")
     with open(path, "rb") as file:
+        size = os.fstat(file.fileno()).st_size  # A pipe's is 0.
         if opener := unpacker(file.peek(10)):
             stream = opener(file)
-            content: bytes | None = b"".join(
-                islice(iter(lambda: stream.read(2**20), b""), most // 2**20 + 1)
-            )
-        elif (size := os.fstat(file.fileno()).st_size) <= most:
-            content = file.read(size or most + 1)  # A pipe has no size.
+            blocks = iter(lambda: stream.read(_MIB), b"")
+            content = b"".join(islice(blocks, most // _MIB + 1))
+        elif size > most:
+            raise too_large
         else:
-            content = None
-    if content is None or len(content) > most:
-        raise TooLargeError(f"the file holds more than {most // 2**20} MiB, the most that is read")
+            content = file.read(size or most + 1)
+    if len(content) > most:
+        raise too_large
     return content
 
 
 def read_document(content: bytes, format: str, version: int) -> dict[str, Any]:
     """The JSON object of one of Leibler's own formats."""
+    document = _parse_json(content, format)
+    found = document.get("format") if isinstance(document, dict) else None
+    if found != format:
+        raise InputError(f'this JSON is not a {format} file: its "format" is {found!r}')
+    found = document.get("version")
+    if not isinstance(found, int | float):
+        raise InputError(f'"version" must be a number without quotes, not {shorten(repr(found))}')
+    if found != version:
+        raise InputError(
+            f"the file has format version {found!r}, and this release reads version {version}; "
+            "a newer file needs a newer Leibler"
+        )
+    return dict(document)
+
+
+def _parse_json(content: bytes, format: str) -> Any:
     try:
-        document = json.loads(content, object_pairs_hook=_without_repeats)
+        return json.loads(content, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
         near = error.doc[error.pos : error.pos + 20].partition("\n")[0]
-        raise InputError(
-            f"line {error.lineno}: not valid JSON: {error.msg} (found {near!r})"
-        ) from None
+        message = f"line {error.lineno}: not valid JSON: {error.msg} (found {near!r})"
+        raise InputError(message) from None
     except RecursionError:
         raise InputError("the JSON is nested too deeply to be a model") from None
     except UnicodeError:
         raise InputError(f"expected a {format} file, which is JSON in UTF-8") from None
     except ValueError as error:
         raise InputError(str(error)) from None
-    if (found := document.get("format") if isinstance(document, dict) else None) != format:
-        raise InputError(f'this JSON is not a {format} file: its "format" is {found!r}')
-    if not isinstance(document.get("version"), int | float):
-        raise InputError(
-            f'"version" must be a number without quotes, not {shorten(repr(document.get("version")))}'
-        )
-    if document.get("version") != version:
-        raise InputError(
-            f"the file has format version {document.get('version')!r}, and this release reads version "
-            f"{version}; a newer file needs a newer Leibler"
-        )
-    return dict(document)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -120,10 +127,10 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def write_bytes(
     path: FilePath, content: bytes, *, compress: bool = False, model: bool = False
 ) -> None:
-    """Replace a file in one step, gzipped if its name ends in `.gz`. A failure leaves it as it was."""
+    """Replace a file in one step, gzipped if it ends in `.gz`. A failure leaves it as it was."""
     if model and len(content) > MAX_MODEL_BYTES:
         raise TooLargeError(
-            f"the model takes more than {MAX_MODEL_BYTES // 2**20} MiB, so it could not be read back"
+            f"the model takes more than {MAX_MODEL_BYTES // _MIB} MiB, so it could not be read back"
         )
     if compress or os.fspath(path).lower().endswith(".gz"):
         content = gzip.compress(content, compresslevel=6, mtime=0)

@@ -40,9 +40,9 @@ class Budget:
         if isinstance(limit, Budget):
             self.overheads = limit.overheads
             limit = limit.limit
+        self._limit = limit
         if limit is not None and not (isinstance(limit, Real) and limit > 0):
             raise InputError(f"memory_limit must be a positive number of bytes, not {limit!r}")
-        self._limit = limit
 
     @property
     def limit(self) -> float:
@@ -54,13 +54,14 @@ class Budget:
         return (self._limit is None and needed <= _ALWAYS_AVAILABLE) or needed <= self.limit
 
     def require(self, needed: float, work: str, *instead: Wording) -> None:
-        """Refuse `work` if it needs more than the limit. `instead` is what else the user could do."""
+        """Refuse `work` if it needs more than the limit. `instead` is what else would help."""
         if not self.allows(needed):
+            alternative = [", or ", *instead] if instead else []
             raise TooLargeError(
-                f"{work} needs at least {_size(needed)}, and the memory limit is {_size(self.limit)}. "
-                "Raise ",
+                f"{work} needs at least {_size(needed)}, "
+                f"and the memory limit is {_size(self.limit)}. Raise ",
                 Remedy("memory_limit", wording="memory_limit"),
-                *([", or ", *instead] if instead else []),
+                *alternative,
                 ".",
             )
 

@@ -51,18 +51,27 @@ def _loose_key(value: object) -> object:
 def match_states(values: Iterable[object], states: Sequence[State]) -> list[int]:
     """The position of each value among `states`, or -1.
 
-    An exact match comes first. Failing that, `1`, `1.0` and `"1"` are alike, as are `True`, `"true"` and
-    `"TRUE"`, and text is compared once it is `tidy`. A value that is like several states matches none.
+    An exact match comes first. Failing that, `1`, `1.0` and `"1"` are alike, as are `True`,
+    `"true"` and `"TRUE"`, and text is compared once it is `tidy`. A value that is like several
+    states matches none.
     """
     exact = {_exact_key(state): position for position, state in enumerate(states)}
     loose: dict[object, int] = {}
     positions = []
     for value in map(plain, values):
         position = exact.get(_exact_key(value)) if isinstance(value, State) else None
-        if position is None and not loose:
-            for candidate, key in enumerate(map(_loose_key, states)):
-                loose[key] = -1 if key in loose else candidate
-        positions.append(loose.get(_loose_key(value), -1) if position is None else position)
+        if position is None:
+            loose = loose or _loose_positions(states)
+            position = loose.get(_loose_key(value), -1)
+        positions.append(position)
+    return positions
+
+
+def _loose_positions(states: Sequence[State]) -> dict[object, int]:
+    """The position of each state by its loose key, or -1 where several share one."""
+    positions: dict[object, int] = {}
+    for position, key in enumerate(map(_loose_key, states)):
+        positions[key] = -1 if key in positions else position
     return positions
 
 

@@ -1,6 +1,5 @@
 """The immutable directed acyclic graph."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -11,6 +10,7 @@ from leibler.core.arguments import Names, as_name, listed
 from leibler.core.arrays import Scope
 from leibler.core.display import Pictured
 from leibler.core.errors import InputError, listing, shorten, unknown
+from leibler.graph.model_strings import model_string, parse_model_string
 from leibler.graph.orient import Orientation
 from leibler.graph.walks import open_walks, postorder, reachable
 
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from leibler.graph.pdag import Pdag
 
 Arc = tuple[str, str]
-_FAMILY = re.compile(r"\s*\[([^\[\]|:]+)(?:\|([^\[\]|]+))?\]\s*")
 
 
 class Dag(Pictured):
@@ -43,45 +42,24 @@ class Dag(Pictured):
             parents[child][parent] = None
         self.parent_indices: tuple[Scope, ...] = tuple(map(tuple, parents))
         self.depths = self._depths()
-        self._undecided = sorted(
-            {self.arc_indices(arc) for arc in checked_list(undecided, "undecided")}
-        )
-        if strays := [self.names(arc) for arc in self._undecided if arc[0] not in parents[arc[1]]]:
-            raise InputError(f"{listing(strays)} is listed as undecided, but is not an arc")
+        self._undecided = sorted(set(map(self.arc_indices, checked_list(undecided, "undecided"))))
+        strays = [
+            (parent, child) for parent, child in self._undecided if parent not in parents[child]
+        ]
+        if strays:
+            named = listing(self.named_pairs(strays))
+            raise InputError(f"{named} is listed as undecided, but is not an arc")
 
     @classmethod
     def from_string(cls, model: str) -> "Dag":
         """Read a model string such as `"[A][B|A][C|A:B]"`."""
-        if not isinstance(model, str):
-            raise InputError(
-                f"a model string is text such as '[A][B|A]', not {shorten(repr(model))}"
-            )
-        nodes, arcs, position = [], [], 0
-        while position < len(model):
-            family = _FAMILY.match(model, position)
-            if family is None:
-                raise InputError(
-                    f"the model string has {shorten(model[position:], 30)!r} at character {position + 1}; "
-                    "expected [node] or [node|parent:parent]"
-                )
-            nodes.append(family[1].strip())
-            arcs += [
-                (parent.strip(), nodes[-1])
-                for parent in (family[2].split(":") if family[2] else ())
-            ]
-            position = family.end()
-        return cls(nodes, arcs)
+        families = parse_model_string(model)
+        arcs = [(parent, child) for child, parents in families for parent in parents]
+        return cls([child for child, _ in families], arcs)
 
     def to_string(self) -> str:
         """The model string, which `from_string` and bnlearn read."""
-        if awkward := [name for name in self._nodes if re.search(r"[\[\]|:]|^\s|\s$", name)]:
-            raise InputError(
-                f"a model string cannot hold the names {listing(awkward)}; use .nodes and .arcs"
-            )
-        families = ((name, ":".join(self.parents(name))) for name in self._nodes)
-        return "".join(
-            f"[{name}|{parents}]" if parents else f"[{name}]" for name, parents in families
-        )
+        return model_string({name: self.parents(name) for name in self._nodes})
 
     @property
     def nodes(self) -> tuple[str, ...]:
@@ -121,32 +99,29 @@ class Dag(Pictured):
     def markov_blanket(self, node: str) -> tuple[str, ...]:
         """The node's parents, its children, and their other parents."""
         index = self.index(node)
-        heads = (index, *self.child_indices[index])
-        return self.names(
-            sorted(
-                {member for head in heads for member in (head, *self.parent_indices[head])}
-                - {index}
-            )
-        )
+        blanket = set(self.parent_indices[index])
+        for child in self.child_indices[index]:
+            blanket.update((child, *self.parent_indices[child]))
+        return self.names(sorted(blanket - {index}))
 
     def d_separated(self, x: Names, y: Names, given: Names = ()) -> bool:
-        """Whether the graph makes x and y independent given the others. Each is one name or several."""
+        """Whether the graph makes x and y independent given the others. Each may be several."""
         known = set(self.indices(given))
-        starts, ends = (set(self.indices(side)) - known for side in (x, y))
+        starts = set(self.indices(x)) - known
+        ends = set(self.indices(y)) - known
         walks = open_walks(self.parent_indices, self.child_indices, starts, known)
-        return ends.isdisjoint(starts | {node for node, _ in walks})
+        return ends.isdisjoint(starts | {end.node for end in walks})
 
     def moral_graph(self) -> "Pdag":
         """The undirected graph that joins all members of each family."""
         from leibler.graph.pdag import Pdag
 
-        return Pdag(
-            self._nodes,
-            edges=(e for node in self._nodes for e in combinations((node, *self.parents(node)), 2)),
-        )
+        families = [(node, *self.parents(node)) for node in self._nodes]
+        edges = [edge for family in families for edge in combinations(family, 2)]
+        return Pdag(self._nodes, edges=edges)
 
     def cpdag(self) -> "Pdag":
-        """The equivalence class: the arcs that all equivalent DAGs share, and edges for the rest."""
+        """The equivalence class: the arcs that all its DAGs share, and edges for the rest."""
         from leibler.graph.pdag import Pdag
 
         graph = Orientation.of_class(self.parent_indices)
@@ -157,6 +132,7 @@ class Dag(Pictured):
         return tuple(dict.fromkeys(map(self.index, listed(nodes))))
 
     def named_pairs(self, pairs: Iterable[Sequence[int]]) -> list[Arc]:
+        """The names of these pairs of positions."""
         return [(self._nodes[first], self._nodes[second]) for first, second in pairs]
 
     def index(self, node: str) -> int:
@@ -181,6 +157,7 @@ class Dag(Pictured):
 
     @cached_property
     def child_indices(self) -> tuple[Scope, ...]:
+        """The positions of each node's children."""
         children: list[list[int]] = [[] for _ in self._nodes]
         for child, parents in enumerate(self.parent_indices):
             for parent in parents:
@@ -205,7 +182,7 @@ class Dag(Pictured):
         return tuple(sorted(range(len(self._nodes)), key=self.order.__getitem__))
 
     def _depths(self) -> Scope:
-        """The length of the longest path into each node. Finding it proves that there is no cycle."""
+        """The length of the longest path into each node (Kahn, 1962). It refuses a cycle."""
         waiting = [len(parents) for parents in self.parent_indices]
         ready = [node for node, count in enumerate(waiting) if not count]
         depths = [0] * len(waiting)
@@ -222,12 +199,14 @@ class Dag(Pictured):
         return tuple(depths)
 
     def _cycle(self, waiting: list[int]) -> str:
+        """Word one cycle, found by walking up among the nodes that still wait for a parent."""
         steps: dict[int, int] = {}
         node = next(node for node, count in enumerate(waiting) if count)
         while node not in steps:
             steps[node] = len(steps)
             node = next(parent for parent in self.parent_indices[node] if waiting[parent])
-        return shorten(" -> ".join(self.names([node, *reversed(list(steps)[steps[node] :])])), 300)
+        cycle = list(steps)[steps[node] :]
+        return shorten(" -> ".join(self.names([node, *reversed(cycle)])), 300)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Dag):
@@ -260,7 +239,6 @@ def checked_names(names: Iterable[str], what: str) -> tuple[str, ...]:
         if not isinstance(name, str) or not name:
             raise InputError(f"{what} must be named by non-empty text, not {shorten(repr(name))}")
     if len(set(names)) < len(names):
-        raise InputError(
-            f"{what} repeat {listing(name for name, n in Counter(names).items() if n > 1)}"
-        )
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        raise InputError(f"{what} repeat {listing(repeated)}")
     return tuple(map(str, names))

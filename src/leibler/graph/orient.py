@@ -1,4 +1,4 @@
-"""Orienting edges, on indices: Meek's rules, and the extension of a partly directed graph to a DAG."""
+"""Directing edges: Meek's rules, and the extension of a partly directed graph to a DAG."""
 
 import heapq
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -10,7 +10,14 @@ Pair = tuple[int, int]
 
 
 class Orientation:
-    """A skeleton whose edges are being directed."""
+    """A skeleton whose edges are being directed. Each attribute has a set of nodes for each node.
+
+    Attributes:
+        adjacent: Its neighbours.
+        loose: Those to which its edge has no direction yet.
+        parents: Those whose edge points to it.
+        children: Those to which its edge points.
+    """
 
     def __init__(self, count: int, edges: Iterable[Sequence[int]]) -> None:
         self.adjacent: list[set[int]] = [set() for _ in range(count)]
@@ -26,14 +33,12 @@ class Orientation:
         cls, parents: Sequence[Sequence[int]], fixed: Iterable[Pair] = ()
     ) -> "Orientation":
         """The arcs shared by all DAGs that are equivalent to this one and have the `fixed` arcs."""
-        graph = cls(
-            len(parents),
-            ((parent, child) for child, family in enumerate(parents) for parent in family),
-        )
-        for child, family in enumerate(parents):
-            for parent in family:
-                if len(graph.adjacent[parent].intersection(family)) < len(family) - 1:
-                    graph.direct(parent, child)
+        arcs = [(parent, child) for child, family in enumerate(parents) for parent in family]
+        graph = cls(len(parents), arcs)
+        for parent, child in arcs:
+            married = graph.adjacent[parent].intersection(parents[child])
+            if len(married) < len(parents[child]) - 1:  # The arc is in a v-structure.
+                graph.direct(parent, child)
         for arc in fixed:
             graph.direct(*arc)
         graph.propagate()
@@ -51,17 +56,20 @@ class Orientation:
                         pending |= {a, b} | self.loose[a] | self.loose[b]
 
     def remove(self, a: int, b: int) -> None:
+        """Take out the edge between a and b."""
         for links in (self.adjacent, self.loose, self.parents, self.children):
             links[a].discard(b)
             links[b].discard(a)
 
     def direct(self, parent: int, child: int) -> None:
+        """Give an edge its direction."""
         self.loose[parent].discard(child)
         self.loose[child].discard(parent)
         self.parents[child].add(parent)
         self.children[parent].add(child)
 
     def arcs(self) -> list[Pair]:
+        """The directed pairs."""
         return [
             (parent, child)
             for child, family in enumerate(self.parents)
@@ -69,47 +77,52 @@ class Orientation:
         ]
 
     def edges(self) -> list[Pair]:
+        """The undirected pairs, each once."""
         return [(a, b) for a, others in enumerate(self.loose) for b in sorted(others) if a < b]
 
     def implied(self, a: int, b: int) -> bool:
         """Whether one of the four rules of Meek (1995) directs the edge from a to b."""
-        if not self.parents[a] <= self.adjacent[b] or self.children[a] & self.parents[b]:
+        if not self.parents[a] <= self.adjacent[b]:  # Rule 1: c -> a, and c is apart from b.
+            return True
+        if self.children[a] & self.parents[b]:  # Rule 2: a -> c -> b.
             return True
         between = self.parents[b] & self.adjacent[a]
-        return any(
-            d not in self.adjacent[c] for c, d in combinations(between & self.loose[a], 2)
-        ) or any(self.parents[c] & self.loose[a] - self.adjacent[b] - {b} for c in between)
+        for c, d in combinations(between & self.loose[a], 2):
+            if d not in self.adjacent[c]:  # Rule 3: a - c -> b and a - d -> b, c apart from d.
+                return True
+        apart_from_b = self.loose[a] - self.adjacent[b] - {b}
+        return any(self.parents[c] & apart_from_b for c in between)  # Rule 4: a - d -> c -> b.
 
     def closes_cycle(self, parent: int, child: int) -> bool:
+        """Whether this arc would make a cycle with the arcs so far."""
         return parent in reachable(self.children, [child])
 
     def extension(self, force: bool) -> Iterator[Pair | None]:
-        """Direct every edge with no cycle and no new collider (Dor and Tarsi, 1992), using up the graph.
+        """The arcs of a DAG with no cycle and no new collider (Dor and Tarsi, 1992).
 
-        Where that is impossible this yields `None`; or with `force` it accepts a collider and goes on.
+        It takes off one possible sink after another, and so uses up the graph. Where none is left
+        this yields `None`; or with `force` it accepts a collider and goes on.
         """
         left = set(range(len(self.adjacent)))
-        queue = [-node for node in reversed(range(len(left)))]
+        candidates = [-node for node in reversed(range(len(left)))]  # A heap, last node first.
         while left:
-            if queue:
-                node = -heapq.heappop(queue)
-                if node not in left or self.children[node] or self._new_colliders(node):
+            if candidates:
+                sink = -heapq.heappop(candidates)
+                if sink not in left or self.children[sink] or self._new_colliders(sink):
                     continue
             elif force:
-                node = min(
-                    (node for node in left if not self.children[node]), key=self._new_colliders
-                )
+                childless = [node for node in left if not self.children[node]]
+                sink = min(childless, key=self._new_colliders)
             else:
                 yield None
                 return
-            left.remove(node)
-            for other in sorted(self.adjacent[node]):
-                yield other, node
-                self.remove(other, node)
-                heapq.heappush(queue, -other)
+            left.remove(sink)
+            for other in sorted(self.adjacent[sink]):
+                yield other, sink
+                self.remove(other, sink)
+                heapq.heappush(candidates, -other)
 
     def _new_colliders(self, node: int) -> int:
+        """A count of the unjoined neighbours that would collide if this node were a sink."""
         around = self.adjacent[node]
-        return sum(
-            len(around) - 1 - len(around & self.adjacent[other]) for other in self.loose[node]
-        )
+        return sum(len(around - self.adjacent[other]) - 1 for other in self.loose[node])

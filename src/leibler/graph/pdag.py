@@ -19,13 +19,10 @@ class Pdag:
     def __init__(
         self, nodes: Iterable[str], arcs: Iterable[Arc] = (), edges: Iterable[Arc] = ()
     ) -> None:
-        self._directed = directed = Dag(nodes, arcs)
-        self._edges = {
-            (a, b)
-            for a, b in (
-                sorted(directed.arc_indices(edge)) for edge in checked_list(edges, "edges")
-            )
-        }
+        directed = Dag(nodes, arcs)
+        pairs = map(directed.arc_indices, checked_list(edges, "edges"))
+        self._directed = directed
+        self._edges = {(min(pair), max(pair)) for pair in pairs}
         for a, b in self._edges:
             if a == b or a in directed.parent_indices[b] or b in directed.parent_indices[a]:
                 raise InputError(
@@ -45,9 +42,8 @@ class Pdag:
     @property
     def edges(self) -> tuple[Arc, ...]:
         """The undirected pairs, each once and in alphabetical order."""
-        return tuple(
-            sorted((min(ends), max(ends)) for ends in map(self._directed.names, self._edges))
-        )
+        named = self._directed.named_pairs(self._edges)
+        return tuple(sorted((min(ends), max(ends)) for ends in named))
 
     def to_dag(self) -> Dag:
         """One DAG that directs every edge with no cycle and no new collider."""
@@ -59,17 +55,13 @@ class Pdag:
         if None in extended:
             raise InputError("no DAG directs these edges without a cycle or a new collider")
         named = self._directed.named_pairs(filter(None, extended))
-        return Dag(
-            self.nodes,
-            named,
-            undecided=[arc for arc in named if arc[0] not in self._directed.parents(arc[1])],
-        )
+        given = set(self.arcs)
+        return Dag(self.nodes, named, undecided=[arc for arc in named if arc not in given])
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Pdag) and (self._directed, self.edges) == (
-            other._directed,
-            other.edges,
-        )
+        if not isinstance(other, Pdag):
+            return False
+        return self._directed == other._directed and self.edges == other.edges
 
     def __hash__(self) -> int:
         return hash((self._directed, self.edges))

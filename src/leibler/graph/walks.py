@@ -1,6 +1,7 @@
-"""Traversals of a graph given as each node's neighbours, by index. None of them recurses."""
+"""Traversals of a graph given as each node's neighbours, by position. None of them recurses."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 Neighbours = Sequence[Iterable[int]] | Mapping[int, Iterable[int]]
 
@@ -21,48 +22,67 @@ def postorder(parents: Neighbours, starts: Iterable[int]) -> list[int]:
     """Each starting node in turn, after those of its ancestors that have not come yet."""
     order: list[int] = []
     seen: set[int] = set()
-    stack = [(-1, iter(starts))]
-    while stack:
-        for parent in stack[-1][1]:
+    path: list[int] = []
+    # The starts, then for each node on the path the parents that are still to be visited.
+    unvisited = [iter(starts)]
+    while unvisited:
+        for parent in unvisited[-1]:
             if parent not in seen:
                 seen.add(parent)
-                stack.append((parent, iter(parents[parent])))
+                path.append(parent)
+                unvisited.append(iter(parents[parent]))
                 break
         else:
-            order.append(stack.pop()[0])
-    return order[:-1]
+            unvisited.pop()
+            if path:
+                order.append(path.pop())
+    return order
 
 
 def components(groups: Iterable[Sequence[int]]) -> dict[int, int]:
-    """Label each node with one member of its component, where a group ties its members together."""
-    leader: dict[int, int] = {}
+    """Label each node with one member of its component, where a group joins all its members.
+
+    This is union-find with path halving (Tarjan and van Leeuwen, 1984).
+    """
+    above: dict[int, int] = {}
 
     def find(node: int) -> int:
-        while (above := leader.setdefault(node, node)) != node:
-            leader[node] = node = leader[above]
+        while above.setdefault(node, node) != node:
+            above[node] = above[above[node]]
+            node = above[node]
         return node
 
     for group in groups:
         if group:
             root = find(group[-1])
             for node in group[:-1]:
-                leader[find(node)] = root
-    return {node: find(node) for node in leader}
+                above[find(node)] = root
+    return {node: find(node) for node in above}
+
+
+class Arrival(NamedTuple):
+    """The end of a walk."""
+
+    node: int
+    from_parent: bool
+    causal: bool
+    """Whether every arc on the walk points onwards."""
 
 
 def open_walks(
     parents: Neighbours, children: Neighbours, starts: set[int], given: set[int]
-) -> set[tuple[int, bool]]:
-    """Where walks from `starts` that `given` does not block can end, and whether all their arcs point onwards."""
-    seen: set[tuple[int, bool, bool]] = set()
-    pending = [(node, False, True) for node in starts]
+) -> set[Arrival]:
+    """The ends of the walks from `starts` that `given` does not block (Shachter, 1998)."""
+    seen: set[Arrival] = set()
+    pending = [Arrival(node, from_parent=False, causal=True) for node in starts]
     for node, from_parent, causal in pending:
-        onward = [] if node in given else [(child, True, causal) for child in children[node]]
-        if from_parent == (
-            node in given
-        ):  # A collider passes only if it is given; any other node only if not.
-            onward += [(parent, False, False) for parent in parents[node]]
-        fresh = [state for state in onward if state not in seen and state[0] not in starts]
+        onward = []
+        if node not in given:
+            onward += [Arrival(child, True, causal) for child in children[node]]
+        # A collider lets a walk pass only if it is given, and any other node only if it is not.
+        if from_parent == (node in given):
+            onward += [Arrival(parent, False, False) for parent in parents[node]]
+        fresh = [each for each in onward if each not in seen and each.node not in starts]
         seen.update(fresh)
         pending += fresh
-    return {(node, causal) for node, _, causal in seen}
+    return seen

@@ -24,11 +24,16 @@ class Evidence:
 
     @classmethod
     def of(cls, count: int, columns: Mapping[int, NDArray[Any]]) -> "Evidence":
-        gaps = {node: np.count_nonzero(is_missing(column)) for node, column in columns.items()}
-        known = {node: columns[node] for node, gap in gaps.items() if not gap}
-        return cls(
-            count, known, {node: columns[node] for node, gap in gaps.items() if 0 < gap < count}
-        )
+        """Sort columns into known and partial ones, and leave out those with no value."""
+        known = {}
+        partial = {}
+        for node, column in columns.items():
+            gaps = np.count_nonzero(is_missing(column))
+            if not gaps:
+                known[node] = column
+            elif gaps < count:
+                partial[node] = column
+        return cls(count, known, partial)
 
     @property
     def columns(self) -> dict[int, NDArray[Any]]:
@@ -41,9 +46,8 @@ class Evidence:
     def select(self, rows: Ints | slice) -> "Evidence":
         """Some of the rows, with each node still counted as known or partial."""
         count = len(range(self.count)[rows]) if isinstance(rows, slice) else len(rows)
-        known, partial = (
-            {node: each[rows] for node, each in side.items()} for side in (self.known, self.partial)
-        )
+        known = {node: column[rows] for node, column in self.known.items()}
+        partial = {node: column[rows] for node, column in self.partial.items()}
         return Evidence(count, known, partial, self.soft)
 
     def loosened(self, nodes: Collection[int]) -> "Evidence":
@@ -54,10 +58,15 @@ class Evidence:
         )
 
     def free(self, scope: Scope) -> Scope:
+        """Those of these nodes that are not known."""
         return tuple([node for node in scope if node not in self.known])
 
     def gather(self, table: NDArray[Any], scope: Scope) -> NDArray[Any]:
-        """Look up the known nodes. The axes are then the free nodes, the rows, and any trailing ones."""
+        """Look up each row's known nodes in a table of (scope..., other axes...).
+
+        The result is (the scope's free nodes..., rows, other axes...). If no node of the scope is
+        known, the axis of rows has length 1.
+        """
         free = self.free(scope)
         if len(free) == len(scope):
             return expand(table, scope, (*scope, ROWS))

@@ -25,70 +25,77 @@ def random_dag(
 
     Args:
         nodes: The names, or how many to make up.
-        mean_parents: Each node draws a Poisson number of parents from those before it in a hidden order.
+        mean_parents: Each node draws a Poisson number of parents from those before it in a hidden
+            order.
         max_parents: A cap on that number.
         seed: A seed or a NumPy generator.
+
+    Returns:
+        The graph.
+
+    Example:
+        >>> import leibler as lb
+        >>> lb.random_dag(3, seed=0).nodes
+        ('x0', 'x1', 'x2')
     """
-    names = (
-        list(nodes)
-        if isinstance(nodes, Iterable)
-        else [f"x{i}" for i in range(whole_number(nodes, "nodes"))]
-    )
+    if isinstance(nodes, Iterable):
+        names = list(nodes)
+    else:
+        names = [f"x{i}" for i in range(whole_number(nodes, "nodes"))]
     if not mean_parents >= 0:
         raise InputError(f"mean_parents must be 0 or more, not {mean_parents!r}")
+    most = whole_number(max_parents, "max_parents", 0)
     rng = generator(seed)
     order = [names[i] for i in rng.permutation(len(names))]
-    counts = np.minimum(
-        rng.poisson(mean_parents, len(names)), whole_number(max_parents, "max_parents", 0)
-    )
-    draws = (
-        (i, rng.choice(i, min(count, i), replace=False)) for i, count in enumerate(counts) if i
-    )
-    return Dag(names, [(order[parent], order[i]) for i, parents in draws for parent in parents])
+    counts = rng.poisson(mean_parents, len(names))
+    arcs = []
+    for child in range(1, len(names)):
+        parents = rng.choice(child, min(counts[child], most, child), replace=False)
+        arcs += [(order[parent], order[child]) for parent in parents]
+    return Dag(names, arcs)
 
 
 def random_network(
     dag: Dag | HasDag | str, *, states: int | Mapping[str, int] = 2, seed: Seed = None
 ) -> Network:
-    """A network with random parameters: uniform rows of probabilities, and weights of size 0.5 to 1.5.
+    """A network with uniformly random rows of probabilities, and weights of size 0.5 to 1.5.
 
     Args:
         dag: The graph.
-        states: The number of states, for all nodes or by name. A node with 0, or with no entry, is Gaussian.
+        states: The number of states, for all nodes or by name. A node with 0, or with no entry, is
+            Gaussian.
         seed: A seed or a NumPy generator.
+
+    Returns:
+        The network.
+
+    Example:
+        >>> import leibler as lb
+        >>> lb.random_network("[a][b|a]", states={"a": 3}, seed=0)
+        <Network of 1 discrete and 1 Gaussian nodes, 1 arcs>
     """
-    graph, rng = as_dag(dag), generator(seed)
+    graph = as_dag(dag)
+    rng = generator(seed)
+    by_name = states if isinstance(states, Mapping) else dict.fromkeys(graph.nodes, states)
     sizes = [0] * len(graph.nodes)
-    for name, size in (
-        states if isinstance(states, Mapping) else dict.fromkeys(graph.nodes, states)
-    ).items():
+    for name, size in by_name.items():
         sizes[graph.index(name)] = whole_number(size, "states", 0)
-    nodes: list[Node] = []
-    for name, size, family in zip(graph.nodes, sizes, graph.parent_indices, strict=True):
-        shape, parents = (
-            tuple(sizes[parent] for parent in family if sizes[parent]),
-            graph.names(family),
-        )
-        Budget().require(
-            24 * math.prod(shape) * (size + len(family)),
-            f"the table of {name!r}",
-            "use fewer parents",
-        )
-        if size:
-            nodes.append(
-                Discrete(
-                    name,
-                    [f"s{i}" for i in range(size)],
-                    rng.dirichlet(np.ones(size), shape),
-                    parents,
-                )
-            )
-        else:
-            full = (*shape, len(family) - len(shape))
-            weights = rng.uniform(0.5, 1.5, full) * rng.choice([-1, 1], full)
-            nodes.append(
-                Gaussian(
-                    name, parents, rng.normal(size=shape), weights, rng.uniform(0.5, 1.5, shape)
-                )
-            )
+    nodes = []
+    for name, size, parents in zip(graph.nodes, sizes, graph.parent_indices, strict=True):
+        shape = tuple(sizes[parent] for parent in parents if sizes[parent])
+        nodes.append(_random_node(name, size, graph.names(parents), shape, rng))
     return Network(nodes)
+
+
+def _random_node(
+    name: str, size: int, parents: tuple[str, ...], shape: tuple[int, ...], rng: np.random.Generator
+) -> Node:
+    """A node of `size` states, whose discrete parents have the numbers of states in `shape`."""
+    needed = 24 * math.prod(shape) * (size + len(parents))
+    Budget().require(needed, f"the table of {name!r}", "use fewer parents")
+    if size:
+        states = [f"s{i}" for i in range(size)]
+        return Discrete(name, states, rng.dirichlet(np.ones(size), shape), parents)
+    with_regressors = (*shape, len(parents) - len(shape))
+    weights = rng.uniform(0.5, 1.5, with_regressors) * rng.choice([-1, 1], with_regressors)
+    return Gaussian(name, parents, rng.normal(size=shape), weights, rng.uniform(0.5, 1.5, shape))

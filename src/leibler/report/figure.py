@@ -15,16 +15,18 @@ else:
     Figure = optional("matplotlib.figure").Figure
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
-BLUE, RED, GREEN, PURPLE, SKY, GREY, INK = (
-    "#0072B2",
-    "#D55E00",
-    "#009E73",
-    "#CC79A7",
-    "#A6D4F0",
-    "#8A8F98",
-    "#1F2328",
-)
+BLUE = "#0072B2"
+RED = "#D55E00"
+GREEN = "#009E73"
+PURPLE = "#CC79A7"
+SKY = "#A6D4F0"
+GREY = "#8A8F98"
+INK = "#1F2328"
+
+_DOTS_AN_INCH = 150
 _MOST_PIXELS = 40e6
+_LONGEST_SIDE = 6e4
+"""In pixels. matplotlib refuses a little more."""
 
 
 class Picture(Figure):
@@ -38,25 +40,21 @@ class Picture(Figure):
             write_bytes(path, self.render(suffix(path)[1:]))
 
     def render(self, format: str) -> bytes:
+        """The content of a file in this format. The same picture always gives the same SVG."""
         width, height = self.get_size_inches()
+        dpi = min(
+            _DOTS_AN_INCH,
+            (_MOST_PIXELS / width / height) ** 0.5,
+            _LONGEST_SIDE / max(width, height),
+        )
+        settings = {"svg.fonttype": "none", "svg.hashsalt": "leibler"}
+        options: dict[str, Any] = {}
         buffer = io.BytesIO()
-        with (
-            optional("matplotlib").rc_context({"svg.fonttype": "none", "svg.hashsalt": "leibler"}),
-            warnings.catch_warnings(),
-        ):
-            if format == "svg":  # The viewer's fonts draw that text.
-                warnings.filterwarnings("ignore", "Glyph")
-            options: dict[str, Any] = (
-                {"metadata": dict.fromkeys(("Date", "Creator", "Type", "Format"))}
-                if format == "svg"
-                else {}
-            )
-            self.savefig(
-                buffer,
-                format=format,
-                dpi=min(150, (_MOST_PIXELS / width / height) ** 0.5, 6e4 / max(width, height)),
-                **options,
-            )
+        with optional("matplotlib").rc_context(settings), warnings.catch_warnings():
+            if format == "svg":
+                warnings.filterwarnings("ignore", "Glyph")  # The viewer's fonts draw that text.
+                options["metadata"] = dict.fromkeys(("Date", "Creator", "Type", "Format"))
+            self.savefig(buffer, format=format, dpi=dpi, **options)
         return buffer.getvalue()
 
     def _repr_svg_(self) -> str:
@@ -65,6 +63,5 @@ class Picture(Figure):
 
 def literal(label: object, most: int = 40) -> str:
     """A user's text, which matplotlib must not read as mathematics."""
-    return shorten(re.sub(r"[\x00-\x1f\x7f\ufffe\uffff]", " ", str(label)), most).replace(
-        "$", r"\$"
-    )
+    printable = re.sub(r"[\x00-\x1f\x7f\ufffe\uffff]", " ", str(label))
+    return shorten(printable, most).replace("$", r"\$")

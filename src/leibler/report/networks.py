@@ -21,11 +21,21 @@ if TYPE_CHECKING:
     from leibler.learning.strength import ArcStrength
 
 _MOST_STATES = 6
-DIFFERENCES = {
-    "in both": Style(),
-    "missing from Q": Style(RED, 1.8, "--"),
-    "only in Q": Style(BLUE, 1.8, ":"),
-    "reversed in Q": Style(GREEN, 1.8, "-."),
+_UNDECIDED = Style(dashes="--")
+_SHARED = Style()
+_MISSING = Style(RED, 1.8, "--")
+_EXTRA = Style(BLUE, 1.8, ":")
+_REVERSED = Style(GREEN, 1.8, "-.")
+_COMPARISON_LEGEND = {
+    "in both": _SHARED,
+    "missing from Q": _MISSING,
+    "only in Q": _EXTRA,
+    "reversed in Q": _REVERSED,
+}
+_STRENGTH_LEGEND = {
+    "in every sample": Style(INK, 3),
+    "direction unclear": Style(INK, 2, "--"),
+    "below the threshold": Style(GREY, 1, ":"),
 }
 
 
@@ -36,110 +46,138 @@ def plot_network(
     samples: int | None = None,
     memory_limit: float | None = None,
 ) -> Picture:
-    """A network with each node's marginal given the evidence; or a `Dag`, a `Pdag` or a model string as it is.
+    """A network with each node's marginal given the evidence.
 
-    Continuous nodes are rounded, observed ones have a heavy border, and arcs of open direction are dashed.
-    With `samples`, the marginals are estimated, from a fixed seed.
+    Continuous nodes are rounded, observed ones have a heavy border, and arcs of open direction
+    are dashed.
+
+    Args:
+        net: A network; or a `Dag`, a `Pdag` or a model string, which is drawn as it is.
+        evidence: As in `marginals`.
+        samples: Estimate the marginals from this many samples, with a fixed seed.
+        memory_limit: Bytes; by default half of what is available.
+
+    Returns:
+        A matplotlib figure with a `save(path)` method.
+
+    Example:
+        >>> import leibler as lb
+        >>> lb.plot_network("[rain][wet|rain]").save("graph.svg")
     """
     if isinstance(net, Pdag):
         links = dict.fromkeys(net.arcs, Style()) | dict.fromkeys(net.edges, Style(directed=False))
         return draw([Box(name) for name in net.nodes], links)
-    if not isinstance(net, Network):
-        dag = as_dag(net)
-        boxes = [Box(name) for name in dag.nodes]
+    dag = as_dag(net)
+    if isinstance(net, Network):
+        boxes = _marginal_boxes(net, evidence, samples, memory_limit)
     else:
-        dag = net.dag
-        posterior = (
-            marginals(net, evidence, memory_limit=memory_limit)
-            if samples is None
-            else estimate_marginals(net, evidence, samples=samples, seed=0)
-        )
-        boxes = [
-            Box(
-                name,
-                _lines(each),
-                rounded=isinstance(each, MeanAndSd),
-                marked=name in as_dict(evidence),
-            )
-            for name, each in posterior.items()
-        ]
-    undecided = dict.fromkeys(dag.undecided, Style(dashes="--"))
-    return draw(
-        boxes,
-        dict.fromkeys(dag.arcs, Style()) | undecided,
-        {"direction left open": Style(dashes="--")} if undecided else None,
-    )
+        boxes = [Box(name) for name in dag.nodes]
+    arrows = dict.fromkeys(dag.arcs, Style()) | dict.fromkeys(dag.undecided, _UNDECIDED)
+    return draw(boxes, arrows, {"direction left open": _UNDECIDED} if dag.undecided else None)
+
+
+def _marginal_boxes(
+    net: Network, evidence: Observed, samples: int | None, memory_limit: float | None
+) -> list[Box]:
+    if samples is None:
+        posterior = marginals(net, evidence, memory_limit=memory_limit)
+    else:
+        posterior = estimate_marginals(net, evidence, samples=samples, seed=0)
+    observed = net.dag.names(net.dag.indices(as_dict(evidence)))
+    return [
+        Box(name, _lines(each), rounded=isinstance(each, MeanAndSd), marked=name in observed)
+        for name, each in posterior.items()
+    ]
 
 
 def _lines(marginal: Any) -> list[Line]:
+    """A node's mean and sd, or a bar for each of its most probable states."""
     if isinstance(marginal, MeanAndSd):
         return [Line("mean", f"{marginal.mean:.4g}"), Line("sd", f"{marginal.sd:.3g}")]
-    pairs = list(marginal.items())
-    if len(pairs) > _MOST_STATES:
-        pairs.sort(key=lambda pair: -pair[1])
-        rest = pairs[_MOST_STATES - 1 :]
-        pairs[_MOST_STATES - 1 :] = [(f"{len(rest)} others", sum(value for _, value in rest))]
-    return [Line(state, percent(value), value) for state, value in pairs]
+    lines = [Line(state, percent(share), share) for state, share in marginal.items()]
+    if len(lines) <= _MOST_STATES:
+        return lines
+    lines.sort(key=lambda line: -line.bar)
+    others = lines[_MOST_STATES - 1 :]
+    share = sum(line.bar for line in others)
+    return [*lines[: _MOST_STATES - 1], Line(f"{len(others)} others", percent(share), share)]
 
 
 def percent(share: float) -> str:
-    """Never rounds the unlikely to the impossible."""
-    return (
-        "<0.1%"
-        if 0 < share < 0.0005
-        else ">99.9%"
-        if 0.9995 <= share < 1 - 1e-12
-        else f"{share:.1%}"
-    )
+    """A probability as text. It never rounds the unlikely to the impossible."""
+    if 0 < share < 0.0005:
+        return "<0.1%"
+    if 0.9995 <= share < 1 - 1e-12:
+        return ">99.9%"
+    return f"{share:.1%}"
 
 
 def plot_comparison(p: Network, q: Network, *, memory_limit: float | None = None) -> Picture:
-    """Two networks overlaid, with differing arcs marked and nodes shaded by the cost of Q's parameters."""
+    """Two networks overlaid, with differing arcs marked and nodes shaded by Q's parameters' cost.
+
+    Args:
+        p: The reference network.
+        q: A network on the same nodes.
+        memory_limit: Bytes; by default half of what is available.
+
+    Returns:
+        A matplotlib figure with a `save(path)` method.
+
+    Example:
+        >>> import leibler as lb
+        >>> p = lb.random_network("[a][b|a]", seed=0)
+        >>> lb.plot_comparison(p, lb.project(p, "[a][b]")).save("overlay.svg")
+    """
     from leibler.information.comparison import compare
 
     return overlay(p, compare(p, q, memory_limit=memory_limit))
 
 
 def overlay(p: Network, found: "Comparison") -> Picture:
-    costs, shades = found.nodes["parameters"].to_dict(), optional("matplotlib").colormaps["Oranges"]
+    """The picture of a comparison with P."""
+    costs = found.nodes["parameters"].to_dict()
     worst = max([cost for cost in costs.values() if cost < math.inf] + [1e-9])
-    boxes = [
-        Box(
-            name,
-            [Line("cost", f"{round(cost, 12):.2g}")],
-            PURPLE if cost == math.inf else shades(0.6 * cost / worst),
-            not size,
-        )
-        for name, size in zip(p.nodes, p.sizes, strict=True)
-        for cost in [costs[name]]
-    ]
-    groups = zip(
-        (p.dag.arcs, found.missing, found.extra, found.reversed), DIFFERENCES.values(), strict=True
-    )
-    return draw(boxes, {arc: style for arcs, style in groups for arc in arcs}, DIFFERENCES)
+    shades = optional("matplotlib").colormaps["Oranges"]
+    boxes = []
+    for name, size in zip(p.nodes, p.sizes, strict=True):
+        cost = costs[name]
+        fill = PURPLE if cost == math.inf else shades(0.6 * cost / worst)
+        boxes.append(Box(name, [Line("cost", f"{round(cost, 12):.2g}")], fill, rounded=not size))
+    arrows = dict.fromkeys(p.dag.arcs, _SHARED)
+    arrows |= dict.fromkeys(found.missing, _MISSING)
+    arrows |= dict.fromkeys(found.extra, _EXTRA)
+    arrows |= dict.fromkeys(found.reversed, _REVERSED)
+    return draw(boxes, arrows, _COMPARISON_LEGEND)
 
 
 def plot_strength(strength: "ArcStrength", *, least: float = 0.2) -> Picture:
-    """Bootstrap arcs, thicker when stronger. Those below the threshold are dotted, and those below `least` left out."""
+    """Bootstrap arcs, thicker when stronger. Those below the threshold are dotted.
+
+    Args:
+        strength: The result of `arc_strength`.
+        least: Weaker arcs than this are left out.
+
+    Returns:
+        A matplotlib figure with a `save(path)` method.
+
+    Example:
+        >>> import leibler as lb
+        >>> rows = lb.sample(lb.random_network("[a][b|a]", seed=0), 200, seed=0)
+        >>> lb.plot_strength(lb.arc_strength(rows, replicates=10)).save("strength.svg")
+    """
     if not hasattr(strength, "threshold"):
         raise InputError(
             f"plot_strength needs the result of arc_strength, not a {type(strength).__name__}"
         )
     if not (isinstance(least, Real) and 0 <= least <= 1):
         raise InputError(f"least must be a share from 0 to 1, not {least!r}")
-    dag = strength.dag
-    turned, undecided, arrows = {arc[::-1] for arc in dag.arcs}, set(dag.undecided), {}
-    key = {
-        "in every sample": Style(INK, 3),
-        "direction unclear": Style(INK, 2, "--"),
-        "below the threshold": Style(GREY, 1, ":"),
-    }
-    for parent, child, share in zip(
-        *(strength.arcs[name] for name in ("parent", "child", "strength")), strict=True
-    ):
-        arc = (child, parent) if (parent, child) in turned else (parent, child)
+    averaged = set(strength.dag.arcs)
+    undecided = set(strength.dag.undecided)
+    arrows = {}
+    for parent, child, share in strength.arcs[["parent", "child", "strength"]].to_numpy():
+        arc = (child, parent) if (child, parent) in averaged else (parent, child)
         if share > strength.threshold:
             arrows[arc] = Style(INK, 3 * share**2, "--" if arc in undecided else "-")
         elif share >= least:
             arrows[arc] = Style(GREY, 0.5 + 1.5 * share, ":")
-    return draw([Box(name) for name in dag.nodes], arrows, key)
+    return draw([Box(name) for name in strength.dag.nodes], arrows, _STRENGTH_LEGEND)

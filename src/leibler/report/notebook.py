@@ -10,7 +10,7 @@ _MEMORY_LIMIT = 2**28
 
 
 def notebook_picture(model: Any) -> str | None:
-    """A small model as SVG, if the `plot` extra is there. Marginals are shown where they are cheap."""
+    """A small model as SVG, if the `plot` extra is there. Cheap marginals are shown too."""
     if len(model.nodes) > _MOST_NODES:
         return None
     for shown in (model, model.dag) if hasattr(model, "dag") else (model,):

@@ -10,6 +10,8 @@ from leibler.network import Network
 from leibler.report.diagram import MAX_ARCS, MAX_NODES
 from leibler.report.networks import overlay
 
+_PIXELS_AN_INCH = 96
+
 
 def write_report(
     p: Network,
@@ -20,15 +22,33 @@ def write_report(
     base: float = math.e,
     memory_limit: float | None = None,
 ) -> Comparison:
-    """Write `compare(p, q)` as a page that needs no other file and runs no script, and return the comparison.
+    """Write `compare(p, q)` as a page that needs no other file and runs no script.
 
-    `names` are what the page calls P and Q.
+    Args:
+        p: The reference network.
+        q: A network on the same nodes.
+        path: The HTML file.
+        names: What the page calls P and Q.
+        base: The base of the logarithm. The default gives nats, and 2 gives bits.
+        memory_limit: Bytes; by default half of what is available.
+
+    Returns:
+        The comparison.
+
+    Example:
+        >>> import leibler as lb
+        >>> p = lb.random_network("[a][b|a]", seed=0)
+        >>> lb.write_report(p, lb.project(p, "[a][b]"), "report.html").missing
+        (('a', 'b'),)
     """
-    found, picture, width = compare(p, q, base=base, memory_limit=memory_limit), "", 0.0
+    found = compare(p, q, base=base, memory_limit=memory_limit)
+    picture = ""
+    width = 0.0
     if len(p) <= MAX_NODES and len(p.dag.arcs) + len(found.extra) <= MAX_ARCS:
         figure = overlay(p, found)
-        svg, width = figure.render("svg").decode(), 96 * figure.get_figwidth()
+        svg = figure.render("svg").decode()
         picture = svg[svg.index("<svg") :]
+        width = _PIXELS_AN_INCH * figure.get_figwidth()
     environment = optional("jinja2").Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
@@ -53,6 +73,6 @@ def _number(value: float) -> str:
         return ""
     if value == math.inf:
         return "∞"
-    return (
-        "0" if value < 1e-13 else f"{value:,.0f}" if value >= 1e3 else f"{value:#.3g}".rstrip(".")
-    )
+    if value < 1e-13:
+        return "0"
+    return f"{value:,.0f}" if value >= 1e3 else f"{value:#.3g}".rstrip(".")

@@ -43,7 +43,7 @@ class Conditional(ABC):
 
     @abstractmethod
     def log_prob(self, rows: Evidence) -> Floats:
-        """The log probability or log density of the node's value in each row, given its parents'."""
+        """The log probability or density of the node's value in each row, given its parents'."""
 
     @abstractmethod
     def sample(self, rows: Evidence, rng: np.random.Generator) -> NDArray[Any]:
@@ -54,7 +54,7 @@ class Conditional(ABC):
         return None
 
     def as_linear_gaussian(self) -> "LinearGaussian | None":
-        """The same distribution as a linear regression in each configuration, if it has that form."""
+        """The same distribution as a regression in each configuration, if it has that form."""
         return None
 
     def probabilities(self, rows: Evidence, logs: bool = False) -> Floats:
@@ -139,7 +139,7 @@ class Node(ABC):
 
     @abstractmethod
     def conditional(self, family: Family, parents: Sequence["Node"]) -> Conditional:
-        """Its distribution by positions and codes. `parents` follow the order of `family.parents`."""
+        """Its distribution by positions and codes. `parents` are in the order of the family's."""
 
     def to_record(self) -> dict[str, Any]:
         """Its saved form, without the kind."""

@@ -20,7 +20,7 @@ def draw_from_rows(probs: Floats, rng: np.random.Generator) -> Ints:
 def draw_from_table(
     probs: Floats, parents: list[Ints], count: int, rng: np.random.Generator
 ) -> Ints:
-    """`count` codes from a table of (parents..., states), given a column of codes for each parent."""
+    """`count` codes from a table of (parents..., states), given each parent's codes."""
     sizes = probs.shape[:-1]
     cumulative = _cumulative(probs.reshape(-1, probs.shape[-1]))
     if len(cumulative) * _CELLS > count:  # Too few draws to repay a guide table.
