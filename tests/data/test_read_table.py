@@ -127,7 +127,7 @@ def test_a_network_decides_what_cells_mean(tmp_path):
 
 def test_doubtful_columns_bring_a_warning(tmp_path):
     with pytest.warns(lb.LeiblerWarning, match="'Pb', 'PB'"):
-        assert read(tmp_path, "a\nPb\nPB\nZn\n")["a"].tolist() == ["AA", "Aa", "aa"]
+        assert read(tmp_path, "a\nPb\nPB\nZn\n")["a"].tolist() == ["Pb", "PB", "Zn"]
     with pytest.warns(lb.LeiblerWarning, match="'id' counts the rows"):
         read(tmp_path, "id\n" + "\n".join(map(str, range(30))))
 
