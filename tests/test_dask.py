@@ -18,9 +18,9 @@ from sklearn.base import clone
 from sklearn.gaussian_process.kernels import RBF
 
 import leibler as lb
-from tests.test_ep import problem
-from tests.test_fit import holed
-from tests.test_structure import CHAIN, confounded
+from tests.gp.test_ep import problem
+from tests.learning.test_fit import holed
+from tests.learning.test_structure import CHAIN, confounded
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"

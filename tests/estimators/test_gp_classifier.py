@@ -25,7 +25,7 @@ from leibler.gp import expectation_propagation
 from leibler.gp.evidence import Evidence
 from leibler.gp.kernels.defaults import log_prior
 from leibler.gp.model import _label_information
-from tests.test_ep import KERNELS, LINE, SIDE, Squashed, problem
+from tests.gp.test_ep import KERNELS, LINE, SIDE, Squashed, problem
 
 
 def test_predictions_match_dense_algebra():

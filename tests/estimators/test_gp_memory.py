@@ -10,7 +10,7 @@ from sklearn.gaussian_process import kernels as sk
 
 import leibler as lb
 from leibler.gp import expectation_propagation
-from tests.test_ep import KERNELS, problem
+from tests.gp.test_ep import KERNELS, problem
 
 
 def assert_within_limit(work, limit=1e5):

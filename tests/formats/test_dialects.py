@@ -11,8 +11,8 @@ import pytest
 from pytest import approx
 
 import leibler as lb
+from tests.formats.test_formats import BIF, GARDEN, read
 from tests.generators import coin, copy_of, net
-from tests.test_formats import BIF, GARDEN, read
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")

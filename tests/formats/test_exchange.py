@@ -11,8 +11,8 @@ import pytest
 from pytest import approx
 
 import leibler as lb
+from tests.formats.test_formats import read, round_trip
 from tests.generators import coin, copy_of, net, random_net, random_pair
-from tests.test_formats import read, round_trip
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")

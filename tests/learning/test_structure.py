@@ -20,7 +20,7 @@ from leibler.learning.search.skeleton import pc
 from leibler.learning.search.trees import _arborescence
 from leibler.learning.structure import METHODS
 from tests.generators import KINDS, coin, copy_of, net, normal, random_pair
-from tests.test_fit import holed
+from tests.learning.test_fit import holed
 
 CHAIN = net(
     coin("a"),
