@@ -1,1 +1,3 @@
-"""Times Leibler beside its peers. Run `make bench`, or `make bench SUITES="information gp"` for some."""
+"""Times Leibler beside its peers. Run `make bench`, or `make bench SUITES="information gp"` for
+some.
+"""

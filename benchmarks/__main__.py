@@ -20,9 +20,7 @@ def publish(name, text):
 
 if __name__ == "__main__":
     if reference.FOLDER is None:
-        sys.exit(
-            "Set LEIBLER_REFERENCE to the folder of reference networks and data; see CONTRIBUTING.md."
-        )
+        sys.exit("Set LEIBLER_REFERENCE to the folder of reference data; see CONTRIBUTING.md.")
     if unknown := set(sys.argv[1:]) - set(SUITES):
         sys.exit(f"Unknown suites {sorted(unknown)}; expected some of {SUITES}.")
     for suite in sys.argv[1:] or SUITES:

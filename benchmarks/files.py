@@ -41,7 +41,8 @@ def bif_files():
 def csv_files():
     """Reading CSV into typed columns, against pandas.
 
-    The peer is told the types. Leibler reads every cell as text first, to tell decimal commas and stray words.
+    The peer is told the types. Leibler reads every cell as text first, to tell decimal commas and
+    stray words.
     """
     for name, net, options in (
         ("alarm", reference.network("alarm"), {"dtype": "category"}),

@@ -28,8 +28,9 @@ def gpy_ep(rows, positive):
 def evidence_and_gradient():
     """EP with evidence and gradient, against GPy.
 
-    Rows of spam (57 features) and a fixed RBF. GPy runs with `parallel_updates=True`. Both stop at their
-    default tolerance, and ours is the tighter. The variance is 4: at 16, GPy cycles without end on 1,000 rows.
+    Rows of spam (57 features) and a fixed RBF. GPy runs with `parallel_updates=True`. Both stop at
+    their default tolerance, and ours is the tighter. The variance is 4: at 16, GPy cycles without
+    end on 1,000 rows.
     """
     rows, _, labels, _ = reference.split("spam")
     for count in (500, 1000, 2000):
@@ -45,9 +46,10 @@ def evidence_and_gradient():
 def tuned_fit():
     """Tuned fit, against scikit-learn.
 
-    A variance times an RBF, from length scales of sqrt(features), on standardised training rows. The peer
-    uses Laplace's method with a logistic link, so the note compares test error. Of spam, 1,400 rows are
-    used with one length scale and 500 with one per feature, which the peer needs minutes for.
+    A variance times an RBF, from length scales of sqrt(features), on standardised training rows.
+    The peer uses Laplace's method with a logistic link, so the note compares test error. Of spam,
+    1,400 rows are used with one length scale and 500 with one per feature, which the peer needs
+    minutes for.
     """
     warnings.simplefilter("ignore")
     for each in (False, True):
@@ -107,7 +109,7 @@ def prediction():
 
 
 def svgp(rows, labels, new):
-    """Twenty epochs of Adam, with 200 learned inducing points and a length scale for each feature."""
+    """Twenty epochs of Adam, with 200 learned inducing points and a scale for each feature."""
     import gpytorch
     import torch
 
@@ -146,13 +148,15 @@ def svgp(rows, labels, new):
 def large_data():
     """Large data, against GPyTorch's SVGP.
 
-    Ten generated features, of which five matter. On 100,000 rows both sides tune an RBF with a length scale for
-    each feature, and the peer runs 20 epochs. The other rows are whole processes with our defaults.
+    Ten generated features, of which five matter. On 100,000 rows both sides tune an RBF with a
+    length scale for each feature, and the peer runs 20 epochs. The other rows are whole processes
+    with our defaults.
     """
     rows, new, labels, truth = large(100_000)
     ours, fitted = timed(partial(lb.GPClassifier(1.0 * RBF(np.ones(10))).fit, rows, labels))
     theirs, expected = timed_peer(partial(svgp, rows, labels, new))
-    note = f"log loss {log_loss(truth, fitted.predict_proba(new)):.4f} against {log_loss(truth, expected):.4f}"
+    loss = log_loss(truth, fitted.predict_proba(new))
+    note = f"log loss {loss:.4f} against {log_loss(truth, expected):.4f}"
     yield Row("100,000 rows", ours, theirs, note)
     for count in (100_000, 1_000_000):
         seconds, loss, peak = python(f"""
@@ -169,7 +173,8 @@ print(time.perf_counter() - start, log_loss(truth, classifier.predict_proba(new)
 def default_quality():
     """The default model's test log loss.
 
-    Lower is better. For more than two classes, the last column fits the default once for each class against the rest.
+    Lower is better. For more than two classes, the last column fits the default once for each class
+    against the rest.
     """
     lines = ["| Data | Default | One against the rest |", "| --- | ---: | ---: |"]
     for name in (*REAL, *GENERATED):

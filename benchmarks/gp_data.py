@@ -1,4 +1,6 @@
-"""Classification problems for choosing and checking the default model. Each is train and test rows, then labels."""
+"""Classification problems for choosing and checking the default model. Each is train and test rows,
+then labels.
+"""
 
 import numpy as np
 from sklearn import datasets
@@ -60,7 +62,7 @@ def large(count):
 
 
 def resplit(name, seed, most=400):
-    """A reference data set, split afresh, so that choices are not made on its published test rows."""
+    """A reference data set, split afresh, so that no choice rests on its published test rows."""
     rows, new, labels, truth = reference.split(name)
     count = min(len(rows), most)
     return train_test_split(

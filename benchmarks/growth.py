@@ -1,4 +1,6 @@
-"""Every public job, at a usual size and at ten times that. No peer does them all, so this suite has none."""
+"""Every public job, at a usual size and at ten times that. No peer does them all, so this suite has
+none.
+"""
 
 import subprocess
 import sys
@@ -94,8 +96,9 @@ CALLS = {
 def ten_times():
     """Seconds at a usual size, and at ten times that.
 
-    The usual size is a mixed network of 30 nodes, a third of them discrete with 3 states, and 10,000 rows. Each further
-    column multiplies one of those by ten. With gaps, 2% of the cells are missing. A command is a whole process.
+    The usual size is a mixed network of 30 nodes, a third of them discrete with 3 states, and
+    10,000 rows. Each further column multiplies one of those by ten. With gaps, 2% of the cells are
+    missing. A command is a whole process.
     """
     warnings.simplefilter("ignore")
     cases, lines = (

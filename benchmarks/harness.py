@@ -42,7 +42,9 @@ class Row(NamedTuple):
 
 
 def timed(call, fresh=tuple, patience=2.0, repeats=7):
-    """The best time of a few calls, each on `fresh()` arguments built outside the timing, and the result."""
+    """The best time of a few calls, each on `fresh()` arguments built outside the timing, and the
+    result.
+    """
     times = []
     while len(times) < repeats and sum(times) < patience:
         arguments = fresh()
@@ -70,7 +72,9 @@ def agree(ours, theirs, tolerance):
 
 
 def python(script):
-    """Run a script in a new process. Returns the numbers that it prints, then its peak memory in MB."""
+    """Run a script in a new process. Returns the numbers that it prints, then its peak memory in
+    MB.
+    """
     peak = "\nprint(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
     *numbers, kilobytes = subprocess.check_output(
         [sys.executable, "-c", script + peak], text=True
@@ -139,4 +143,5 @@ def environment():
         f"bnlearn {found}" for found in bnlearn('cat(format(packageVersion("bnlearn")))') or ()
     ]
     memory = psutil.virtual_memory().total / 2**30
-    return f"{processor}, {os.cpu_count()} cores, {memory:.0f} GiB, {platform.system()}.\n{', '.join(versions)}."
+    machine = f"{processor}, {os.cpu_count()} cores, {memory:.0f} GiB, {platform.system()}"
+    return f"{machine}.\n{', '.join(versions)}."

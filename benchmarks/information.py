@@ -16,7 +16,9 @@ TOO_WIDE = ("munin1", "link")  # For one engine over the whole network.
 
 
 def agrum_kl(p, q, shared):
-    """KL from joint posteriors. If `shared`, one engine serves each family that lies within one of P's."""
+    """KL from joint posteriors. If `shared`, one engine serves each family that lies within one of
+    P's.
+    """
     families = [set(p.cpt(name).names) for name in p.names()]
     tables = [(sign, net.cpt(name)) for sign, net in ((1, p), (-1, q)) for name in net.names()]
     common = pyagrum.LazyPropagation(p) if shared else None
@@ -35,10 +37,10 @@ def agrum_kl(p, q, shared):
 def discrete_kl():
     """Discrete KL, against pyAgrum.
 
-    KL from each public network to one learned from its rows. The peer takes a `LazyPropagation` joint
-    posterior for each family, in the faster of two ways: with a fresh engine for each family, or with one shared
-    engine for all the families that lie within one of P's, which is too large on munin1 and link. It reads
-    probabilities in single precision, hence the agreement.
+    KL from each public network to one learned from its rows. The peer takes a `LazyPropagation`
+    joint posterior for each family, in the faster of two ways: with a fresh engine for each family,
+    or with one shared engine for all the families that lie within one of P's, which is too large on
+    munin1 and link. It reads probabilities in single precision, hence the agreement.
     """
     for name in reference.NETWORKS:
         paths = unpacked(name), unpacked(name, "learned")
@@ -70,14 +72,16 @@ def gaussian_kl():
 import leibler as lb
 from benchmarks.harness import timed
 from benchmarks.inputs import gaussian_net
-print(timed(lb.kl_divergence, lambda: (gaussian_net(20_000, 0), gaussian_net(20_000, 1)), repeats=1)[0])""")
+pair = gaussian_net(20_000, 0), gaussian_net(20_000, 1)
+print(timed(lb.kl_divergence, lambda: pair, repeats=1)[0])""")
     yield Row("20,000 nodes", seconds, note=f"{peak:.0f} MB for the whole process")
 
 
 def mixed_kl():
     """Mixed KL.
 
-    A Gaussian chain with a binary switch at each step. bnlearn enumerates the switches, so it has no row.
+    A Gaussian chain with a binary switch at each step. bnlearn enumerates the switches, so it has
+    no row.
     """
     short, long = (
         timed(

@@ -50,13 +50,16 @@ def mixed_net(nodes, states, seed):
 
 def in_r(net):
     """An R expression for a Gaussian network, as bnlearn holds it."""
-    nodes = ",\n".join(
-        f"{node.name} = list(coef = setNames(c({', '.join(map(repr, [float(node.intercept), *node.weights.tolist()]))}"
-        f"), c({', '.join(map(repr, ['(Intercept)', *node.parents]))})), sd = {float(node.sd)!r})"
-        for node in net.members
-    )
+    nodes = ",\n".join(map(_node_in_r, net.members))
     families = ",\n".join(f'"{family}]"' for family in net.dag.to_string().split("]")[:-1])
-    return f'custom.fit(model2network(paste0({families}), ordering = paste0("x", 0:{len(net) - 1})), list({nodes}))'
+    graph = f'model2network(paste0({families}), ordering = paste0("x", 0:{len(net) - 1}))'
+    return f"custom.fit({graph}, list({nodes}))"
+
+
+def _node_in_r(node):
+    values = ", ".join(map(repr, [float(node.intercept), *node.weights.tolist()]))
+    names = ", ".join(map(repr, ["(Intercept)", *node.parents]))
+    return f"{node.name} = list(coef = setNames(c({values}), c({names})), sd = {float(node.sd)!r})"
 
 
 def with_object_categories(rows):

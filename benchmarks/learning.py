@@ -157,7 +157,8 @@ def peer_em(net, path):
 def mixed_and_incomplete():
     """Mixed and incomplete tables.
 
-    Hill climbing is against PyBNesian. EM is against pyAgrum, from a CSV file with 5% of its cells missing.
+    Hill climbing is against PyBNesian. EM is against pyAgrum, from a CSV file with 5% of its cells
+    missing.
     """
     rows = with_object_categories(lb.sample(mixed_net(30, 3, 0), 10_000, seed=0))
     ours, dag = timed(partial(lb.learn_structure, rows, "hc"))
@@ -208,8 +209,9 @@ def peer_graphs(rows):
 def default_search():
     """The default search, against bnlearn's tabu search.
 
-    The note gives our BIC less that of the true graph and of the best peer (bnlearn's tabu and hill climbing,
-    PyBNesian and pyAgrum), then the SHD to the truth. For KL, every graph is fitted alike, with a prior of 1.
+    The note gives our BIC less that of the true graph and of the best peer (bnlearn's tabu and hill
+    climbing, PyBNesian and pyAgrum), then the SHD to the truth. For KL, every graph is fitted
+    alike, with a prior of 1.
     """
     distances, divergences = {}, {}
     for name in ("alarm", "insurance", "hailfinder", "hepar2", "win95pts", "andes"):
@@ -230,7 +232,8 @@ def default_search():
     yield (
         "| Search | Summed SHD | KL to the truth, geometric mean |\n| --- | ---: | ---: |"
         + "".join(
-            f"\n| {who} | {sum(distances[who])} | {statistics.geometric_mean(divergences[who]):.4f} |"
+            f"\n| {who} | {sum(distances[who])} | "
+            f"{statistics.geometric_mean(divergences[who]):.4f} |"
             for who in distances
         )
     )
@@ -255,7 +258,8 @@ print(time.perf_counter() - start, lb.shd(learned, net))""")
 def first_search():
     """The first `learn` in a process.
 
-    Imports included, on 1,000 rows of 10 columns. Just after installing, numba compiles the search and caches it.
+    Imports included, on 1,000 rows of 10 columns. Just after installing, numba compiles the search
+    and caches it.
     """
     with tempfile.TemporaryDirectory() as compiled:
         for label in ("Just installed", "Later"):

@@ -112,8 +112,8 @@ def memory():
     """Peak memory, against `memory_limit`.
 
     The peak is what `tracemalloc` sees in the second of two calls, so that loading libraries is not
-    counted. It does not see the private buffers of BLAS or Arrow. Work that cannot be split to fit is
-    refused.
+    counted. It does not see the private buffers of BLAS or Arrow. Work that cannot be split to fit
+    is refused.
     """
     warnings.simplefilter("ignore")
     lines = [
@@ -136,8 +136,8 @@ def memory():
 def seconds():
     """Time taken, against `time_limit`.
 
-    The table has 2,000 rows of 100 mixed columns. With gaps, 30% of its cells are missing. The loops
-    are compiled beforehand.
+    The table has 2,000 rows of 100 mixed columns. With gaps, 30% of its cells are missing. The
+    loops are compiled beforehand.
     """
     warnings.simplefilter("ignore")
     net = mixed_net(100, 3, 0)

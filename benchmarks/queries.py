@@ -25,8 +25,8 @@ def agrum_marginals(net, evidence):
 def all_marginals():
     """All marginals given five leaves, against pyAgrum.
 
-    Set-up is included. On munin1 and link the peer is not run, as it can need minutes and many gigabytes;
-    the note gives our whole process's peak memory.
+    Set-up is included. On munin1 and link the peer is not run, as it can need minutes and many
+    gigabytes; the note gives our whole process's peak memory.
     """
     for name in reference.NETWORKS:
         net = reference.network(name)
@@ -34,7 +34,8 @@ def all_marginals():
         ours, found = timed(partial(lb.marginals, evidence=evidence), renewed(net))
         if name in ("munin1", "link"):
             (peak,) = python(
-                f"import leibler as lb; lb.marginals(lb.read_network({unpacked(name)!r}), {evidence})"
+                "import leibler as lb; "
+                f"lb.marginals(lb.read_network({unpacked(name)!r}), {evidence})"
             )
             yield Row(name, ours, note=f"{peak:.0f} MB")
             continue
@@ -58,7 +59,8 @@ def agrum_rows(net, records, target):
 def many_rows():
     """One posterior for each of 10,000 rows, against pyAgrum.
 
-    Each cell is missing with probability one half. The peer keeps one engine, with the target declared.
+    Each cell is missing with probability one half. The peer keeps one engine, with the target
+    declared.
     """
     for name, target in (("alarm", "HYPOVOLEMIA"), ("hepar2", "Cirrhosis")):
         net = reference.network(name)

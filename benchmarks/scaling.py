@@ -33,8 +33,8 @@ def cluster(workers, memory="3GB"):
 def one_worker_against_two():
     """Two Dask workers, against one.
 
-    Each worker has one thread. The client and the scheduler share the same cores. A short run warms the workers.
-    Given one worker, joblib runs the bootstrap in the client.
+    Each worker has one thread. The client and the scheduler share the same cores. A short run warms
+    the workers. Given one worker, joblib runs the bootstrap in the client.
     """
     alarm = lb.sample(reference.network("alarm"), 50_000, seed=0)
     rows, _, labels, _ = large(300_000)

@@ -3,6 +3,7 @@
 import ast
 import inspect
 import re
+import textwrap
 from collections.abc import Mapping
 from dataclasses import is_dataclass
 from itertools import pairwise
@@ -15,20 +16,22 @@ SECTIONS = {
     "Networks and graphs": ("network", "graph"),
     "Information measures": ("information",),
     "Queries": ("queries",),
-    "Learning": ("learning", "tables"),
+    "Learning": ("learning", "data"),
     "Classification": ("estimators", "gp"),
     "Files and other libraries": ("formats",),
     "Pictures": ("report",),
-    "Errors": ("errors",),
+    "Errors": ("core",),
 }
 MEMBERS = {
-    "Dag": "from_string to_string nodes arcs undecided parents children ancestors descendants markov_blanket "
-    "d_separated moral_graph cpdag",
+    "Dag": "from_string to_string nodes arcs undecided parents children ancestors descendants "
+    "markov_blanket d_separated moral_graph cpdag",
     "Pdag": "nodes arcs edges to_dag",
     "Network": "nodes dag states",
     "GPNode": "from_classifier",
-    "GPClassifier": "fit predict_proba predict latent_mean_and_variance latent_posterior information_gain "
-    "feature_relevance_ mislabelled log_marginal_likelihood",
+    "Node": "n_parameters checked conditional to_record from_record",
+    "Conditional": "log_prob sample as_table as_linear_gaussian",
+    "GPClassifier": "fit predict_proba predict latent_mean_and_variance latent_posterior "
+    "information_gain feature_relevance_ mislabelled log_marginal_likelihood",
     "ArcStrength": "dag averaged",
     "Comparison": "summary",
     "LatentPosterior": "sample to_network",
@@ -58,14 +61,18 @@ def fields(result):
             yield f"- `{field.target.id}`{text}"
 
 
+def as_markdown(docstring):
+    """Arguments become a list, and the example a block of code."""
+    text, _, example = docstring.partition("\n\nExample:\n")
+    text = re.sub(r"\n {8}", " ", text)
+    text = re.sub(r"^ {4}(\w+):", r"- `\1`:", text, flags=re.M)
+    text = re.sub(r"^(Args|Attributes):$", r"\1:\n", text, flags=re.M)
+    text = re.sub(r"\n {4}", " ", text)
+    return f"{text}\n\n```pycon\n{textwrap.dedent(example)}\n```" if example else text
+
+
 def entry(name, value, level):
-    text = re.sub(r"\n {8}", " ", inspect.getdoc(value))
-    text = re.sub(
-        r"^(Args|Attributes):$",
-        r"\1:\n",
-        re.sub(r"^ {4}(\w+):", r"- `\1`:", text, flags=re.M),
-        flags=re.M,
-    )
+    text = as_markdown(inspect.getdoc(value))
     if is_result(value):
         return [f"{'#' * level} {name}", text, *filter(None, ["\n".join(fields(value))])]
     signature = call(name, value)

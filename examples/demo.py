@@ -25,7 +25,8 @@ found = lb.write_report(
     learned, naive, OUTPUT / "report.html", names=("the learned network", "naive Bayes")
 )
 print(
-    f"\nWhat naive Bayes loses beside it:\n{found.summary()}\nThe report is {OUTPUT / 'report.html'}."
+    f"\nWhat naive Bayes loses beside it:\n{found.summary()}\n"
+    f"The report is {OUTPUT / 'report.html'}."
 )
 
 train, test, labels, answers = train_test_split(

@@ -1,5 +1,7 @@
 """The examples in the docs run, page by page."""
 
+import doctest
+import inspect
 import re
 import shlex
 import shutil
@@ -9,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+import leibler as lb
 from docs import make_api
 
 ROOT = Path(__file__).parent.parent
@@ -27,6 +30,21 @@ def test_python_examples(page, tmp_path, monkeypatch):
         "\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S)),
         {"__name__": "docs"},
     )
+
+
+PUBLIC = {name: getattr(lb, name) for name in lb.__all__ if name != "gp"}
+PUBLIC |= {f"gp.{name}": getattr(lb.gp, name) for name in lb.gp.__all__}
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_docstring_examples(name, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    runner = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS)
+    for example in doctest.DocTestFinder().find(PUBLIC[name], name):
+        runner.run(example)
+    assert not runner.failures
+    assert runner.tries or not inspect.isfunction(PUBLIC[name]), "it needs an example"
 
 
 def test_command_line_examples(tmp_path):

@@ -1,4 +1,6 @@
-"""The main jobs, for an installed wheel with no extras. `make wheel` runs this outside the checkout."""
+"""The main jobs, for an installed wheel with no extras. `make wheel` runs this outside the
+checkout.
+"""
 
 import subprocess
 import sys
