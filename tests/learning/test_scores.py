@@ -7,8 +7,7 @@ from pytest import approx
 
 import leibler as lb
 from leibler.core.memory import Budget
-from leibler.data.columns.typed import typed
-from leibler.data.statistics.local import Statistics
+from leibler.data.columns.typed import as_dataset
 from leibler.learning.scores.scorer import Scorer
 from tests.generators import KINDS, net, normal, random_pair
 from tests.learning.samples import CHAIN
@@ -24,7 +23,7 @@ SCORES = {
     ("kind", "score"), [(kind, score) for kind in KINDS for score in SCORES[kind]]
 )
 def test_neighbourhoods_match_families_scored_alone(kind, score):
-    data = Statistics(typed(lb.sample(random_pair(kind, 1)[0], 1500, seed=1)), Budget())
+    data = as_dataset(lb.sample(random_pair(kind, 1)[0], 1500, seed=1)).statistics(Budget())
     scorer = Scorer(data, score, 2.0)
     for node, size in enumerate(data.sizes):
         others = [v for v in range(len(data.sizes)) if v != node and (data.sizes[v] or not size)]

@@ -11,8 +11,7 @@ from sklearn.metrics import log_loss
 import leibler as lb
 from leibler.core.memory import Budget
 from leibler.core.progress import Clock
-from leibler.data.columns.typed import typed
-from leibler.data.statistics.local import Statistics
+from leibler.data.columns.typed import as_dataset
 from leibler.learning.independence.tester import Tester as Independence
 from leibler.learning.scores.scorer import Scorer
 from leibler.learning.search.constraints import constraints_for
@@ -32,7 +31,7 @@ CHAIN = net(
 
 
 def statistics(kind, seed, count=1500):
-    return Statistics(typed(lb.sample(random_pair(kind, seed)[0], count, seed=seed)), Budget())
+    return as_dataset(lb.sample(random_pair(kind, seed)[0], count, seed=seed)).statistics(Budget())
 
 
 @pytest.mark.parametrize(
@@ -93,7 +92,7 @@ def test_the_default_search_finds_the_best_graph_of_all(kind, seed):
         frozenset(s) for k in range(count) for s in itertools.combinations(range(count), k + 1)
     ):
         best[nodes] = max(best[nodes - {last}] + top(last, nodes - {last}) for last in nodes)
-    rows = data.table.to_frame()
+    rows = data.dataset.to_frame()
     assert lb.score(lb.learn_structure(rows), rows) == approx(
         best[frozenset(range(count))], abs=1e-4
     )
@@ -315,7 +314,7 @@ def test_slips_are_named(call, message):
 @pytest.mark.parametrize("level", range(4))
 def test_a_batch_of_conditions_finds_the_highest_p_value_of_single_tests(test, level):
     table = lb.sample(random_pair("gaussian", level)[0], 60, seed=0)
-    names, tester = list(table), Independence(Statistics(typed(table), Budget()), test)
+    names, tester = list(table), Independence(as_dataset(table).statistics(Budget()), test)
     (found,) = tester.weakest(0, others := list(range(1, len(names))), level)
     for y, pvalue, given in found:
         sets = itertools.combinations([v for v in others if v != y], level)
@@ -330,7 +329,7 @@ def test_a_mixed_test_with_far_more_configurations_than_rows_allocates_nothing()
     rng = np.random.default_rng(0)
     table = pd.DataFrame({name: pd.Categorical(rng.integers(50, size=300)) for name in "abcdefgh"})
     table = table.assign(x=rng.normal(size=300), y=rng.normal(size=300))
-    assert Independence(Statistics(typed(table), Budget()), "lr")(
+    assert Independence(as_dataset(table).statistics(Budget()), "lr")(
         8, [0, 9], tuple(range(1, 8))
     ).pvalue == approx(1)
     for other in "ay":

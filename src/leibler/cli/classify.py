@@ -76,12 +76,12 @@ def _fit_here(
     from sklearn.metrics import log_loss
 
     from leibler.data import load
-    from leibler.data.columns.typed import column_kinds, typed
+    from leibler.data.columns.typed import as_dataset, column_kinds
     from leibler.estimators.gp_classifier import feature_states
 
     source = load(data, dict.fromkeys([target, *discrete], ()), drop=drop)
     column_kinds(source, [target, *discrete], (), drop)
-    labels = typed(source, [target], discrete=target).to_frame()[target]
+    labels = as_dataset(source, [target], discrete=target).to_frame()[target]
     features = source.with_columns(
         [name for name in source.frame.columns if name not in (target, *drop)]
     )

@@ -71,20 +71,20 @@ def learn(
 
     Example: leibler learn rows.csv -o learned.json
     """
-    from leibler.data.columns.partitioned import typed_anywhere
+    from leibler.data.columns.typed import as_dataset
 
     o.check_output(output, data, states)
     require_writable(output)
     known = states and lb.read_network(states)
     with opened(data, scheduler) as frame:
-        rows = typed_anywhere(
+        rows = as_dataset(
             frame,
             states=known,
             discrete=[*(discrete or ()), *(gp_node or ())],
             continuous=continuous or (),
             drop=drop or (),
         )
-        record = describe_columns(rows.states, rows.missing(), rows.count)
+        record = describe_columns(rows.states, rows.missing(), rows.n_rows)
         net = lb.learn(
             rows,
             method,

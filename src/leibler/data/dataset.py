@@ -1,24 +1,46 @@
-"""A table as the algorithms see it."""
+"""A user's table as the algorithms see it, whether it is in memory or on Dask's workers."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from leibler.core.arrays import Floats, Ints, is_missing
+from leibler.core.arrays import Bools, Floats, Ints
+from leibler.core.memory import Budget
 from leibler.core.parts import Parts
 from leibler.core.states import Levels
 from leibler.data.columns.frames import typed_frame
+from leibler.data.partition import Partition, Totals
+from leibler.data.statistics import Statistics
 
 
 @dataclass(frozen=True, eq=False)
-class Heading:
-    """The names, kinds and states of a table's columns."""
+class Dataset:
+    """Typed columns, with the weight of each row and the cells that were set by intervention.
+
+    The rows lie in partitions: one in memory, or many on Dask. Learning reads them through
+    `statistics`, which is the same in both cases. `columns`, `weights`, `rows` and `to_frame`
+    need them `in_memory`.
+    """
 
     states: dict[str, Levels]
+    """Each column's states, or `None` if it is continuous."""
+    parts: Parts
+    """Each is a `Partition` with these states."""
+    totals: Totals
+
+    @classmethod
+    def of(cls, states: dict[str, Levels], columns: Sequence[NDArray[Any]]) -> "Dataset":
+        """Columns in memory: codes of states with -1 for missing, or numbers with NaN."""
+        return cls.of_parts(states, Parts([Partition(states, list(columns))]))
+
+    @classmethod
+    def of_parts(cls, states: dict[str, Levels], parts: Parts) -> "Dataset":
+        """The dataset that these partitions make. It takes one pass over them."""
+        return cls(states, parts, parts.reduce(Totals.merged, Partition.totals))
 
     @property
     def names(self) -> list[str]:
@@ -26,64 +48,91 @@ class Heading:
 
     @property
     def sizes(self) -> list[int]:
+        """Each column's number of states, or 0 if it is continuous."""
         return [len(levels or ()) for levels in self.states.values()]
 
-
-@dataclass(frozen=True, eq=False)
-class Table(Heading):
-    """Typed columns: state codes with -1 for missing, or numbers with NaN."""
-
-    columns: list[NDArray[Any]]
-    weights: Floats | None = None
-    ranks: Mapping[str, int] | None = None
-    """The order in which a search takes the columns, if not by name."""
+    @property
+    def n_rows(self) -> int:
+        """The number of rows, whatever their weights."""
+        return self.totals.n_rows
 
     @property
-    def count(self) -> int:
-        return len(self.columns[0])
+    def in_memory(self) -> bool:
+        return not self.parts.remote
 
     @property
-    def parts(self) -> Parts:
-        return Parts([self])
-
-    def completed(self, parts: Parts) -> "Table":
-        """The table that these parts make, with its missing cells filled in."""
-        table: Table = parts.items[0]
-        return table
+    def nbytes(self) -> int:
+        """What the columns take of this process's memory."""
+        return self._partition.__sizeof__() if self.in_memory else 0
 
     def missing(self) -> dict[str, int]:
         """The number of missing cells in each column that has any."""
-        gappy = [
-            (name, each)
-            for name, each in zip(self.states, self.columns, strict=True)
-            if _has_gaps(each)
-        ]
-        return {name: int(is_missing(column).sum()) for name, column in gappy}
+        missing = self.totals.missing
+        return {name: missing[name] for name in self.states if name in missing}
 
-    def rows(self, rows: Ints | slice) -> "Table":
-        weights = None if self.weights is None else self.weights[rows]
-        return Table(self.states, [column[rows] for column in self.columns], weights)
+    def statistics(self, budget: Budget) -> Statistics:
+        """The sufficient statistics of the rows, which must have no missing cell."""
+        return Statistics(self, budget)
 
-    def complete_rows(self) -> "Table":
-        return self.rows(
-            np.flatnonzero(~np.logical_or.reduce([is_missing(column) for column in self.columns]))
+    def with_weights(self, weights: Floats | Parts) -> "Dataset":
+        """Each row stands for this many. On Dask, give an array for each partition."""
+        return self._with_parts(self.parts.map(Partition.with_weights, weights))
+
+    def with_interventions(self, interventions: Mapping[str, Bools] | Parts) -> "Dataset":
+        """These cells of these columns were set. On Dask, give a mapping for each partition."""
+        return self._with_parts(self.parts.map(Partition.with_interventions, interventions))
+
+    def select(self, names: Iterable[str]) -> "Dataset":
+        """Some of the columns, in this order."""
+        states = {name: self.states[name] for name in names}
+        if list(states) == self.names:
+            return self
+        missing = self.totals.missing
+        totals = self.totals._replace(
+            missing=Counter({name: missing[name] for name in states if name in missing}),
+            intervened=self.totals.intervened.intersection(states),
         )
+        return Dataset(states, self.parts.map(Partition.select, list(states)), totals)
 
-    def select(self, names: Iterable[str]) -> "Table":
-        columns, states = (
-            dict(zip(self.states, self.columns, strict=True)),
-            {n: self.states[n] for n in names},
-        )
-        return replace(self, states=states, columns=[columns[name] for name in states])
+    def complete_rows(self) -> "Dataset":
+        """The rows that have no missing cell."""
+        if not self.totals.missing:
+            return self
+        return self._with_parts(self.parts.map(Partition.complete_rows))
+
+    def not_intervened_on(self, name: str) -> "Dataset":
+        """The rows in which this column's value arose by itself."""
+        if name not in self.totals.intervened:
+            return self
+        return self._with_parts(self.parts.map(Partition.not_intervened_on, name))
+
+    def completed(self, parts: Parts) -> "Dataset":
+        """The same rows, in partitions whose missing cells have all been filled in."""
+        return Dataset(self.states, parts, self.totals._replace(missing=Counter()))
+
+    @property
+    def columns(self) -> list[NDArray[Any]]:
+        """Each is (rows,): codes of states with -1 for missing, or numbers with NaN."""
+        return self._partition.columns
+
+    @property
+    def weights(self) -> Floats | None:
+        """(rows,): how many rows each stands for. `None` is one each."""
+        return self._partition.weights
+
+    def rows(self, rows: Ints | slice) -> "Dataset":
+        """Some of the rows, by position."""
+        return self._with_parts(Parts([self._partition.rows(rows)]))
 
     def to_frame(self, index: Any = None) -> pd.DataFrame:
+        """The columns as categoricals and floats."""
         return typed_frame(dict(zip(self.states, self.columns, strict=True)), self.states, index)
 
-    def __sizeof__(self) -> int:
-        return sum(column.nbytes for column in self.columns)  # Dask spills to disk by this measure.
+    @property
+    def _partition(self) -> Partition:
+        assert self.in_memory, "rows on Dask are reached through `parts`"
+        partition: Partition = self.parts.items[0]
+        return partition
 
-
-def _has_gaps(column: NDArray[Any]) -> bool:
-    return bool(
-        np.isnan(lowest := column.min(initial=0)) or (column.dtype.kind != "f" and lowest < 0)
-    )
+    def _with_parts(self, parts: Parts) -> "Dataset":
+        return Dataset.of_parts(self.states, parts)

@@ -22,8 +22,7 @@ from leibler.core.parts import Parts, is_dask
 from leibler.core.progress import Clock
 from leibler.core.states import Levels
 from leibler.data import Data, Source
-from leibler.data.columns.partitioned import typed_anywhere
-from leibler.data.columns.typed import typed
+from leibler.data.columns.typed import as_dataset
 from leibler.estimators.base import Classifier
 from leibler.estimators.pairing import LABEL, with_labels
 from leibler.gp.encoding import Columns
@@ -132,7 +131,7 @@ class GPClassifier(Classifier):
         numeric = [
             name for name, dtype in zip(names, X.dtypes, strict=True) if dtype.kind in "biuf"
         ]
-        table = typed_anywhere(frame, discrete=[LABEL], continuous=numeric)
+        table = as_dataset(frame, discrete=[LABEL], continuous=numeric)
         if missing := table.missing():
             raise InputError(
                 f"{listing(missing)} has missing cells (NaN); impute them, or drop those rows"
@@ -144,7 +143,7 @@ class GPClassifier(Classifier):
         self.feature_names_in_ = np.array(names, dtype=object)
         self.n_features_in_ = len(names)
         self.__dict__.pop("loo_proba_", None)
-        self._row_count = table.count
+        self._row_count = table.n_rows
         self._train(dict(features), table.parts.map(attrgetter("columns")))
 
     def _train(self, states: dict[str, Levels], columns: Parts) -> TrainingResult:
@@ -357,7 +356,7 @@ def feature_states(source: Source) -> dict[str, Levels]:
         )
     ]
     found = (
-        typed(Source(source.frame[labelled], source.undeclared, source.path)).states
+        as_dataset(Source(source.frame[labelled], source.undeclared, source.path)).states
         if labelled
         else {}
     )

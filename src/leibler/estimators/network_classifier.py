@@ -10,9 +10,8 @@ from leibler.core.arrays import Floats
 from leibler.core.memory import Budget
 from leibler.core.progress import Clock
 from leibler.data import Data
-from leibler.data.columns.typed import typed
-from leibler.data.dataset import Table
-from leibler.data.statistics.local import Statistics
+from leibler.data.columns.typed import as_dataset
+from leibler.data.dataset import Dataset
 from leibler.estimators.base import Classifier
 from leibler.graph import Dag
 from leibler.graph.distance import as_dag
@@ -67,10 +66,10 @@ class NetworkClassifier(Classifier):
     def _fit(self, X: Data, y: ArrayLike) -> None:
         target = str(getattr(y, "name", None) or "class")
         source, codes = self._training_data(X, y)
-        features = typed(source, discrete=self.discrete, continuous=self.continuous)
+        features = as_dataset(source, discrete=self.discrete, continuous=self.continuous)
         while target in features.states:
             target += "_"
-        table = Table(
+        table = Dataset.of(
             {target: tuple(self.classes_.tolist()), **features.states}, [codes, *features.columns]
         )
         named = isinstance(self.structure, str) and not self.structure.startswith("[")
@@ -95,10 +94,10 @@ class NetworkClassifier(Classifier):
         )
         self.target_ = target
 
-    def _graph(self, table: Table) -> Dag:
+    def _graph(self, table: Dataset) -> Dag:
         structure = choice(str(self.structure), "structure", ("naive", "tan", "learn"))
-        filled = filled_at_random(table, self.random_state)
-        statistics = Statistics(filled, Budget())
+        filled = table.completed(table.parts.map(filled_at_random, self.random_state))
+        statistics = filled.statistics(Budget())
         useless = constant_columns(statistics)
         useless[[column for column, _ in dependent_columns(statistics)]] = True
         names = [name for name, skipped in zip(table.names, useless, strict=True) if not skipped]
@@ -108,9 +107,7 @@ class NetworkClassifier(Classifier):
             return Dag(names, [(names[0], name) for name in names[1:]])
         filled = filled.select(names)
         constraints = constraints_for(names, filled.sizes, tiers=[names[0], names[1:]])
-        tree = best_tree(
-            Scorer(Statistics(filled, Budget()), "loglik"), constraints, Clock(), hub=0
-        )
+        tree = best_tree(Scorer(filled.statistics(Budget()), "loglik"), constraints, Clock(), hub=0)
         return labelled(tree, names, names, constraints)
 
     def predict_proba(self, X: Data) -> Floats:
@@ -124,7 +121,7 @@ class NetworkClassifier(Classifier):
             if name != self.target_
         }
         columns[self.target_] = np.full(len(source.frame), -1, np.int8)
-        rows = Table(
+        rows = Dataset.of(
             {name: net.states[name] for name in columns}, list(columns.values())
         ).to_frame()
         return predict_proba(net, rows, self.target_).to_numpy(copy=True)

@@ -4,9 +4,7 @@ from leibler.core.arguments import Names
 from leibler.core.errors import InputError, listing
 from leibler.core.memory import Budget
 from leibler.data import Data
-from leibler.data.columns.partitioned import typed_anywhere
-from leibler.data.columns.typed import States
-from leibler.data.statistics.partitioned import statistics_of
+from leibler.data.columns.typed import States, as_dataset
 from leibler.graph import Dag
 from leibler.graph.distance import HasDag, as_dag
 from leibler.learning.fitting import check_prior
@@ -41,14 +39,12 @@ def score(
     graph, budget = as_dag(dag), Budget(memory_limit)
     check_prior(prior)
     states = dag if states is None and isinstance(dag, Network) else states
-    table = typed_anywhere(
-        data, graph.nodes, states=states, discrete=discrete, continuous=continuous
-    )
+    table = as_dataset(data, graph.nodes, states=states, discrete=discrete, continuous=continuous)
     if missing := table.missing():
         raise InputError(
             f"a score needs complete rows, and {listing(missing)} has missing cells; use impute first, "
             "or compare fitted networks by log_likelihood"
         )
     families = blank_families(graph, table.sizes, budget)
-    scorer = Scorer(statistics_of(table, budget), score, prior, raw_prior=True)
+    scorer = Scorer(table.statistics(budget), score, prior, raw_prior=True)
     return scorer.graph([families[node] for node in graph.order])

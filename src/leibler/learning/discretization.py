@@ -13,8 +13,8 @@ from leibler.core.arrays import Floats, Ints, code_type
 from leibler.core.errors import InputError, shorten
 from leibler.core.memory import Budget
 from leibler.data import Data, load, typed_column
-from leibler.data.columns.typed import column_names, typed
-from leibler.data.dataset import Table
+from leibler.data.columns.typed import as_dataset, column_names
+from leibler.data.dataset import Dataset
 
 _FINE_BINS = 20
 
@@ -46,7 +46,9 @@ def discretize(
             whole_number(bins, "bins", 2),
         )
         chosen = None if columns is None else column_names(columns)
-        table = typed(source, None if method == "hartemink" else chosen, continuous=chosen or ())
+        table = as_dataset(
+            source, None if method == "hartemink" else chosen, continuous=chosen or ()
+        )
         values = {
             n: v for n, v in zip(table.names, table.columns, strict=True) if table.states[n] is None
         }
@@ -117,7 +119,9 @@ def _labels(points: Floats) -> tuple[str, ...]:
     )
 
 
-def _merged(table: Table, cuts: dict[str, Floats], bins: int, budget: Budget) -> dict[str, Floats]:
+def _merged(
+    table: Dataset, cuts: dict[str, Floats], bins: int, budget: Budget
+) -> dict[str, Floats]:
     """Hartemink (2001): column after column, drop the cut that carries the least information about the others."""
     table = table.select([*cuts, *(name for name in table.names if name not in cuts)])
     columns = [

@@ -2,7 +2,6 @@
 
 import math
 import warnings
-from dataclasses import replace
 from numbers import Real
 
 import numpy as np
@@ -15,10 +14,8 @@ from leibler.core.memory import Budget
 from leibler.core.parts import is_dask
 from leibler.core.progress import Clock
 from leibler.data import Data, load
-from leibler.data.columns.partitioned import AnyTable, typed_anywhere
-from leibler.data.columns.typed import States, column_names, declared_states
-from leibler.data.dataset import Table
-from leibler.data.statistics.partitioned import statistics_of
+from leibler.data.columns.typed import States, as_dataset, column_names, declared_states
+from leibler.data.dataset import Dataset
 from leibler.graph import Dag
 from leibler.graph.distance import HasDag, as_dag
 from leibler.learning.incomplete.em import fit_incomplete
@@ -70,7 +67,7 @@ def fit(
         data = load(data, declared_states(states))
         weights = data.numbers(data.match([weights])[weights])
     outcomes = [name for name in graph.names(graph.indices(gp_nodes)) if graph.parents(name)]
-    table = typed_anywhere(
+    table = as_dataset(
         data,
         graph.nodes,
         discrete=column_names(discrete, outcomes),
@@ -78,8 +75,8 @@ def fit(
         states=states,
     )
     check_outcomes(table, outcomes)
-    if weights is not None and isinstance(table, Table):
-        table = replace(table, weights=_checked_weights(weights, table.count))
+    if weights is not None and table.in_memory:
+        table = table.with_weights(_checked_weights(weights, table.n_rows))
     # The other nodes are fitted as if the GP nodes had no parents.
     plain = (
         Dag(graph.nodes, [arc for arc in graph.arcs if arc[1] not in outcomes])
@@ -98,7 +95,7 @@ def fit(
         families = [
             families[node] for node in plain.order
         ]  # Relatives can share a pass over the rows.
-        summaries = summarise(families, statistics_of(table, budget))
+        summaries = summarise(families, table.statistics(budget))
         fitted = estimate(families, summaries, prior)
     net = Network.from_conditionals(fitted, table.states, plain)
     if not outcomes:
@@ -112,17 +109,17 @@ def fit(
     return Network([nodes.get(name, node) for name, node in net.items()], undecided=graph.undecided)
 
 
-def check_outcomes(table: AnyTable, outcomes: list[str]) -> None:
+def check_outcomes(table: Dataset, outcomes: list[str]) -> None:
     for name in outcomes:
         if (states := table.states[name]) is None:
             raise InputError(
                 f"a GP node is a discrete outcome, but {name!r} is continuous; leave it out of gp_nodes"
             )
         if len(states) > 20 and (
-            table.count < 5 * len(states) or any(isinstance(each, float) for each in states)
+            table.n_rows < 5 * len(states) or any(isinstance(each, float) for each in states)
         ):
             raise InputError(
-                f"a GP node is a discrete outcome, but {name!r} has {len(states):,} values in {table.count:,} rows; "
+                f"a GP node is a discrete outcome, but {name!r} has {len(states):,} values in {table.n_rows:,} rows; "
                 "discretize it, or leave it out of gp_nodes"
             )
 
@@ -146,9 +143,9 @@ def _checked_weights(weights: ArrayLike, count: int) -> Floats:
     return values
 
 
-def _check_coverage(table: AnyTable, missing: dict[str, int], from_network: bool) -> None:
-    seen = {name: table.count - missing.get(name, 0) for name in table.states}
-    if table.weights is not None and table.weights.sum() < 2:
+def _check_coverage(table: Dataset, missing: dict[str, int], from_network: bool) -> None:
+    seen = {name: table.n_rows - missing.get(name, 0) for name in table.states}
+    if table.totals.weight < 2:
         seen = dict.fromkeys(seen, 1)
     if scarce := [name for name, count in seen.items() if count < 2 and table.states[name] is None]:
         raise InputError(

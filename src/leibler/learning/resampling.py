@@ -3,7 +3,6 @@
 import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from numbers import Integral
 from typing import Any, NamedTuple, TypeVar
 
@@ -17,8 +16,8 @@ from leibler.core.memory import Budget
 from leibler.core.parts import in_parallel
 from leibler.core.progress import Clock
 from leibler.data import Data
-from leibler.data.columns.typed import typed
-from leibler.data.dataset import Table
+from leibler.data.columns.typed import as_dataset
+from leibler.data.dataset import Dataset
 from leibler.graph.dag import Dag, checked_list
 from leibler.graph.distance import HasDag, as_dag
 from leibler.learning.fitting import fit
@@ -76,7 +75,7 @@ def arc_strength(
     require_options(options, learn_structure)
     clock = Clock(progress, options.pop("time_limit", None))
     budget = Budget(options.get("memory_limit"))
-    table = typed(data, **typing_options(options))
+    table = as_dataset(data, in_memory=True, **typing_options(options))
     count = whole_number(replicates, "replicates")
     options = _job_options(options, table, _workers(n_jobs, count)) | {"method": method}
     knowledge = {
@@ -124,17 +123,19 @@ def cross_validate(
     if isinstance(dag, Network):
         options.setdefault("states", dag)
     graph = None if dag is None else as_dag(dag)
-    table = typed(data, graph.nodes if graph else None, **typing_options(options))
+    table = as_dataset(
+        data, graph.nodes if graph else None, in_memory=True, **typing_options(options)
+    )
     folds = whole_number(folds, "folds", 2)
-    if folds > table.count:
+    if folds > table.n_rows:
         raise InputError(
-            f"{folds} folds need at least as many rows, and the table has {table.count}"
+            f"{folds} folds need at least as many rows, and the table has {table.n_rows}"
         )
     workers = _workers(n_jobs, folds)
     options = _job_options(options, table, workers)
 
     rng = generator(seed)
-    parts = np.array_split(rng.permutation(table.count), folds)
+    parts = np.array_split(rng.permutation(table.n_rows), folds)
     tasks = []
     for number, (part, child) in enumerate(zip(parts, rng.spawn(folds), strict=True)):
         turns_left = math.ceil(folds / workers) - number // workers
@@ -165,7 +166,7 @@ def _workers(n_jobs: int | None, tasks: int) -> int:
     return min(int(effective_n_jobs(n_jobs)), tasks)
 
 
-def _job_options(options: dict[str, Any], table: Table, workers: int) -> dict[str, Any]:
+def _job_options(options: dict[str, Any], table: Dataset, workers: int) -> dict[str, Any]:
     """The options for one resample: its share of the memory, less its copy of the rows."""
     options = options | {
         name: checked_list(options[name], name) for name in _LISTS if name in options
@@ -173,14 +174,16 @@ def _job_options(options: dict[str, Any], table: Table, workers: int) -> dict[st
     if options.get("memory_limit") is None:
         return options
     budget = Budget(options["memory_limit"])
-    copy = table.__sizeof__() + 24 * table.count
-    budget.require(2 * workers * copy, f"resampling {table.count:,} rows", "use fewer jobs or rows")
+    copy = table.nbytes + 24 * table.n_rows
+    budget.require(
+        2 * workers * copy, f"resampling {table.n_rows:,} rows", "use fewer jobs or rows"
+    )
     return options | {"memory_limit": budget.limit / workers - copy}
 
 
 def _in_time(
     work: Callable[..., _Result],
-    table: Table,
+    table: Dataset,
     tasks: Sequence[tuple[Any, ...]],
     n_jobs: int | None,
     clock: Clock,
@@ -201,28 +204,35 @@ def _in_time(
 
 
 def _unless_late(
-    table: Table, work: Callable[..., Any], first: bool, clock: Clock, *task: Any
+    table: Dataset, work: Callable[..., Any], first: bool, clock: Clock, *task: Any
 ) -> Any:
     """A task may have waited in a queue since it was offered."""
     return work(table, clock, *task) if first or not clock.expired else None
 
 
 def _replicate(
-    table: Table, clock: Clock, rng: np.random.Generator, options: dict[str, Any]
+    table: Dataset, clock: Clock, rng: np.random.Generator, options: dict[str, Any]
 ) -> _Replicate:
-    rows = np.sort(rng.integers(table.count, size=table.count))
+    rows = np.sort(rng.integers(table.n_rows, size=table.n_rows))
     # Ties between directions go by rank. Each sample gets its own, or one would always win.
     ranks = dict(zip(table.names, rng.permutation(len(table.names)), strict=True))
-    sample = replace(table.rows(rows), ranks=ranks)
-    dag = learn_structure(sample, seed=rng, progress=False, time_limit=clock.left, **options)
+    sample = table.rows(rows)
+    dag = learn_structure(
+        sample, _ranks=ranks, seed=rng, progress=False, time_limit=clock.left, **options
+    )
     return _Replicate(dag, not clock.expired)
 
 
 def _fold(
-    table: Table, clock: Clock, held: Ints, graph: Dag | None, options: dict[str, Any], share: float
+    table: Dataset,
+    clock: Clock,
+    held: Ints,
+    graph: Dag | None,
+    options: dict[str, Any],
+    share: float,
 ) -> _Fold:
     clock = clock.share(share)
-    rest = table.rows(np.delete(np.arange(table.count), held))
+    rest = table.rows(np.delete(np.arange(table.n_rows), held))
     options = options | {"progress": False, "time_limit": clock.left}
     net = learn(rest, **options) if graph is None else fit(graph, rest, **options)
     finished = not clock.expired

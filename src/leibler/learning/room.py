@@ -8,23 +8,15 @@ from leibler.core.memory import Budget
 _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
 _KEPT_SHARE = 0.8
-
-
-class _Remainder(Budget):
-    def __init__(self, whole: Budget, kept: float) -> None:
-        super().__init__(whole.limit - kept)
-        self._whole = whole
-        self._kept = kept
-
-    def require(self, needed: float, work: str, remedy: str = "") -> None:
-        # The message then gives the user's own limit.
-        self._whole.require(needed + self._kept, work, remedy)
+"""A job may keep this share of its budget. The rest is for what it needs for the moment."""
+_ENTRY_BYTES = 600
+"""What a cache's entry takes beside its arrays: the key, and Python's own records."""
 
 
 def remainder(budget: Budget, kept: float, work: str) -> Budget:
     """What is left beside the bytes that `work` keeps. It is refused if that is too little."""
     budget.require(kept / _KEPT_SHARE, work, "use fewer rows or columns")
-    return _Remainder(budget, kept)
+    return budget.less(kept, work)
 
 
 class Cache(Generic[_Key, _Value]):
@@ -35,14 +27,16 @@ class Cache(Generic[_Key, _Value]):
         self._entries: OrderedDict[_Key, tuple[_Value, int]] = OrderedDict()
 
     def get(self, key: _Key) -> _Value | None:
+        """The result kept under this key, if it is still there."""
         entry = self._entries.get(key)
         return None if entry is None else entry[0]
 
     def keep(self, key: _Key, value: _Value, size: int) -> _Value:
-        """Returns `value`, whose arrays take `size` bytes."""
-        size += 600  # The key, and Python's own records.
-        self._entries[key] = value, size
+        """Keep `value`, whose arrays take `size` bytes, and return it."""
+        size += _ENTRY_BYTES
+        self._entries[key] = (value, size)
         self._room -= size
         while self._room < 0:
-            self._room += self._entries.popitem(last=False)[1][1]
+            _, freed = self._entries.pop(next(iter(self._entries)))
+            self._room += freed
         return value

@@ -11,9 +11,8 @@ from leibler.core.errors import InputError, listing, shorten
 from leibler.core.memory import Budget
 from leibler.core.progress import Clock
 from leibler.data import Data
-from leibler.data.columns.partitioned import AnyTable, typed_anywhere
-from leibler.data.columns.typed import States, column_names
-from leibler.data.dataset import Table
+from leibler.data.columns.typed import States, as_dataset, column_names
+from leibler.data.dataset import Dataset
 from leibler.graph.dag import Arc, Dag
 from leibler.graph.orient import Orientation
 from leibler.learning.fitting import check_outcomes, check_prior, fit
@@ -57,6 +56,7 @@ def learn_structure(
     time_limit: float | None = None,
     progress: bool | None = None,
     memory_limit: float | None = None,
+    _ranks: dict[str, int] | None = None,  # SHIM: make the order an argument of the search.
 ) -> Dag:
     """Learn a graph over a table's columns. The result does not depend on their order.
 
@@ -92,7 +92,7 @@ def learn_structure(
     if test is not None and method not in ("pc", "mmhc"):
         raise InputError(f"the method {method!r} uses no test; choose 'pc' or 'mmhc'")
     outcomes = column_names(gp_nodes)
-    table = typed_anywhere(
+    table = as_dataset(
         data,
         states=states,
         discrete=column_names(discrete, outcomes),
@@ -101,14 +101,14 @@ def learn_structure(
     )
     names, table = (
         table.names,
-        table.select(sorted(table.names, key=table.ranks.__getitem__ if table.ranks else None)),
+        table.select(sorted(table.names, key=_ranks.__getitem__ if _ranks else None)),
     )
     budget = remainder(budget, 48 * len(names) ** 2, f"a search over {len(names):,} columns")
     constraints = constraints_for(
         table.names, table.sizes, required, forbidden, tiers, max_parents, outcomes
     )
     check_outcomes(table, outcomes)
-    if outcomes and (method not in ("order", "hc", "tabu") or not isinstance(table, Table)):
+    if outcomes and (method not in ("order", "hc", "tabu") or not table.in_memory):
         raise InputError("gp_nodes needs the method 'order', 'hc' or 'tabu', and a table in memory")
 
     if score is None:
@@ -128,17 +128,15 @@ def learn_structure(
     return labelled(parents, table.names, names, constraints)
 
 
-def _structural_em(search: Search, table: AnyTable, budget: Budget, clock: Clock) -> list[Scope]:
+def _structural_em(search: Search, table: Dataset, budget: Budget, clock: Clock) -> list[Scope]:
     """Search, redraw the missing cells under the graph found, and repeat (after Friedman, 1997)."""
-    if empty := [name for name, count in table.missing().items() if count == table.count]:
+    if empty := [name for name, count in table.missing().items() if count == table.n_rows]:
         raise InputError(f"the column {listing(empty)} has no values; drop it")
     require_room_to_draw(table, budget)
     searching = budget
-    if isinstance(table, Table):
+    if table.in_memory:
         require_independent_where_complete(table, budget)
-        searching = remainder(
-            budget, table.__sizeof__(), f"filling the gaps in {table.count:,} rows"
-        )
+        searching = remainder(budget, table.nbytes, f"filling the gaps in {table.n_rows:,} rows")
     completed = table.completed(table.parts.map(filled_at_random, seeds(table, search.rng)))
     # Until the missing cells have settled, the search is quick and outcomes are ordinary nodes.
     quick = replace(
@@ -171,7 +169,7 @@ def learn(
     """
     require_options(options, learn_structure)
     clock = Clock(time_limit=options.pop("time_limit", None))
-    table = typed_anywhere(data, **typing_options(options))
+    table = as_dataset(data, **typing_options(options))
     shared = {name: options[name] for name in _FIT_OPTIONS if name in options}
     searching = clock.share(_SEARCH_SHARE) if table.missing() or options.get("gp_nodes") else clock
     dag = learn_structure(table, method, score, time_limit=searching.left, **options)

@@ -1,167 +1,98 @@
-"""A Dask DataFrame as typed columns that stay on the workers, with the same states in every partition."""
+"""Finding the states of a Dask DataFrame's columns, without gathering its rows.
 
-import operator
+Each partition counts its values. The merged counts are then typed by the rules for a table in
+memory, so both kinds of table get the same states.
+"""
+
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection
 from itertools import chain
 from typing import Any
 
 import pandas as pd
 
-from leibler.core.arguments import Names
 from leibler.core.errors import InputError
-from leibler.core.parts import Parts, is_dask
+from leibler.core.parts import Parts
 from leibler.core.states import Levels
 from leibler.data.columns.kinds import MOST_STATES, infer
 from leibler.data.columns.source import Source
-from leibler.data.columns.typed import (
-    States,
-    column_kinds,
-    column_places,
-    declared_states,
-    encoded,
-    typed,
-)
-from leibler.data.dataset import Heading, Table
 from leibler.data.io.opening import load
 from leibler.data.io.parquet import saved_states
 
-Counts = dict[str, Counter[Any]]
+_ValueCounts = dict[str, Counter[Any]]
+"""For each column, how often its values occur. A categorical counts its tuple of categories."""
+_SAMPLED_ROWS = 4 * MOST_STATES
+"""So many rows are usually enough to show that a column of floats is continuous."""
 
 
-@dataclass(frozen=True, eq=False)
-class Partitioned(Heading):
-    """Stands in for a `Table` wherever sums over the rows are enough."""
+def infer_on_partitions(
+    outline: Source, frames: Parts, columns: list[str], discrete: Collection[str]
+) -> dict[str, Levels]:
+    """The states of each of these columns, or `None` if it is continuous.
 
-    parts: Parts
-    count: int
-    gaps: Mapping[str, int]
-    weights: None = None
-    ranks: None = None
-
-    def missing(self) -> dict[str, int]:
-        return {name: count for name, count in self.gaps.items() if name in self.states}
-
-    def select(self, names: Iterable[str]) -> "Partitioned":
-        states = {name: self.states[name] for name in names}
-        return (
-            self
-            if list(states) == self.names
-            else replace(self, states=states, parts=self.parts.map(Table.select, list(states)))
-        )
-
-    def completed(self, parts: Parts) -> "Partitioned":
-        return replace(self, parts=parts, gaps={})
-
-
-AnyTable = Table | Partitioned
-
-
-def typed_anywhere(
-    data: Any,
-    nodes: Sequence[str] | None = None,
-    *,
-    discrete: Names = (),
-    continuous: Names = (),
-    drop: Names = (),
-    states: States = None,
-) -> AnyTable:
-    """As `typed`, which see, but a Dask DataFrame is not gathered."""
-    if isinstance(data, Partitioned):
-        return data if nodes is None else data.select(nodes)
-    if not is_dask(data):
-        return typed(
-            data, nodes, discrete=discrete, continuous=continuous, drop=drop, states=states
-        )
-    outline, given, parts = (
-        load(data._meta),
-        declared_states(states),
-        Parts(data.to_delayed(), remote=True),
-    )
-    kinds = column_kinds(outline, discrete, continuous, drop)
-    places = column_places(outline, nodes, given, kinds)
-    open_ = [
-        column
-        for name, column in places.items()
-        if name not in given and kinds.get(column) != "continuous"
-    ]
-    counts = parts.reduce(_merged, _value_counts, open_) if open_ else {}
-    levels = {
-        name: _levels(outline, column, counts[column], kinds.get(column) == "discrete")
-        if column in counts
-        else given.get(name)
-        for name in (places if nodes is None else nodes)
-        for column in [places.get(name, name)]
+    Args:
+        outline: The table's columns, with their dtypes but no rows.
+        frames: Its partitions.
+        columns: The columns to type.
+        discrete: Those that were declared discrete.
+    """
+    if not columns:
+        return {}
+    counts = frames.reduce(_merged_counts, _value_counts, columns)
+    return {
+        column: _states(outline, column, counts[column], column in discrete) for column in columns
     }
-    parts = parts.map(_encoded, places, levels)
-    gaps = parts.reduce(operator.add, _gaps)
-    if not (count := gaps.pop(None, 0)):
-        raise InputError("the table has no rows")
-    return Partitioned(levels, parts, count, gaps)
 
 
-def _value_counts(frame: pd.DataFrame, columns: list[str]) -> Counts:
-    """Enough of each column's values to type it. A categorical counts its list of categories once."""
+def _value_counts(frame: pd.DataFrame, columns: list[str]) -> _ValueCounts:
+    """Enough of each column's values to type it."""
     source = load(frame)
-    counts: Counts = {}
+    counts: _ValueCounts = {}
     for column in columns:
         series = source.frame[column]
         if isinstance(series.dtype, pd.CategoricalDtype):
             counts[column] = Counter([tuple(series.dtype.categories.tolist())])
             continue
-        many = series.dtype.kind == "f" and series[: 4 * MOST_STATES].nunique() > MOST_STATES
-        found = series[: 4 * MOST_STATES if many else None].value_counts()
+        if series.dtype.kind == "f" and series[:_SAMPLED_ROWS].nunique() > MOST_STATES:
+            series = series[:_SAMPLED_ROWS]
+        found = series.value_counts()
         counts[column] = Counter(found[found > 0].iloc[: MOST_STATES + 1].to_dict())
     return counts
 
 
-def _merged(first: Counts, second: Counts) -> Counts:
+def _merged_counts(first: _ValueCounts, second: _ValueCounts) -> _ValueCounts:
+    """One value more than a discrete column may have is enough to keep."""
     merged = {}
     for column, counts in first.items():
         both = counts + second[column]
-        of_categories = isinstance(next(iter(both), None), tuple)
-        merged[column] = both if of_categories else Counter(dict(both.most_common(MOST_STATES + 1)))
+        categorical = isinstance(next(iter(both), None), tuple)
+        merged[column] = both if categorical else Counter(dict(both.most_common(MOST_STATES + 1)))
     return merged
 
 
-def _levels(outline: Source, column: str, counts: Counter[Any], discrete: bool) -> Levels:
-    """Type a column by the usual rules, on a stand-in whose values recur as often as those rules can tell."""
+def _states(outline: Source, column: str, counts: Counter[Any], discrete: bool) -> Levels:
+    """Type a stand-in for the column, whose values recur as often as the rules can tell."""
     dtype = outline.frame[column].dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        if "__UNKNOWN_CATEGORIES__" in dtype.categories:
+        if "__UNKNOWN_CATEGORIES__" in dtype.categories:  # Dask's mark for ones it has not read.
             return _categories(outline, column, [each for each in counts if each])
         return infer(outline, column, discrete)[0]
     if discrete and len(counts) > MOST_STATES:
         raise InputError(
             f"the column {column!r} has more than {MOST_STATES:,} values; give its states"
         )
-    values = pd.Series(list(counts)).repeat(
-        [min(count, 2 * MOST_STATES) for count in counts.values()]
-    )
-    return infer(
-        Source(values.sample(frac=1, random_state=0, ignore_index=True).to_frame(column)),
-        column,
-        discrete,
-    )[0]
+    repeats = [min(count, 2 * MOST_STATES) for count in counts.values()]
+    values = pd.Series(list(counts)).repeat(repeats)
+    shuffled = values.sample(frac=1, random_state=0, ignore_index=True)
+    return infer(Source(shuffled.to_frame(column)), column, discrete)[0]
 
 
 def _categories(outline: Source, column: str, lists: list[tuple[Any, ...]]) -> Levels:
-    """The states of a categorical column, from the different lists of categories in its partitions."""
+    """The states of a categorical, from the different lists of categories in its partitions."""
     values = list(dict.fromkeys(chain.from_iterable(lists)))
-    if states := saved_states(outline.frame.attrs, column, values):
-        return states
+    saved = saved_states(outline.frame.attrs, column, values)
+    if saved:
+        return saved
     # Only partitions that agree have declared an order.
     stand_in = pd.Series(values, dtype=pd.CategoricalDtype(values) if len(lists) == 1 else object)
     return infer(Source(stand_in.to_frame(column)), column, discrete=True)[0]
-
-
-def _encoded(frame: pd.DataFrame, places: dict[str, str], levels: dict[str, Levels]) -> Table:
-    source = load(frame)
-    return Table(
-        levels, [encoded(source, places.get(name), states) for name, states in levels.items()]
-    )
-
-
-def _gaps(table: Table) -> Counter[Any]:
-    return Counter[Any](table.missing()) + Counter({None: table.count})

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,12 +11,15 @@ from numpy.typing import NDArray
 from leibler.core.arguments import Names, listed
 from leibler.core.errors import InputError, shorten, unknown
 from leibler.core.files import FilePath
+from leibler.core.parts import Parts, is_dask
 from leibler.core.states import Levels, as_state, checked_states
 from leibler.data.columns.kinds import infer
+from leibler.data.columns.partitioned import infer_on_partitions
 from leibler.data.columns.source import Data, Source
-from leibler.data.dataset import Table
+from leibler.data.dataset import Dataset
 from leibler.data.io.opening import load
 from leibler.data.io.request import Settings, TableFile
+from leibler.data.partition import Partition
 
 States = Any
 """A network, or a mapping from columns to their states (or to a number of states)."""
@@ -67,9 +70,8 @@ def read_table(
         _codes(missing), decimal, separator, encoding, sheet, skip_rows, skip_footer
     )
     file = TableFile(path, settings)
-    frame = typed(
-        file, discrete=discrete, continuous=continuous, drop=drop, states=states
-    ).to_frame()
+    dataset = as_dataset(file, discrete=discrete, continuous=continuous, drop=drop, states=states)
+    frame = dataset.to_frame()
     frame.attrs["notes"] = file.notes
     return frame
 
@@ -84,41 +86,96 @@ def _codes(missing: Any) -> tuple[str, ...] | None:
     )
 
 
-def typed(
-    data: Data,
+def as_dataset(
+    data: Data | Dataset,
     nodes: Sequence[str] | None = None,
     *,
     discrete: Names = (),
     continuous: Names = (),
     drop: Names = (),
     states: States = None,
-) -> Table:
-    """Type the columns of `nodes`, or all columns. A node with given states but no column is wholly missing."""
-    if isinstance(data, Table):
+    in_memory: bool = False,
+) -> Dataset:
+    """Type the columns of `nodes`, or all columns.
+
+    A node with given `states` but no column is wholly missing. A Dask DataFrame stays on its
+    workers, unless the caller needs the rows `in_memory`, in which case it is refused.
+    """
+    if isinstance(data, Dataset):
         return data if nodes is None else data.select(nodes)
-    given = declared_states(states)
-    discrete = column_names(discrete)
-    continuous = column_names(continuous)
-    drop = column_names(drop)
-    known: dict[str, Levels] = {**dict.fromkeys(discrete, ()), **dict.fromkeys(continuous), **given}
-    source = load(data, known, only=nodes, drop=drop)
-    kinds = column_kinds(source, discrete, continuous, drop)
-    places = column_places(source, nodes, given, kinds)
+    declared = _Declared(
+        declared_states(states),
+        column_names(discrete),
+        column_names(continuous),
+        column_names(drop),
+    )
+    if is_dask(data) and not in_memory:
+        return _on_dask(data, nodes, declared)
+    return _in_memory(data, nodes, declared)
+
+
+class _Declared(NamedTuple):
+    """What the user said of the columns."""
+
+    states: dict[str, Levels]
+    discrete: list[str]
+    continuous: list[str]
+    drop: list[str]
+
+
+def _in_memory(data: Data, nodes: Sequence[str] | None, declared: _Declared) -> Dataset:
+    known: dict[str, Levels] = {
+        **dict.fromkeys(declared.discrete, ()),
+        **dict.fromkeys(declared.continuous),
+        **declared.states,
+    }
+    source = load(data, known, only=nodes, drop=declared.drop)
+    kinds = column_kinds(source, declared.discrete, declared.continuous, declared.drop)
+    column_of = _columns_of_nodes(source, nodes, declared.states, kinds)
     if not len(source.frame):
         raise InputError(f"{source.path or 'the table'} has no rows")
-    levels, columns = dict[str, Levels](), []
-    for name in places if nodes is None else nodes:
-        if name in given or kinds.get(places[name]) == "continuous":
-            levels[name], values = (
-                given.get(name),
-                encoded(source, places.get(name), given.get(name)),
-            )
+    states: dict[str, Levels] = {}
+    columns = []
+    for name in column_of if nodes is None else nodes:
+        if name in declared.states or kinds.get(column_of[name]) == "continuous":
+            levels = declared.states.get(name)
+            values = _encoded(source, column_of.get(name), levels)
         else:
-            levels[name], values = infer(
-                source, places[name], kinds.get(places[name]) == "discrete"
-            )
+            column = column_of[name]
+            levels, values = infer(source, column, kinds.get(column) == "discrete")
+        states[name] = levels
         columns.append(values)
-    return Table(levels, columns)
+    return Dataset.of(states, columns)
+
+
+def _on_dask(data: Any, nodes: Sequence[str] | None, declared: _Declared) -> Dataset:
+    """One pass finds the states, so that the next can encode every partition alike."""
+    outline = load(data._meta)
+    frames = Parts(data.to_delayed(), remote=True)
+    kinds = column_kinds(outline, declared.discrete, declared.continuous, declared.drop)
+    column_of = _columns_of_nodes(outline, nodes, declared.states, kinds)
+    undeclared = [
+        column
+        for name, column in column_of.items()
+        if name not in declared.states and kinds.get(column) != "continuous"
+    ]
+    inferred = infer_on_partitions(outline, frames, undeclared, declared.discrete)
+    states = {
+        name: inferred.get(column_of.get(name, name), declared.states.get(name))
+        for name in (column_of if nodes is None else nodes)
+    }
+    dataset = Dataset.of_parts(states, frames.map(_as_partition, column_of, states))
+    if not dataset.n_rows:
+        raise InputError("the table has no rows")
+    return dataset
+
+
+def _as_partition(
+    frame: pd.DataFrame, column_of: dict[str, str], states: dict[str, Levels]
+) -> Partition:
+    source = load(frame)
+    columns = [_encoded(source, column_of.get(name), levels) for name, levels in states.items()]
+    return Partition(states, columns)
 
 
 def column_names(*groups: Names) -> list[str]:
@@ -126,7 +183,7 @@ def column_names(*groups: Names) -> list[str]:
     return [str(name) for group in groups for name in listed(group)]
 
 
-def column_places(
+def _columns_of_nodes(
     source: Source,
     nodes: Sequence[str] | None,
     given: Mapping[str, Levels],
@@ -154,7 +211,7 @@ def column_places(
     return places
 
 
-def encoded(source: Source, column: str | None, states: Levels) -> NDArray[Any]:
+def _encoded(source: Source, column: str | None, states: Levels) -> NDArray[Any]:
     if column is None:
         return np.full(len(source.frame), -1, np.int8)
     return source.numbers(column) if states is None else source.codes(column, states)

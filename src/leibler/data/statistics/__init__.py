@@ -1,1 +1,5 @@
-"""Sufficient statistics, which add up over the partitions of a table."""
+"""Sufficient statistics, which add up over the partitions of a dataset."""
+
+from leibler.data.statistics.sufficient import Statistics
+
+__all__ = ["Statistics"]

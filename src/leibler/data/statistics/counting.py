@@ -1,15 +1,70 @@
-"""The loops that dominate discrete structure learning."""
+"""The compiled loops that dominate discrete structure learning.
+
+A search needs the counts of a family together with every other column. So each row is held as
+indicators, one byte for each state of each column, and the counts are the sums of the rows in each
+cell of the family. Eight indicators are read as one 64-bit word, and one addition serves them all
+for as long as no byte overflows ("SIMD within a register": Fisher and Dietz, 1998).
+"""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from leibler.core.arrays import Ints
 from leibler.core.compiled import compiled
+
+_CACHED_BYTES = 2**19
+"""The indicators of this many bytes of rows stay in the cache while each column is marked."""
+_GROUP = 8
+"""Rows are added this many at a time, which saves loading and storing the sums for each."""
+_ROWS_IN_A_BYTE = 248
+"""The last multiple of `_GROUP` that a byte can count to, with room for a group less one."""
+_SAMPLED_ROWS = 256
+"""The commonest cell is guessed from this many rows."""
+
+
+class Indicators:
+    """The rows of a partition as a byte for each state, which is 1 if the row has that state."""
+
+    def __init__(self, columns: Sequence[tuple[Ints, int]], n_rows: int, width: int) -> None:
+        """`columns` has each one's codes, and where its states begin among the `width` bytes."""
+        indicators = np.zeros((n_rows, width), np.uint8)
+        self._totals = np.zeros(width, np.int32)
+        step = max(_CACHED_BYTES // width, 2048)
+        for first in range(0, n_rows, step):
+            rows = slice(first, first + step)
+            for codes, start in columns:
+                _mark_states(codes[rows].astype(np.int32), start, indicators[rows], self._totals)
+        self._words = indicators.view(np.uint64)
+        # These are kept, as Dask's workers hand freed memory back, and pay to get it again.
+        self._cells = np.empty(n_rows, np.uint32)
+        self._rows = np.empty(n_rows, np.uint32)
+
+    def sums(self, cells: Ints, n_cells: int) -> Ints:
+        """(cells, width): the sums of the rows in each cell. `cells` gives the cell of each row."""
+        sums = np.zeros((n_cells, len(self._totals)), np.int32)
+        if not len(cells):
+            return sums
+        self._cells[:] = cells
+        queues = np.zeros((n_cells, _GROUP + 1), np.uint32)
+        partial = np.zeros((n_cells, self._words.shape[1]), np.uint64)
+        _sum_by_cell(
+            self._cells,
+            self._words,
+            self._totals.copy(),
+            self._rows,
+            queues,
+            partial,
+            partial.view(np.uint8),
+            sums,
+        )
+        return sums
 
 
 @compiled
-def mark_states(codes: Any, start: int, indicators: Any, totals: Any) -> None:
+def _mark_states(codes: Any, start: int, indicators: Any, totals: Any) -> None:
     """Set one column's indicators, which begin at `start`, and count them."""
     for row in range(len(codes)):
         state = np.uint32(start + codes[row])
@@ -18,94 +73,136 @@ def mark_states(codes: Any, start: int, indicators: Any, totals: Any) -> None:
 
 
 @compiled
-def sum_by_cell(
+def _sum_by_cell(
     cells: Any,
     words: Any,
     totals: Any,
     rows: Any,
-    waiting: Any,
-    pending: Any,
-    pending_bytes: Any,
+    queues: Any,
+    partial: Any,
+    partial_bytes: Any,
     sums: Any,
 ) -> None:
-    """Add up the rows of indicators that fall in each cell. The last four arrays come filled with zeros.
+    """Add up the rows of indicators that fall in each cell. The last four arrays come as zeros.
 
-    `words` holds eight indicators in each entry, so that one addition serves them all. Rows wait in their
-    cell until there are eight; `waiting[cell, 8]` counts them. Their sums stay `pending`, as bytes, until
-    one might overflow. The commonest cell is skipped, since it is what the others leave of `totals`.
+    Args:
+        cells: (rows,): the cell of each row.
+        words: (rows, words): the indicators, eight to a word.
+        totals: (states,): the sums of all rows. It is overwritten.
+        rows: (rows,): working space.
+        queues: (cells, `_GROUP` + 1): the rows that wait for their group to fill, and then the
+            number of rows that the cell has had since its partial sums were last emptied.
+        partial: (cells, words): sums that have a byte for each state.
+        partial_bytes: (cells, states): the same memory, as bytes.
+        sums: (cells, states): the result.
     """
-    count, width = words.shape
-    head = count if count < 256 else 256
-    common = cells[0]
-    for i in range(head):
+    n_rows, n_words = words.shape
+    n_states = 8 * n_words
+
+    # The commonest cell is skipped, since its sums are what the others leave of the totals.
+    n_sampled = n_rows if n_rows < _SAMPLED_ROWS else _SAMPLED_ROWS
+    commonest = cells[0]
+    for i in range(n_sampled):
         sums[cells[i], 0] += 1
-        if sums[cells[i], 0] > sums[common, 0]:
-            common = cells[i]
-    for i in range(head):
+        if sums[cells[i], 0] > sums[commonest, 0]:
+            commonest = cells[i]
+    for i in range(n_sampled):
         sums[cells[i], 0] = 0
-    kept = 0
-    for i in range(count):
-        rows[np.uint32(kept)] = i
-        kept += cells[i] != common
-    for i in range(kept):
+    n_kept = 0
+    for i in range(n_rows):  # Written without a branch, which the processor could not predict.
+        rows[np.uint32(n_kept)] = i
+        n_kept += cells[i] != commonest
+
+    # Queue each row in its cell. Add a full queue to the partial sums, and empty those in time.
+    for i in range(n_kept):
         cell = cells[rows[i]]
-        seen = waiting[cell, 8]
-        waiting[cell, seen & 7], waiting[cell, 8] = rows[i], seen + 1
-        if seen & 7 < 7:
+        seen = queues[cell, _GROUP]
+        place = seen & (_GROUP - 1)
+        queues[cell, place] = rows[i]
+        queues[cell, _GROUP] = seen + 1
+        if place < _GROUP - 1:
             continue
-        a, b, c, d = waiting[cell, 0], waiting[cell, 1], waiting[cell, 2], waiting[cell, 3]
-        e, f, g, h = waiting[cell, 4], waiting[cell, 5], waiting[cell, 6], waiting[cell, 7]
-        for j in range(width):
+        a = queues[cell, 0]
+        b = queues[cell, 1]
+        c = queues[cell, 2]
+        d = queues[cell, 3]
+        e = queues[cell, 4]
+        f = queues[cell, 5]
+        g = queues[cell, 6]
+        h = queues[cell, 7]
+        for j in range(n_words):
             half = words[a, j] + words[b, j] + words[c, j] + words[d, j]
-            pending[cell, j] += half + words[e, j] + words[f, j] + words[g, j] + words[h, j]
-        if seen == 247:
-            for j in range(8 * width):
-                sums[cell, j] += pending_bytes[cell, j]
-            for j in range(width):
-                pending[cell, j] = 0
-            waiting[cell, 8] = 0
+            partial[cell, j] += half + words[e, j] + words[f, j] + words[g, j] + words[h, j]
+        if seen == _ROWS_IN_A_BYTE - 1:
+            for state in range(n_states):
+                sums[cell, state] += partial_bytes[cell, state]
+            for j in range(n_words):
+                partial[cell, j] = 0
+            queues[cell, _GROUP] = 0
+
+    # Add what is still queued or partial.
     for cell in range(len(sums)):
-        for i in range(waiting[cell, 8] & 7):
-            for j in range(width):
-                pending[cell, j] += words[waiting[cell, i], j]
-        for j in range(8 * width):
-            sums[cell, j] += pending_bytes[cell, j]
-            totals[j] -= sums[cell, j]
-    for j in range(8 * width):
-        sums[common, j] = totals[j]
+        for place in range(queues[cell, _GROUP] & (_GROUP - 1)):
+            for j in range(n_words):
+                partial[cell, j] += words[queues[cell, place], j]
+        for state in range(n_states):
+            sums[cell, state] += partial_bytes[cell, state]
+            totals[state] -= sums[cell, state]
+    for state in range(n_states):
+        sums[commonest, state] = totals[state]
+
+
+@compiled
+def add_weights(cells: Any, states: Any, weights: Any, sums: Any) -> None:
+    """Add each row's weight to `sums`, (cells, states), at each of its `states`, (rows, columns)."""
+    for row in range(len(cells)):
+        for column in range(states.shape[1]):
+            sums[cells[row], states[row, column]] += weights[row]
 
 
 @compiled
 def contingency(
     counts: Any, starts: Any, others: Any, pearson: bool, adjusted: bool, found: Any
 ) -> None:
-    """Add the statistic and degrees of freedom of each test to the two rows of `found`.
+    """Test a column x against each of some others, y, given the same conditions.
 
-    Axes of `counts`: conditions before x, x, conditions after x, and the states that `starts` divides.
-    If `adjusted`, only the states that occur in a configuration count towards its degrees of freedom.
+    The statistics are summed over the configurations of the conditions (Agresti, 2013, chapter 3).
+
+    Args:
+        counts: (conditions before x, states of x, conditions after x, states of all columns).
+        starts: Where each column's states begin on the last axis.
+        others: (tests,): the columns to test x against.
+        pearson: Pearson's X², rather than the likelihood ratio G².
+        adjusted: Only the states that occur in a configuration add to its degrees of freedom.
+        found: (2, tests): each statistic, and its degrees of freedom, are added here.
     """
-    before, states, after, _ = counts.shape
-    by_x = np.empty(states, np.float64)
-    for configuration in range(before * after):
-        a, b = configuration // after, configuration % after
-        total, seen_x = 0.0, 0
-        for x in range(states):
-            by_x[x] = 0
+    n_before, n_states, n_after, _ = counts.shape
+    x_margin = np.empty(n_states, np.float64)
+    for configuration in range(n_before * n_after):
+        before = configuration // n_after
+        after = configuration % n_after
+        total = 0.0
+        x_levels = 0
+        for x in range(n_states):
+            x_margin[x] = 0
             for y in range(starts[others[0]], starts[others[0] + 1]):
-                by_x[x] += counts[a, x, b, y]
-            total += by_x[x]
-            seen_x += by_x[x] > 0 or not adjusted
+                x_margin[x] += counts[before, x, after, y]
+            total += x_margin[x]
+            x_levels += x_margin[x] > 0 or not adjusted
         for test in range(len(others)):
-            seen_y = 0
+            y_levels = 0
             for y in range(starts[others[test]], starts[others[test] + 1]):
-                by_y = 0
-                for x in range(states):
-                    by_y += counts[a, x, b, y]
-                seen_y += by_y > 0 or not adjusted
-                for x in range(states if by_y else 0):
-                    observed, expected = counts[a, x, b, y], by_x[x] * by_y / total
+                y_margin = 0
+                for x in range(n_states):
+                    y_margin += counts[before, x, after, y]
+                y_levels += y_margin > 0 or not adjusted
+                if not y_margin:
+                    continue
+                for x in range(n_states):
+                    observed = counts[before, x, after, y]
+                    expected = x_margin[x] * y_margin / total
                     if pearson and expected > 0:
                         found[0, test] += (observed - expected) ** 2 / expected
                     elif observed > 0:
                         found[0, test] += 2 * observed * math.log(observed / expected)
-            found[1, test] += max(seen_x - 1, 0) * max(seen_y - 1, 0)
+            found[1, test] += max(x_levels - 1, 0) * max(y_levels - 1, 0)

@@ -1,109 +1,218 @@
-"""The likelihood of a multinomial logistic regression, which tests two discrete columns given continuous ones."""
+"""Multinomial logistic regression, which tests two discrete columns given continuous ones.
+
+It has no sufficient statistics of a fixed size. But its log likelihood and the derivatives add up
+over rows, so each step of Newton's method is one pass over the partitions (Agresti, 2013, chapter
+8). The last state is the baseline. Each cell of the discrete conditions has its own regression, and
+all are solved together.
+"""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from leibler.core.arrays import Floats, Scope
+from leibler.core.arrays import Floats, Ints, Scope
+from leibler.data.statistics.moments import rows_by_cell
 
 if TYPE_CHECKING:
-    from leibler.data.statistics.local import Statistics
+    from leibler.data.statistics.sufficient import Statistics
 
-_MAX_STEPS, _SMALL_GAIN, _NO_GAIN = 100, 1e-3, 1e-8
+_MAX_STEPS = 100
+_SMALL_GAIN = 1e-3
+"""A gain in log likelihood that ends the climb, if it is also far below the one before."""
+_NO_GAIN = 1e-8
+"""A gain that ends the climb in any case."""
+_RIDGE = 1e-11
+"""It keeps empty levels, and states that the regressors separate perfectly, solvable."""
+_CACHED_VALUES = 2**15
+"""Rows are taken in runs of about this many values, so that they stay in the cache."""
 
 
-class Regression(NamedTuple):
-    """Of a node on continuous columns, with an intercept for each level, apart in each configuration of `scope`."""
+class LogisticDesign(NamedTuple):
+    """Which columns a logistic regression uses, and how."""
 
     node: int
+    """The discrete response."""
     scope: Scope
+    """Discrete columns. Each of their configurations has a regression of its own."""
     continuous: Scope
+    """The regressors."""
     levels: Scope = ()
+    """Discrete columns whose configurations share the slopes, and have an intercept each."""
 
 
-class Block(NamedTuple):
-    """Some rows of one configuration. `observed` holds the sums of the design in each state but the last."""
+class LogisticFit(NamedTuple):
+    """The highest log likelihood of a design, and coefficients that come near it."""
+
+    log_likelihood: float
+    coefficients: Floats
+    """(cells, states - 1, levels + regressors): the intercepts, then the slopes."""
+
+
+class Derivatives(NamedTuple):
+    """A log likelihood in each cell, and its derivatives by that cell's flattened coefficients."""
+
+    log_likelihood: Floats
+    """(cells,)."""
+    gradient: Floats
+    """(cells, coefficients)."""
+    information: Floats
+    """(cells, coefficients, coefficients): the negative of the Hessian."""
+
+    def merged(self, other: "Derivatives") -> "Derivatives":
+        """Those of two sets of rows together."""
+        return Derivatives(
+            self.log_likelihood + other.log_likelihood,
+            self.gradient + other.gradient,
+            self.information + other.information,
+        )
+
+
+class _Run(NamedTuple):
+    """Some rows of one cell."""
 
     cell: int
-    design: Floats
+    terms: Floats
+    """(terms, rows): a constant 1, then the regressors."""
+    weights: Floats | None
     observed: Floats
+    """(states - 1, terms): the weighted sums of the terms in each state."""
 
 
-def newton_sums(blocks: Iterable[Block], coefficients: Floats) -> list[Floats]:
-    """For each cell, the log likelihood, its gradient, and the negative of its Hessian.
+class DesignMatrix:
+    """One partition's rows, sorted by cell, for coefficients of (cells, states - 1, terms)."""
 
-    The axes of `coefficients` are the cells, the states but the last, and the rows of the design.
+    def __init__(
+        self,
+        regressors: Sequence[Floats],
+        response: Ints,
+        cells: Ints,
+        weights: Floats | None,
+        shape: tuple[int, ...],
+    ) -> None:
+        n_cells, n_logits, n_terms = shape
+        all_terms = np.vstack([np.ones(len(response)), *regressors])
+        step = max(_CACHED_VALUES // (n_logits * n_terms), 256)
+        self._runs = []
+        for cell, members in rows_by_cell(cells, n_cells):
+            for start in range(0, len(members), step):
+                rows = members[start : start + step]
+                terms = all_terms.take(rows, 1)
+                run_weights = None if weights is None else weights[rows]
+                in_state = (response[rows] == np.arange(n_logits)[:, None]).astype(float)
+                if run_weights is not None:
+                    in_state *= run_weights
+                self._runs.append(_Run(cell, terms, run_weights, in_state @ terms.T))
+
+    def derivatives(self, coefficients: Floats) -> Derivatives:
+        """A row with terms x and probabilities p has the information (diag(p) - p p') ⊗ x x'."""
+        n_cells, n_logits, n_terms = coefficients.shape
+        size = n_logits * n_terms
+        log_likelihood = np.zeros(n_cells)
+        gradient = np.zeros((n_cells, size))
+        information = np.zeros((n_cells, size, size))
+        diagonal_blocks = np.zeros((n_cells, size, n_terms))
+        for cell, terms, weights, observed in self._runs:
+            probabilities, log_normalisers = _softmax(coefficients[cell] @ terms)
+            expected = (probabilities[:, None] * terms).reshape(size, -1)
+            weighted = expected
+            if weights is not None:
+                weighted = expected * weights
+                log_normalisers *= weights
+            log_likelihood[cell] += np.vdot(coefficients[cell], observed) - log_normalisers.sum()
+            gradient[cell] += observed.ravel() - weighted.sum(1)
+            information[cell] -= weighted @ expected.T
+            diagonal_blocks[cell] += weighted @ terms.T
+        by_state = information.reshape(n_cells, n_logits, n_terms, n_logits, n_terms)
+        diagonal = np.einsum("cihij->cihj", by_state)  # A view.
+        diagonal += diagonal_blocks.reshape(diagonal.shape)
+        return Derivatives(log_likelihood, gradient, information)
+
+
+def _softmax(logits: Floats) -> tuple[Floats, Floats]:
+    """The probabilities for these logits, (states - 1, rows), and each row's log normaliser."""
+    largest = logits.max(0, initial=0)
+    odds = np.exp(logits - largest, out=logits)
+    total = odds.sum(0) + np.exp(-largest)
+    return odds / total, np.log(total) + largest
+
+
+def fit_logistic(
+    statistics: "Statistics", design: LogisticDesign, start: Floats | None = None
+) -> LogisticFit:
+    """Maximise the likelihood. `start` has the coefficients of the same design without levels."""
+    n_cells = math.prod(statistics.shape(design.scope))
+    n_levels = math.prod(statistics.shape(design.levels))
+    n_logits = statistics.sizes[design.node] - 1
+    n_slopes = len(design.continuous)
+    shape = (n_cells, n_logits, n_levels + n_slopes)
+    if not n_logits:
+        return LogisticFit(0.0, np.zeros(shape))
+    in_cell = (n_logits * (n_levels + n_slopes)) ** 2 + n_levels * (n_logits * (1 + n_slopes)) ** 2
+    needed = 32 * n_cells * in_cell + 16 * (1 + n_slopes) * statistics.dataset.n_rows
+    statistics.budget.require(needed, f"a logistic test of {statistics.names[design.node]!r}")
+    initial = np.zeros(shape) if start is None else start.repeat([n_levels] + [1] * n_slopes, -1)
+    likelihood = _SharedSlopes(statistics, design, n_levels)
+    highest, best = _newton(likelihood, initial.reshape(n_cells, -1))
+    return LogisticFit(float(highest.sum()), best.reshape(shape))
+
+
+class _SharedSlopes:
+    """The likelihood of a design whose levels have an intercept each.
+
+    Each level is summed as a cell of its own, which has one of the intercepts and all the slopes.
+    So a pass over the rows costs the same however many levels there are.
     """
-    count, states, width = coefficients.shape
-    value, gradient = np.zeros(count), np.zeros(coefficients.shape)
-    outer, inner = (
-        np.zeros((count, states * width, states * width)),
-        np.zeros((count, states * width, width)),
-    )
-    for cell, design, observed in blocks:
-        odds = coefficients[cell] @ design
-        top = odds.max(0, initial=0)
-        np.exp(odds - top, out=odds)
-        total = odds.sum(0) + np.exp(-top)
-        weighted = ((odds / total)[:, None] * design).reshape(states * width, -1)
-        value[cell] += np.vdot(coefficients[cell], observed) - (np.log(total) + top).sum()
-        gradient[cell] += observed - weighted.sum(1).reshape(states, width)
-        outer[cell] -= weighted @ weighted.T
-        inner[cell] += weighted @ design.T
-    diagonal = np.einsum("cihij->cihj", outer.reshape(count, states, width, states, width))
-    diagonal += inner.reshape(diagonal.shape)
-    return [value, gradient.reshape(count, -1, 1), outer]
+
+    def __init__(self, statistics: "Statistics", design: LogisticDesign, n_levels: int) -> None:
+        self._statistics = statistics
+        self._design = design
+        n_logits = statistics.sizes[design.node] - 1
+        width = n_levels + len(design.continuous)
+        self._level_shape = (n_logits, 1 + len(design.continuous))
+        positions = np.arange(n_logits * width).reshape(n_logits, width)
+        terms = np.array([[level, *range(n_levels, width)] for level in range(n_levels)])
+        self._positions = positions[:, terms].swapaxes(0, 1).reshape(n_levels, -1)
+        """(levels, coefficients of one level): where these lie among a cell's coefficients."""
+
+    def derivatives(self, coefficients: Floats) -> Derivatives:
+        """At `coefficients`, which are (cells, coefficients)."""
+        n_cells, size = coefficients.shape
+        n_levels = len(self._positions)
+        of_levels = coefficients[:, self._positions].reshape(-1, *self._level_shape)
+        found = self._statistics.logistic_derivatives(self._design, of_levels)
+        gradient = np.zeros((n_cells, size))
+        information = np.zeros((n_cells, size, size))
+        for level, own in enumerate(self._positions):
+            gradient[:, own] += found.gradient[level::n_levels]
+            information[:, own[:, None], own] += found.information[level::n_levels]
+        return Derivatives(found.log_likelihood.reshape(-1, n_levels).sum(1), gradient, information)
 
 
-def logistic_fit(
-    data: "Statistics", model: Regression, start: Floats | None = None
-) -> tuple[float, Floats]:
-    """The highest log likelihood, and coefficients near it. `start` has those of the model without levels."""
-    levels = math.prod(data.shape(model.levels))
-    shape = (
-        math.prod(data.shape(model.scope)),
-        data.sizes[model.node] - 1,
-        levels + len(model.continuous),
-    )
-    if not (size := shape[1] * shape[2]):
-        return 0.0, np.zeros(shape)
-    width = 1 + len(model.continuous)
-    need = 32 * shape[0] * (size**2 + levels * (shape[1] * width) ** 2) + 16 * width * data.count
-    data.budget.require(need, f"a logistic test of {data.names[model.node]!r}")
-    best = (
-        np.zeros(shape)
-        if start is None
-        else start.repeat([levels] + [1] * len(model.continuous), -1)
-    )
-    # Each level is summed as a configuration of its own, which has one of the intercepts and all the slopes.
-    columns = np.array([[level, *range(levels, shape[2])] for level in range(levels)])
-    places = np.arange(size).reshape(shape[1:])[:, columns].swapaxes(0, 1).reshape(levels, -1)
-    step, highest, foreseen = np.zeros(shape), np.full(shape[0], -np.inf), np.zeros(shape[0])
+def _newton(likelihood: _SharedSlopes, best: Floats) -> tuple[Floats, Floats]:
+    """Each cell's highest log likelihood and its coefficients, climbing from `best`.
+
+    A step that loses is tried again at a quarter of its length.
+    """
+    ridge = _RIDGE * np.eye(best.shape[1])
+    step = np.zeros(best.shape)
+    highest = np.full(len(best), -np.inf)
+    predicted_gain = np.zeros(len(best))
     for _ in range(_MAX_STEPS):
-        parts = data.newton_sums(
-            model, (best + step).reshape(-1, size)[:, places].reshape(-1, shape[1], width)
-        )
-        value, gradient = parts[0].reshape(-1, levels).sum(1), np.zeros((shape[0], size, 1))
-        hessian = np.zeros((shape[0], size, size))
-        for level, own in enumerate(places):
-            gradient[:, own] += parts[1][level::levels]
-            hessian[:, own[:, None], own] += parts[2][level::levels]
-        # The ridge keeps empty levels, and levels that the columns separate perfectly, solvable.
-        newton = np.linalg.solve(hessian + 1e-11 * np.eye(size), gradient)
-        gained = value >= highest
-        best[gained], highest[gained] = (best + step)[gained], value[gained]
-        step = np.where(gained[:, None, None], newton.reshape(shape), step / 4)
-        # Gains that shrink only steadily, as an outlier's do, can grow again. Near the top they fall far faster.
-        enough = (foreseen / 50).clip(_NO_GAIN, _SMALL_GAIN)
-        foreseen = gained * (newton * gradient).sum((1, 2)) / 2
-        if (
-            np.where(
-                gained, foreseen, np.abs((step.reshape(gradient.shape) * gradient).sum((1, 2)))
-            )
-            < enough
-        ).all():
-            highest += foreseen  # So near the top, the last step's gain is known without taking it.
-            break
-    return float(highest.sum()), best
+        trial = best + step
+        found = likelihood.derivatives(trial)
+        full_step = np.linalg.solve(found.information + ridge, found.gradient[..., None])[..., 0]
+        gained = found.log_likelihood >= highest
+        best[gained] = trial[gained]
+        highest[gained] = found.log_likelihood[gained]
+        step = np.where(gained[:, None], full_step, step / 4)
+        # Gains that shrink only steadily, as an outlier's do, can grow again. Near the top they
+        # fall far faster.
+        negligible = (predicted_gain / 50).clip(_NO_GAIN, _SMALL_GAIN)
+        slope = (step * found.gradient).sum(1)
+        predicted_gain = np.where(gained, slope / 2, 0.0)
+        if (np.where(gained, predicted_gain, np.abs(slope)) < negligible).all():
+            # So near the top, the last step's gain is known without taking it.
+            return highest + predicted_gain, best
+    return highest, best

@@ -1,4 +1,9 @@
-"""Moments of continuous columns by configuration, which merge across sets of rows, and regressions on them."""
+"""The moments of continuous columns in each cell, which is a configuration of discrete ones.
+
+There are two routes. `moments_by_cell` takes a QR decomposition of the centred rows, which keeps
+the digits of a small residual (Golub, 1965). `overall_moments` takes sums of products, and reads a
+column once for all the families that it is in; it declines wherever it would lose digits.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -10,156 +15,147 @@ import numpy as np
 from leibler.core.arrays import Bools, Floats, Ints, Scope
 from leibler.core.moments import Moments, triangular
 
-_BATCHED_ROWS, _LEAST_EIGENVALUE = 2000, 1e-4
-
-
-class Scatter(NamedTuple):
-    """For each configuration, centred sums of products of a few standardised variables with some more."""
-
-    weight: Floats
-    mean: Floats
-    products: Floats
-    """Axes: configurations, the few, and all. The few come first among all."""
-    squares: Floats
-
-    def select(self, few: Sequence[int], more: Sequence[int]) -> "Scatter":
-        """Some of the variables, by position."""
-        columns = [*few, *more]
-        products = self.products.take(few, 1).take(columns, 2)
-        return Scatter(
-            self.weight, self.mean.take(columns, 1), products, self.squares.take(columns, 1)
-        )
-
-    def merged(self, other: "Scatter") -> "Scatter":
-        count, gap = self.weight + other.weight, other.mean - self.mean
-        share = (other.weight / np.maximum(count, 1))[:, None]
-        pull = self.weight[:, None] * share * gap
-        products = (
-            self.products + other.products + gap[:, : self.products.shape[1], None] * pull[:, None]
-        )
-        return Scatter(
-            count, self.mean + share * gap, products, self.squares + other.squares + gap * pull
-        )
+_BATCHED_ROWS = 2000
+"""Cells with up to this many rows are padded to a common size, and decomposed in one call."""
+_SHARED_COLUMNS = 40
+"""Groups share one matrix of products while they have no more columns than this between them."""
+_CACHED_VALUES = 2**17
+"""Rows are multiplied in runs of about this many values, so that they stay in the cache."""
+_LEAST_EIGENVALUE = 1e-4
+"""Sums of products are trusted if their scaled matrix is no nearer than this to singular."""
 
 
 def merged(first: Sequence[Any], second: Sequence[Any]) -> list[Any]:
     """Lists of counts or moments from two sets of rows, as one."""
     return [
-        a + b if isinstance(a, np.ndarray) else a.merged(b)
-        for a, b in zip(first, second, strict=True)
+        ours + theirs if isinstance(ours, np.ndarray) else ours.merged(theirs)
+        for ours, theirs in zip(first, second, strict=True)
     ]
 
 
-def rows_by_cell(cells: Ints, count: int) -> Iterator[tuple[int, Ints]]:
-    """The rows of each cell that has any."""
-    order, sizes = np.argsort(cells, kind="stable"), np.bincount(cells, minlength=count)
+def rows_by_cell(cells: Ints, n_cells: int) -> Iterator[tuple[int, Ints]]:
+    """Each cell that has any rows, with their positions. `cells` gives the cell of each row."""
+    order = np.argsort(cells, kind="stable")
+    sizes = np.bincount(cells, minlength=n_cells)
     ends = sizes.cumsum()
-    return (
-        (cell, order[ends[cell] - sizes[cell] : ends[cell]])
-        for cell in np.flatnonzero(sizes).tolist()
-    )
+    for cell in np.flatnonzero(sizes).tolist():
+        yield cell, order[ends[cell] - sizes[cell] : ends[cell]]
+
+
+class _SimilarCells(NamedTuple):
+    """Cells that have about the same number of rows."""
+
+    cells: Ints
+    """(cells,)."""
+    rows: Ints
+    """(cells, most rows): the positions of their rows, padded with any others."""
+    present: Bools
+    """(cells, most rows): false for the padding."""
 
 
 def moments_by_cell(
     cells: Ints, shape: tuple[int, ...], values: Floats, weights: Floats | None
 ) -> Moments:
-    """Weighted moments of the rows of `values` in each cell, by QR, which keeps a small residual's digits."""
-    total, rows = (
-        np.zeros(math.prod(shape)),
-        np.zeros((math.prod(shape), len(values), 1 + len(values))),
-    )
-    for batch, members, real in _batches(cells, len(total)):
-        shares = real * (1.0 if weights is None else weights.take(members))
-        total[batch] = weight = shares.sum(1)
-        shares /= np.where(weight > 0, weight, 1.0)[:, None]
-        origin = values.take(members[np.arange(len(batch)), shares.argmax(1)], 1) * (weight > 0)
-        part = values.take(members, 1)
-        part -= origin[
-            ..., None
-        ]  # Exact for a constant, and for large values that lie close together.
-        shift = np.einsum("icj,cj->ic", part, shares)
-        part -= shift[..., None]
-        part *= np.sqrt(shares)
-        rows[batch, :, 0], rows[batch, :, 1:] = (origin + shift).T, triangular(part.swapaxes(0, 1))
-    return Moments(total, rows[..., 0], rows[..., 1:]).reshaped(*shape)
+    """The moments of `values`, (variables, rows), in each cell of a table of this `shape`.
+
+    `cells` gives each row's position in the flattened table.
+    """
+    n_cells = math.prod(shape)
+    weight = np.zeros(n_cells)
+    mean = np.zeros((n_cells, len(values)))
+    root = np.zeros((n_cells, len(values), len(values)))
+    for batch in _similar_cells(cells, n_cells):
+        shares = batch.present * (1.0 if weights is None else weights.take(batch.rows))
+        total = shares.sum(1)
+        shares /= np.where(total > 0, total, 1.0)[:, None]
+        # Taking off one row first is exact for a constant, and for large values that lie close.
+        heaviest = batch.rows[np.arange(len(total)), shares.argmax(1)]
+        origin = values.take(heaviest, 1) * (total > 0)
+        centred = values.take(batch.rows, 1)  # (variables, cells, most rows)
+        centred -= origin[..., None]
+        shift = np.einsum("icj,cj->ic", centred, shares)
+        centred -= shift[..., None]
+        centred *= np.sqrt(shares)
+        weight[batch.cells] = total
+        mean[batch.cells] = (origin + shift).T
+        root[batch.cells] = triangular(centred.swapaxes(0, 1))
+    return Moments(weight, mean, root).reshaped(*shape)
 
 
-def _batches(cells: Ints, count: int) -> Iterator[tuple[Ints, Ints, Bools]]:
-    """Cells of about one size, their rows padded to a rectangle, and which of those are not padding."""
-    order, sizes = np.argsort(cells, kind="stable"), np.bincount(cells, minlength=count)
-    starts, ranks = (
-        sizes.cumsum() - sizes,
-        np.where(sizes > _BATCHED_ROWS, sizes, np.frexp(sizes)[1]),
-    )
-    for rank in np.unique(ranks[ranks > 0]):
-        batch = np.flatnonzero(ranks == rank)
-        steps = np.arange(sizes[batch].max())
-        yield (
-            batch,
-            order.take(starts[batch, None] + steps, mode="clip"),
-            steps < sizes[batch, None],
-        )
+def _similar_cells(cells: Ints, n_cells: int) -> Iterator[_SimilarCells]:
+    """Small cells go together if their sizes are within a power of two, and large ones if equal."""
+    order = np.argsort(cells, kind="stable")
+    sizes = np.bincount(cells, minlength=n_cells)
+    starts = sizes.cumsum() - sizes
+    _, binary_digits = np.frexp(sizes)
+    size_classes = np.where(sizes > _BATCHED_ROWS, sizes, binary_digits)
+    for size_class in np.unique(size_classes[size_classes > 0]):
+        similar = np.flatnonzero(size_classes == size_class)
+        steps = np.arange(sizes[similar].max())
+        rows = order.take(starts[similar, None] + steps, mode="clip")
+        yield _SimilarCells(similar, rows, present=steps < sizes[similar, None])
 
 
-def moments_by_products(columns: Sequence[Floats], groups: Sequence[Scope]) -> list[Moments | None]:
-    """The moments of groups of a few columns, in one pass. `None` where sums of products would lose digits."""
-    count, used = (
-        len(columns[0]),
-        {column: i for i, column in enumerate(dict.fromkeys(chain(*groups)), 1)},
-    )
-    origin = np.array([0.0, *(columns[column][count // 2] for column in used)])
-    step = min(max(2**17 // len(origin), 256), count)
-    sums, block = np.zeros((len(origin), len(origin))), np.ones((len(origin), step))
-    with np.errstate(all="ignore"):
-        for start in range(0, count, step):
-            block = block[:, : count - start]
-            for column, i in used.items():
-                np.subtract(columns[column][start : start + step], origin[i], out=block[i])
-            sums += block @ block.T
-        shift, scale = sums[0] / count, np.sqrt(sums.diagonal() / count)
-        scaled = (sums / count - np.outer(shift, shift)) / np.outer(scale, scale)
-    scaled[~((scale > 1e-100) & (scale < 1e100))] = 0
-    found: list[Moments | None] = [None] * len(groups)
+def overall_moments(columns: Sequence[Floats], groups: Sequence[Scope]) -> dict[Scope, Moments]:
+    """The moments of groups of columns over all rows, unweighted, from sums of products.
+
+    A group is left out if its columns are nearly collinear, or their squares could overflow.
+    """
+    if not groups or not len(columns[0]):
+        return {}
+    found: dict[Scope, Moments] = {}
+    run: list[Scope] = []
+    used: set[int] = set()
+    for group in groups:
+        used.update(group)
+        if run and len(used) > _SHARED_COLUMNS:
+            found |= _from_shared_products(columns, run)
+            run = []
+            used = set(group)
+        run.append(group)
+    return found | _from_shared_products(columns, run)
+
+
+def _from_shared_products(columns: Sequence[Floats], groups: list[Scope]) -> dict[Scope, Moments]:
+    """One pass gives the covariance of all the groups' columns, and each group takes its part."""
+    used = list(dict.fromkeys(chain(*groups)))
+    position = {column: i for i, column in enumerate(used)}
+    mean, scale, scaled = _scaled_covariance([columns[column] for column in used])
+    n_rows = float(len(columns[0]))
+    found = {}
     for width in set(map(len, groups)):
-        alike = [i for i, group in enumerate(groups) if len(group) == width]
-        places = np.array([[used[column] for column in groups[i]] for i in alike])
-        parts = np.nan_to_num(scaled[places[..., None], places[:, None]])
-        safe = np.linalg.eigvalsh(parts)[:, 0] > _LEAST_EIGENVALUE
-        roots = scale[places[safe], None] * np.linalg.cholesky(parts[safe])
-        rows = np.concatenate([(origin + shift)[places[safe], None], roots], -1)
-        for i, each in zip(compress(alike, safe), rows, strict=True):
-            found[i] = Moments(np.array(float(count)), each[:, 0], each[:, 1:])
+        alike = [group for group in groups if len(group) == width]
+        positions = np.array([[position[column] for column in group] for group in alike])
+        covariances = np.nan_to_num(scaled[positions[..., None], positions[:, None]])
+        safe = np.linalg.eigvalsh(covariances)[:, 0] > _LEAST_EIGENVALUE
+        means = mean[positions[safe]]
+        roots = scale[positions[safe], None] * np.linalg.cholesky(covariances[safe])
+        for i, group in enumerate(compress(alike, safe)):
+            found[group] = Moments(np.array(n_rows), means[i], roots[i])
     return found
 
 
-def toggled_residuals(
-    scatter: Scatter, ridge: Floats, exact: bool = False
-) -> tuple[Floats, Floats, Floats]:
-    """Residual sums of squares of the last of the few: on the others, without each, and with each of the rest.
+def _scaled_covariance(columns: list[Floats]) -> tuple[Floats, Floats, Floats]:
+    """The columns' means, a scale for each, and their covariance in those scales.
 
-    Also the number of regressors, and with `exact` their log determinant. `ridge` joins the diagonal, and keeps
-    collinear regressors harmless; unless `exact`, the response gets none.
+    A column's scale is its root mean square around one of its values, so that cancellation shows
+    as a small eigenvalue. The row of a column whose squares leave the range of floats is zeros.
     """
-    size = scatter.products.shape[1] - 1
-    products, squares = scatter.products, scatter.squares + ridge
-    block = products[:, :size, :size].copy()
-    np.einsum("cii->ci", block)[...] = squares[:, :size]
-    inverse = np.linalg.inv(block)
-    crossed = products[:, :size, size:]
-    slopes = inverse @ crossed
-    left = np.maximum(
-        squares[:, size:] - (slopes * crossed).sum(1),
-        np.broadcast_to(ridge, squares.shape)[:, size:],
-    )
-    shared = products[:, size, size + 1 :] - (slopes[:, None, :, 0] @ crossed[..., 1:])[:, 0]
-    own = left[:, :1] if exact else np.maximum(left[:, :1] - ridge, 0)
-    pivots = np.einsum("cii->ci", inverse)
-    residuals = np.concatenate(
-        [own, own + slopes[..., 0] ** 2 / pivots, own - shared**2 / left[:, 1:]], axis=1
-    )
-    regressors = np.full(residuals.shape[1], size + 1.0)
-    regressors[: size + 1], regressors[0] = size - 1, size
-    if not exact:
-        return residuals, regressors, np.empty(0)
-    changes = np.log(np.concatenate([np.ones((len(block), 1)), pivots, left[:, 1:]], axis=1))
-    return np.maximum(residuals, 1e-300), regressors, np.linalg.slogdet(block)[1][:, None] + changes
+    n_rows = len(columns[0])
+    origin = np.array([column[n_rows // 2] for column in columns])
+    n_terms = 1 + len(columns)  # A first term that is always 1 gives the plain sums.
+    step = min(max(_CACHED_VALUES // n_terms, 256), n_rows)
+    sums = np.zeros((n_terms, n_terms))
+    terms = np.ones((n_terms, step))
+    with np.errstate(all="ignore"):
+        for start in range(0, n_rows, step):
+            terms = terms[:, : n_rows - start]
+            for i, column in enumerate(columns):
+                np.subtract(column[start : start + step], origin[i], out=terms[1 + i])
+            sums += terms @ terms.T
+        shift = sums[0, 1:] / n_rows
+        mean_products = sums[1:, 1:] / n_rows
+        scale = np.sqrt(mean_products.diagonal())
+        scaled = (mean_products - np.outer(shift, shift)) / np.outer(scale, scale)
+    scaled[~((scale > 1e-100) & (scale < 1e100))] = 0
+    return origin + shift, scale, scaled

@@ -17,10 +17,9 @@ from leibler.core.memory import Budget
 from leibler.core.moments import Moments
 from leibler.core.parts import Parts
 from leibler.core.progress import Clock
-from leibler.data.columns.partitioned import AnyTable
-from leibler.data.dataset import Table
+from leibler.data.dataset import Dataset
+from leibler.data.partition import Partition
 from leibler.data.statistics.moments import merged
-from leibler.data.statistics.partitioned import statistics_of
 from leibler.graph import Dag
 from leibler.learning.incomplete.expectation import Expectation, IncompleteRows
 from leibler.learning.incomplete.gibbs import redrawn, require_room_to_draw
@@ -57,7 +56,7 @@ class _Progress(NamedTuple):
 def fit_incomplete(
     dag: Dag,
     families: Sequence[Family],
-    table: AnyTable,
+    table: Dataset,
     prior: float,
     rng: np.random.Generator,
     budget: Budget,
@@ -87,7 +86,7 @@ class _EM:
         self,
         dag: Dag,
         families: Sequence[Family],
-        table: AnyTable,
+        table: Dataset,
         prior: float,
         rng: np.random.Generator,
         budget: Budget,
@@ -103,14 +102,14 @@ class _EM:
         held = 2 * sum(
             fitting_bytes(node, parents, sizes) for node, parents in enumerate(dag.parent_indices)
         )
-        held += 16 * table.count * isinstance(table, Table)
-        self._budget = remainder(budget, held, f"EM on {table.count:,} rows")
+        held += 16 * table.n_rows * table.in_memory
+        self._budget = remainder(budget, held, f"EM on {table.n_rows:,} rows")
         self._parts = table.parts.map(IncompleteRows, families, self._budget)
         self._complete = self._parts.reduce(merged, attrgetter("complete"))
         self._hidden = [
             table.names.index(name)
             for name, count in table.missing().items()
-            if count == table.count
+            if count == table.n_rows
         ]
         self.tied = list(map(exact_fits, self._complete))
         """Where the complete rows fit exactly. EM would shrink the sd there towards 0."""
@@ -134,7 +133,7 @@ class _EM:
         EM is slow to leave a probability near 0 or a small sd, which few rows can show by accident.
         So counts are smoothed, and scarce configurations take all their rows, filled at random.
         """
-        filled = cache(lambda: statistics_of(self._filled(), self._budget))
+        filled = cache(lambda: self._filled().statistics(self._budget))
         summaries: list[Summary] = []
         for family, summary in zip(self._families, self._complete, strict=True):
             if not isinstance(summary, Moments):
@@ -153,13 +152,13 @@ class _EM:
             summaries.append(summary)
         return _Progress(summaries)
 
-    def _filled(self) -> AnyTable:
+    def _filled(self) -> Dataset:
         table = self._table
         require_room_to_draw(table, self._budget, copies=1)
         filled = table.completed(table.parts.map(filled_at_random, seeds(table, self._rng)))
         for node in self._hidden:
             name = self._dag.nodes[node]
-            if not isinstance(filled, Table):
+            if not filled.in_memory:
                 raise InputError(
                     f"the hidden node {name!r} cannot be fitted on Dask; use a local sample"
                 )
@@ -219,7 +218,7 @@ class _EM:
             drawn = table.completed(drawn.parts.map(redrawn, table.parts, *arguments))
             if self._clock.expired:
                 return reached
-            fresh = summarise(self._families, statistics_of(drawn, self._budget))
+            fresh = summarise(self._families, drawn.statistics(self._budget))
             gain = 10 / (10 + step)
             reached = _Progress(
                 merged(_scaled(reached.summaries, 1 - gain), _scaled(fresh, gain)), step + 1
@@ -253,12 +252,12 @@ def _change(old: Summary, new: Summary) -> float:
     return float((np.minimum(np.abs(second - first) / scale, 1).max((-2, -1)) * new.weight).sum())
 
 
-def seeds(table: AnyTable, rng: np.random.Generator) -> Parts:
+def seeds(table: Dataset, rng: np.random.Generator) -> Parts:
     """One for each part, so that a part that is lost and remade comes out the same."""
     return Parts(rng.integers(2**62, size=len(table.parts.items)).tolist())
 
 
-def filled_at_random(table: Table, seed: Seed) -> Table:
+def filled_at_random(table: Partition, seed: Seed) -> Partition:
     """Fill each missing cell with another cell of its column."""
     rng, columns = generator(seed), []
     for column, size in zip(table.columns, table.sizes, strict=True):
@@ -270,9 +269,9 @@ def filled_at_random(table: Table, seed: Seed) -> Table:
     return replace(table, columns=columns)
 
 
-def _clustered(table: Table, around: Scope, size: int, rng: np.random.Generator) -> Ints:
+def _clustered(table: Dataset, around: Scope, size: int, rng: np.random.Generator) -> Ints:
     """Codes for a hidden node by the nearest of a few random rows, which breaks the symmetry of its states."""
-    distances, centres = rng.random((size, table.count)), rng.integers(table.count, size=size)
+    distances, centres = rng.random((size, table.n_rows)), rng.integers(table.n_rows, size=size)
     for node in around:
         column = table.columns[node]
         gaps = column - column[centres, None]

@@ -8,9 +8,10 @@ import numpy as np
 from leibler.core.arrays import Floats, Ints, distinct_rows, is_missing
 from leibler.core.memory import Budget
 from leibler.core.moments import Moments
+from leibler.core.parts import Parts
 from leibler.core.progress import Clock
-from leibler.data.dataset import Table
-from leibler.data.statistics.local import Statistics
+from leibler.data.dataset import Dataset
+from leibler.data.partition import Partition
 from leibler.data.statistics.moments import merged, moments_by_cell
 from leibler.inference.planner.kept import KeptPlans
 from leibler.inference.planner.questions import Cases, Question
@@ -53,14 +54,14 @@ class IncompleteRows:
     It keeps positions rather than copies, and works in batches that suit the budget.
     """
 
-    def __init__(self, table: Table, families: Sequence[Family], budget: Budget) -> None:
+    def __init__(self, table: Partition, families: Sequence[Family], budget: Budget) -> None:
         self._table = table
         self._budget = budget
         self._batches: list[_Batch] = []
         self.complete: list[Summary] = []
         row_bytes = 64 + sum(column.itemsize for column in table.columns)
         step = int(min(max(budget.limit / 16 / row_bytes, 256), 2**31))
-        for start in range(0, max(table.count, 1), step):
+        for start in range(0, max(table.n_rows, 1), step):
             batch = table.rows(slice(start, start + step))
             complete = [_where_complete(batch, family, budget) for family in families]
             self.complete = merged(self.complete, complete) if start else complete
@@ -94,18 +95,18 @@ class IncompleteRows:
         )
 
 
-def _distinct_incomplete(table: Table, offset: int) -> _Batch:
+def _distinct_incomplete(table: Partition, offset: int) -> _Batch:
     rows = np.flatnonzero(np.logical_or.reduce([is_missing(column) for column in table.columns]))
     rest = table.rows(rows)
-    examples, copies = distinct_rows(rest.columns, rest.count)
+    examples, copies = distinct_rows(rest.columns, rest.n_rows)
     return _Batch(offset + rows[examples], np.bincount(copies, rest.weights).astype(float))
 
 
-def _where_complete(table: Table, family: Family, budget: Budget) -> Summary:
+def _where_complete(table: Partition, family: Family, budget: Budget) -> Summary:
     discrete, continuous = variables(family)
-    statistics = Statistics(
-        table.select(map(table.names.__getitem__, discrete + continuous)).complete_rows(), budget
-    )
+    names = list(table.states)
+    rows = table.select(names[node] for node in discrete + continuous).complete_rows()
+    statistics = Dataset.of_parts(rows.states, Parts([rows])).statistics(budget)
     if family.size:
         return statistics.counts([statistics.discrete])[0]
     return statistics.moments([(statistics.discrete, statistics.continuous)])[0]

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from leibler.core.arrays import Bools, Floats, Ints, is_missing
 from leibler.core.memory import Budget
 from leibler.core.progress import Clock
-from leibler.data.columns.partitioned import AnyTable
-from leibler.data.dataset import Table
+from leibler.data.dataset import Dataset
+from leibler.data.partition import Partition
 from leibler.network import Conditional, Network
 from leibler.network.evidence import Evidence
 
@@ -19,18 +19,18 @@ Columns = dict[int, NDArray[Any]]
 _BATCH_CELLS = 2**18
 
 
-def require_room_to_draw(table: AnyTable, budget: Budget, copies: int = 3) -> None:
+def require_room_to_draw(table: Dataset, budget: Budget, copies: int = 3) -> None:
     """A sweep holds the last completed table and the next, beside its working arrays."""
-    if isinstance(table, Table):
-        needed = copies * table.__sizeof__() + 48 * table.count
+    if table.in_memory:
+        needed = copies * table.nbytes + 48 * table.n_rows
         budget.require(
-            needed, f"drawing the missing cells of {table.count:,} rows", "use fewer rows"
+            needed, f"drawing the missing cells of {table.n_rows:,} rows", "use fewer rows"
         )
 
 
 def redrawn(
-    table: Table, original: Table, net: Network, seed: int, clock: Clock, sweeps: int = 5
-) -> Table:
+    table: Partition, original: Partition, net: Network, seed: int, clock: Clock, sweeps: int = 5
+) -> Partition:
     """Sweeps of a Markov chain over the cells that `original` lacks, until the time is up.
 
     Their cost does not depend on the graph's width.

@@ -6,8 +6,8 @@ from leibler.core.arguments import Names, conditions
 from leibler.core.errors import InputError, listing
 from leibler.core.memory import Budget
 from leibler.data import Data
-from leibler.data.columns.typed import States, column_names, typed
-from leibler.data.statistics.local import Statistics
+from leibler.data.columns.typed import States, as_dataset, column_names
+from leibler.data.statistics import Statistics
 from leibler.learning.independence.tester import Tester
 
 
@@ -47,11 +47,13 @@ def independence_test(
     names = column_names([x, y], conditions(given))
     if len(set(names)) < len(names):
         raise InputError(f"x, y and given must be different columns, not {listing(names)}")
-    table = typed(data, names, states=states, discrete=discrete, continuous=continuous)
+    table = as_dataset(
+        data, names, states=states, discrete=discrete, continuous=continuous, in_memory=True
+    )
     if table.missing():
         table = table.complete_rows()
-    if not table.count:
+    if not table.n_rows:
         raise InputError(f"no row has values for all of {listing(names)}")
     tester = Tester(Statistics(table, Budget(memory_limit)), test, searching=False)
     statistic, df, pvalue = (float(each[0]) for each in tester(0, [1], tuple(range(2, len(names)))))
-    return IndependenceTest(statistic, int(df), pvalue, tester.name, table.count)
+    return IndependenceTest(statistic, int(df), pvalue, tester.name, table.n_rows)

@@ -12,8 +12,8 @@ from scipy.special import chdtrc, ndtr, stdtr
 from leibler.core.arguments import choice
 from leibler.core.arrays import Floats, Ints, Scope
 from leibler.core.errors import InputError, listing
-from leibler.data.statistics.local import Statistics
-from leibler.data.statistics.logistic import Regression, logistic_fit
+from leibler.data.statistics import Statistics
+from leibler.data.statistics.logistic import LogisticDesign, fit_logistic
 from leibler.graph.family import by_kind
 from leibler.learning.room import Cache
 from leibler.learning.scores.scorer import MAX_CELLS, Scorer
@@ -69,7 +69,7 @@ class Tester:
             )
         room = min(statistics.budget.limit / 16, 2**26) if searching else 2**20
         self._family = lru_cache(int(room / 400))(partial(self._scorer.family, exact=not searching))
-        self._regressions = Cache[Regression, tuple[float, Floats]](room)
+        self._regressions = Cache[LogisticDesign, tuple[float, Floats]](room)
         self._counts = Cache[Scope, Ints](room)
 
     def _cross_counts(self, scope: Scope) -> Ints:
@@ -183,15 +183,15 @@ class Tester:
             return self._gain(x, y, given), df
         node, other = sorted((x, y), key=lambda column: (sizes[column], self.data.names[column]))
         without, within = (
-            self._logistic(Regression(node, discrete, continuous, each))[0]
+            self._logistic(LogisticDesign(node, discrete, continuous, each))[0]
             for each in ((), (other,))
         )
         return 2 * (within - without), df
 
-    def _logistic(self, model: Regression) -> tuple[float, Floats]:
+    def _logistic(self, model: LogisticDesign) -> tuple[float, Floats]:
         if (fitted := self._regressions.get(model)) is None:
             start = self._logistic(model._replace(levels=()))[1] if model.levels else None
-            fitted = logistic_fit(self.data, model, start)
+            fitted = fit_logistic(self.data, model, start)
             self._regressions.keep(model, fitted, fitted[1].nbytes)
         return fitted
 

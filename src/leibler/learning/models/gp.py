@@ -12,9 +12,9 @@ from leibler.core.errors import InputError, LeiblerWarning, TooLargeError
 from leibler.core.memory import Budget
 from leibler.core.parts import Parts
 from leibler.core.progress import Clock
-from leibler.data.columns.partitioned import AnyTable
-from leibler.data.dataset import Table
-from leibler.data.statistics.local import Statistics
+from leibler.data.dataset import Dataset
+from leibler.data.partition import Partition
+from leibler.data.statistics import Statistics
 from leibler.gp.encoding import Columns
 from leibler.gp.pooling import ROWS_PER_POINT, without_rows
 from leibler.gp.training import TrainingOptions, TrainingResult, train
@@ -31,11 +31,11 @@ _OUTCOMES_SHARE = 0.6
 
 
 def fit_gp_node(
-    table: AnyTable, prior: float, rng: np.random.Generator, budget: Budget, clock: Clock
+    table: Dataset, prior: float, rng: np.random.Generator, budget: Budget, clock: Clock
 ) -> GPNode:
     """The last column given the others, from the rows that have them all."""
     *parents, name = table.names
-    states, complete = table.states[name] or (), table.parts.map(Table.complete_rows)
+    states, complete = table.states[name] or (), table.parts.map(Partition.complete_rows)
     counts = complete.reduce(operator.add, _state_counts)
     if len(seen := np.flatnonzero(counts)) < 2:
         raise InputError(
@@ -73,11 +73,11 @@ def _quick(count: int, budget: Budget, clock: Clock) -> TrainingOptions:
     )
 
 
-def _state_counts(table: Table) -> Floats:
+def _state_counts(table: Partition) -> Floats:
     return np.bincount(table.columns[-1], minlength=table.sizes[-1]).astype(float)
 
 
-def _with_classes(table: Table, classes: Ints) -> Columns:
+def _with_classes(table: Partition, classes: Ints) -> Columns:
     return [*table.columns[:-1], classes[table.columns[-1]]]
 
 
@@ -107,7 +107,7 @@ class OutcomeScorer(Scorer):
             self.cut_short[node] = "time_limit"
             return None
         settings = _quick(len(codes), self.data.budget, Clock(time_limit=self._clock.left))
-        columns = Parts([[*(self.data.table.columns[parent][rows] for parent in parents), codes]])
+        columns = Parts([[*(self.data.dataset.columns[parent][rows] for parent in parents), codes]])
         rng = np.random.default_rng(self._seed)
         try:
             return train(self.data.shape(parents), columns, int(codes.max()) + 1, settings, rng)
@@ -125,7 +125,7 @@ class OutcomeScorer(Scorer):
 
         It is minus infinity for a family that a limit leaves unscored.
         """
-        column = self.data.table.columns[node]
+        column = self.data.dataset.columns[node]
         states = np.unique(column)
         if not parents or len(states) < 2:
             return self.family(node, ())
@@ -140,7 +140,7 @@ class OutcomeScorer(Scorer):
 
     def shortlist(self, node: int, possible: Scope) -> None:
         """Keep the few most relevant in one fit to all, since each family costs a GP fit."""
-        codes = np.unique(self.data.table.columns[node], return_inverse=True)[1]
+        codes = np.unique(self.data.dataset.columns[node], return_inverse=True)[1]
         if len(possible) > _MOST_CANDIDATES and codes.any():
             fitted = self._fit(node, possible, np.arange(len(codes)), codes)
             if fitted is not None:

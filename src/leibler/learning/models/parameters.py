@@ -9,7 +9,7 @@ from leibler.core.arrays import Bools, Floats, Scope
 from leibler.core.errors import InputError
 from leibler.core.memory import Budget
 from leibler.core.moments import Moments, norms
-from leibler.data.statistics.local import Statistics
+from leibler.data.statistics import Statistics
 from leibler.graph import Dag
 from leibler.graph.family import by_kind
 from leibler.network import ConditionalTable, Family, LinearGaussian

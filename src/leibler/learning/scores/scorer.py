@@ -12,8 +12,8 @@ from leibler.core.arguments import choice
 from leibler.core.arrays import Floats, Ints, Scope
 from leibler.core.errors import InputError, listing
 from leibler.core.moments import Moments
-from leibler.data.statistics.local import Statistics
-from leibler.data.statistics.moments import Scatter, toggled_residuals
+from leibler.data.statistics import Statistics
+from leibler.data.statistics.cross_products import CrossProducts, stepwise_residuals
 from leibler.graph.family import by_kind
 from leibler.learning.models.parameters import solved, summarise
 from leibler.learning.room import Cache
@@ -88,7 +88,7 @@ class Scorer:
         return Cache(self.data.budget.limit / 8)
 
     @cached_property
-    def _by_switches(self) -> Cache[Scope, Scatter]:
+    def _by_switches(self) -> Cache[Scope, CrossProducts]:
         return Cache(min(self.data.budget.limit / 16, 2**28))
 
     def _may_grow(self, node: int, cells: int) -> bool:
@@ -127,7 +127,7 @@ class Scorer:
         for i, (family, summary) in enumerate(zip(families, summaries, strict=True)):
             if isinstance(summary, Moments):
                 _, sd, freedom = fits[i]
-                residuals = freedom * (sd / (self.data.units[1][family.node] or 1.0)) ** 2
+                residuals = freedom * (sd / (self.data.units.sd[family.node] or 1.0)) ** 2
                 each = self._normal(summary.weight, residuals, np.array(len(family.continuous)))
             else:
                 table = summary.reshape(-1, summary.shape[-1], 1).astype(np.intp)
@@ -138,7 +138,7 @@ class Scorer:
     def units(self, node: int) -> float:
         """What a family's score gains when the node is measured in its own units."""
         return (
-            -self.data.count * math.log(self.data.units[1][node] or 1.0)
+            -self.data.count * math.log(self.data.units.sd[node] or 1.0)
             if not self.data.sizes[node]
             else 0.0
         )
@@ -223,7 +223,7 @@ class Scorer:
             cost = self.penalty * (states - 1) * configurations
         return np.asarray(likelihood - cost)
 
-    def scatter(self, discrete: Scope, few: Scope, more: Scope) -> Scatter:
+    def scatter(self, discrete: Scope, few: Scope, more: Scope) -> CrossProducts:
         data = self.data
         if not discrete:
             return self._overall.select(few, more)
@@ -231,17 +231,17 @@ class Scorer:
             len(data.continuous) > _SHARED_COLUMNS
             or math.prod(data.shape(discrete)) > _SHARED_CELLS
         ):
-            return data.scatter(discrete, few, more)
+            return data.cross_products(discrete, few, more)
         if (whole := self._by_switches.get(discrete)) is None:
-            whole = data.scatter(discrete, data.continuous, ())
+            whole = data.cross_products(discrete, data.continuous, ())
             self._by_switches.keep(discrete, whole, sum(array.nbytes + 200 for array in whole))
         return whole.select(*([data.continuous.index(v) for v in each] for each in (few, more)))
 
     @cached_property
-    def _overall(self) -> Scatter:
+    def _overall(self) -> CrossProducts:
         products = self.data.products
         squares = products.diagonal()[None].copy()
-        return Scatter(
+        return CrossProducts(
             np.array([float(self.data.count)]), np.zeros_like(squares), products[None], squares
         )
 
@@ -256,7 +256,7 @@ class Scorer:
         if data.discrete and self._may_grow(
             node, len(scatter.weight) * int(data.starts[-1]) * (len(few) + 1) ** 2
         ):
-            split = data.cross_scatter(discrete, few, centres := scatter.mean[:, : len(few)])
+            split = data.split_cross_products(discrete, few, centres := scatter.mean[:, : len(few)])
             scores[self._discrete] = self._by_column(self._gaussian(split, few)[:, 0])
             # Where a column all but determines one of the few, the sums around the old centres have cancelled.
             moved = (split.weight[:, None] - 1) * (
@@ -273,14 +273,14 @@ class Scorer:
         return float(found[0])
 
     def _by_column(self, cells: Floats) -> Floats:
-        """Sums over the cells of `cross_scatter` that belong to each discrete column."""
+        """Sums over the cells of `split_cross_products` that belong to each discrete column."""
         return np.add.reduceat(cells.reshape(-1, self.data.starts[-1]).sum(0), self._starts)
 
-    def _gaussian(self, scatter: Scatter, columns: Scope) -> Floats:
+    def _gaussian(self, scatter: CrossProducts, columns: Scope) -> Floats:
         """By configuration, the last of the few on the others; without each of those; with each of the rest."""
         if self.name == "bge":
             return self._bge(scatter, columns)[None]
-        residuals, regressors, _ = toggled_residuals(
+        residuals, regressors, _ = stepwise_residuals(
             scatter, np.maximum(scatter.weight[:, None], 1) * _LEAST_VARIANCE
         )
         return self._normal(scatter.weight[:, None], residuals, regressors)
@@ -295,13 +295,15 @@ class Scorer:
         )
         return np.asarray(np.where(count > 0, each, 0.0) - self.penalty * (regressors + 2))
 
-    def _bge(self, scatter: Scatter, columns: Scope) -> Floats:
+    def _bge(self, scatter: CrossProducts, columns: Scope) -> Floats:
         """Kuipers, Moffa and Heckerman (2014), with the prior mean at the data's and p + 2 degrees of freedom."""
         count, ridge = self.data.count, self.prior / (self.prior + 1)
-        scale = self.data.units[1][list(columns)]
+        scale = self.data.units.sd[list(columns)]
         scale = np.where(self._raw_prior & (scale > 0), scale, 1.0)
         few = scatter.products.shape[1]
-        residuals, regressors, volumes = toggled_residuals(scatter, ridge / scale**2, exact=True)
+        residuals, regressors, volumes = stepwise_residuals(
+            scatter, ridge / scale**2, bayesian=True
+        )
         logs = 2 * np.log(scale)
         volumes = (
             volumes[0] + logs[: few - 1].sum() + np.concatenate([[0], -logs[: few - 1], logs[few:]])

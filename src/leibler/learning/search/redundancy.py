@@ -7,9 +7,8 @@ import numpy as np
 from leibler.core.arrays import Bools
 from leibler.core.errors import InputError, listing
 from leibler.core.memory import Budget
-from leibler.data.dataset import Table
-from leibler.data.statistics.local import Statistics
-from leibler.data.statistics.partitioned import statistics_of
+from leibler.data.dataset import Dataset
+from leibler.data.statistics import Statistics
 
 _CONVINCING_ROWS = 30
 _EXACT = 1e-11
@@ -17,7 +16,7 @@ _EXACT = 1e-11
 
 
 def constant_columns(statistics: Statistics) -> Bools:
-    constant = statistics.units[1] == 0
+    constant = statistics.units.sd == 0
     counts = statistics.counts([(column,) for column in statistics.discrete])
     constant[list(statistics.discrete)] = [np.count_nonzero(each) < 2 for each in counts]
     return np.asarray(constant)
@@ -25,7 +24,7 @@ def constant_columns(statistics: Statistics) -> Bools:
 
 def dependent_columns(statistics: Statistics) -> Iterator[tuple[int, list[int]]]:
     """Each continuous column that is a linear function of earlier ones, and those."""
-    columns = np.flatnonzero(statistics.units[1])
+    columns = np.flatnonzero(statistics.units.sd)
     if len(columns) < 2 or statistics.count < 3:
         return
     correlations = statistics.products[np.ix_(columns, columns)] / statistics.count
@@ -54,10 +53,10 @@ def require_independent(statistics: Statistics) -> None:
         )
 
 
-def require_independent_where_complete(table: Table, budget: Budget) -> None:
+def require_independent_where_complete(table: Dataset, budget: Budget) -> None:
     """Filling in missing cells hides an exact sum, which the complete rows still show."""
     numbers = table.select(name for name, levels in table.states.items() if levels is None)
     if len(numbers.columns) > 1:
         complete = numbers.complete_rows()
-        if complete.count >= len(numbers.columns) + _CONVINCING_ROWS:
-            require_independent(statistics_of(complete, budget))
+        if complete.n_rows >= len(numbers.columns) + _CONVINCING_ROWS:
+            require_independent(complete.statistics(budget))

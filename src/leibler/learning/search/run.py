@@ -9,9 +9,8 @@ from leibler.core.arrays import Scope
 from leibler.core.errors import LeiblerWarning, listing
 from leibler.core.memory import Budget
 from leibler.core.progress import Clock
-from leibler.data.columns.partitioned import AnyTable
-from leibler.data.statistics.local import Statistics
-from leibler.data.statistics.partitioned import statistics_of
+from leibler.data.dataset import Dataset
+from leibler.data.statistics import Statistics
 from leibler.learning.independence.tester import Tester
 from leibler.learning.room import remainder
 from leibler.learning.scores.scorer import Scorer
@@ -41,16 +40,16 @@ class Search:
     rng: np.random.Generator
 
     def run(
-        self, table: AnyTable, budget: Budget, clock: Clock, earlier: list[Scope] | None = None
+        self, table: Dataset, budget: Budget, clock: Clock, earlier: list[Scope] | None = None
     ) -> list[Scope]:
         """The parents of each column. If the time runs out, an `earlier` graph may win."""
         if earlier is not None and not self._could_return(earlier):
             earlier = None
         if earlier is not None and clock.expired:
             return earlier
-        statistics = statistics_of(table, budget)
+        statistics = table.statistics(budget)
         statistics.budget = remainder(
-            budget, statistics.search_bytes(), f"a search on {table.count:,} rows"
+            budget, statistics.search_bytes(), f"a search on {table.n_rows:,} rows"
         )
         require_independent(statistics)
         scorer = Scorer(statistics, self.score, self.prior)
