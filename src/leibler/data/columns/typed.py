@@ -52,7 +52,8 @@ def read_table(
         drop: Columns to leave out, such as identifiers and dates.
         states: A network, or a dict from columns to their states, that decides for those columns.
         missing: The codes for a missing cell, such as `[-999, "?"]`, in place of the usual ones.
-            An empty cell, a spreadsheet's error, and `NA` or `NaN` among numbers always are missing.
+            An empty cell, a spreadsheet's error, and `NA` or `NaN` among numbers always are
+            missing.
         decimal: The decimal mark, `"."` or `","`. The other then separates thousands.
         separator: What stands between the cells of a text file.
         encoding: That of a text file, if it is not UTF-8, UTF-16 or Windows-1252.
@@ -63,11 +64,19 @@ def read_table(
     Returns:
         A frame in which discrete columns are categoricals, and the others floats. Its
         `attrs["notes"]` is a list of sentences on whatever was dropped, merged or reinterpreted.
+
+    Example:
+        >>> import leibler as lb
+        >>> from pathlib import Path
+        >>> _ = Path("visits.csv").write_text("smoker,age\\nyes,61.5\\nno,?\\nno,47.25\\n")
+        >>> rows = lb.read_table("visits.csv", missing="?")
+        >>> rows["age"].tolist()
+        [61.5, nan, 47.25]
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"read_table takes the path of a file, not a {type(path).__name__}")
     settings = Settings(
-        _codes(missing), decimal, separator, encoding, sheet, skip_rows, skip_footer
+        _missing_codes(missing), decimal, separator, encoding, sheet, skip_rows, skip_footer
     )
     file = TableFile(path, settings)
     dataset = as_dataset(file, discrete=discrete, continuous=continuous, drop=drop, states=states)
@@ -76,14 +85,15 @@ def read_table(
     return frame
 
 
-def _codes(missing: Any) -> tuple[str, ...] | None:
+def _missing_codes(missing: Any) -> tuple[str, ...] | None:
+    """The user's codes for a missing cell, as the text that a file would hold."""
     if isinstance(missing, Mapping):
         raise InputError(
             "missing is one list of codes for the whole file; states= can keep a code in one column"
         )
-    return (
-        None if missing is None else tuple(str(as_state(code)).strip() for code in listed(missing))
-    )
+    if missing is None:
+        return None
+    return tuple(str(as_state(code)).strip() for code in listed(missing))
 
 
 def as_dataset(
@@ -183,64 +193,68 @@ def column_names(*groups: Names) -> list[str]:
     return [str(name) for group in groups for name in listed(group)]
 
 
+def declared_states(states: States) -> dict[str, Levels]:
+    """The user's `states` argument, as each column's labels, or `None` if it is continuous."""
+    if states is None:
+        return {}
+    given = getattr(states, "states", states)
+    if not isinstance(given, Mapping):
+        raise InputError(
+            "states must be a network, or a dict from columns to their states, "
+            f"not {shorten(repr(states))}"
+        )
+    declared: dict[str, Levels] = {}
+    for name, levels in given.items():
+        labels = range(levels) if isinstance(levels, int) else levels
+        declared[str(name)] = None if labels is None else checked_states(name, labels)
+    return declared
+
+
+def column_kinds(source: Source, discrete: Names, continuous: Names, drop: Names) -> dict[str, str]:
+    """For each column that the user listed, the name of the one argument that lists it."""
+    kinds: dict[str, str] = {}
+    for kind, names in (("discrete", discrete), ("continuous", continuous), ("drop", drop)):
+        for name in column_names(names):
+            if name not in source.frame.columns:
+                problem = f"{kind} names {name!r}, which is not a column"
+                raise unknown(problem, name, source.frame.columns)
+            if kinds.setdefault(name, kind) != kind:
+                raise InputError(
+                    f"the column {name!r} is listed under both {kinds[name]} and {kind}"
+                )
+    return kinds
+
+
 def _columns_of_nodes(
     source: Source,
     nodes: Sequence[str] | None,
     given: Mapping[str, Levels],
     kinds: Mapping[str, str],
 ) -> dict[str, str]:
-    """The column of each of `nodes` that has one; or every column that is kept, under its node's name."""
+    """The column of each node that has one. Only a node with `given` states may lack it."""
     if nodes is None:
-        renamed = (
-            {column: name for name, column in source.match(given, optional=given).items()}
-            if given
-            else {}
-        )
-        places = {
-            renamed.get(column, column): column
-            for column in source.frame.columns
-            if kinds.get(column) != "drop"
-        }
-        if not places:
-            raise InputError(f"{source.path or 'the table'} has no columns")
-        return places
-    places = source.match(nodes)
+        return _kept_columns(source, given, kinds)
+    column_of = source.match(nodes)
     for name in nodes:
-        if name not in places and given.get(name) is None:
+        if name not in column_of and given.get(name) is None:
             raise unknown(f"the table has no column for node {name!r}", name, source.frame.columns)
-    return places
+    return column_of
+
+
+def _kept_columns(
+    source: Source, given: Mapping[str, Levels], kinds: Mapping[str, str]
+) -> dict[str, str]:
+    """Every column that is not dropped, under the name that `given` has for it, or its own."""
+    matched = source.match(given, optional=given) if given else {}
+    node_of = {column: name for name, column in matched.items()}
+    kept = [column for column in source.frame.columns if kinds.get(column) != "drop"]
+    if not kept:
+        raise InputError(f"{source.path or 'the table'} has no columns")
+    return {node_of.get(column, column): column for column in kept}
 
 
 def _encoded(source: Source, column: str | None, states: Levels) -> NDArray[Any]:
+    """A column's codes or numbers. With no column, every cell is missing."""
     if column is None:
         return np.full(len(source.frame), -1, np.int8)
     return source.numbers(column) if states is None else source.codes(column, states)
-
-
-def declared_states(states: States) -> dict[str, Levels]:
-    given = {} if states is None else getattr(states, "states", states)
-    if not isinstance(given, Mapping):
-        raise InputError(
-            f"states must be a network, or a dict from columns to their states, not {shorten(repr(states))}"
-        )
-    return {
-        str(name): levels
-        if levels is None
-        else checked_states(name, range(levels) if isinstance(levels, int) else levels)
-        for name, levels in given.items()
-    }
-
-
-def column_kinds(source: Source, discrete: Names, continuous: Names, drop: Names) -> dict[str, str]:
-    kinds: dict[str, str] = {}
-    for kind, names in (("discrete", discrete), ("continuous", continuous), ("drop", drop)):
-        for name in column_names(names):
-            if name not in source.frame.columns:
-                raise unknown(
-                    f"{kind} names {name!r}, which is not a column", name, source.frame.columns
-                )
-            if kinds.setdefault(name, kind) != kind:
-                raise InputError(
-                    f"the column {name!r} is listed under both {kinds[name]} and {kind}"
-                )
-    return kinds

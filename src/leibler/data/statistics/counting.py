@@ -154,7 +154,7 @@ def _sum_by_cell(
 
 @compiled
 def add_weights(cells: Any, states: Any, weights: Any, sums: Any) -> None:
-    """Add each row's weight to `sums`, (cells, states), at each of its `states`, (rows, columns)."""
+    """Add each row's weight to `sums`, (cells, states), at its `states`, (rows, columns)."""
     for row in range(len(cells)):
         for column in range(states.shape[1]):
             sums[cells[row], states[row, column]] += weights[row]

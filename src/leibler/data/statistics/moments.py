@@ -28,7 +28,7 @@ _LEAST_EIGENVALUE = 1e-4
 def merged(first: Sequence[Any], second: Sequence[Any]) -> list[Any]:
     """Lists of counts or moments from two sets of rows, as one."""
     return [
-        ours + theirs if isinstance(ours, np.ndarray) else ours.merged(theirs)
+        ours + theirs if isinstance(ours, np.ndarray | np.number) else ours.merged(theirs)
         for ours, theirs in zip(first, second, strict=True)
     ]
 
