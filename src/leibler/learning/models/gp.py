@@ -1,196 +1,237 @@
-"""GP nodes: fitting one, and scoring its parents by the EP evidence."""
+"""The local model "gp": a discrete node as a Gaussian-process classifier of its parents.
+
+A family scores by expectation propagation's approximation to the marginal likelihood, which is
+called the evidence (Rasmussen and Williams, 2006, section 3.6), less BIC's penalty for each length
+scale. Each score costs a fit, so a search tries only a shortlist of parents, with quick options.
+
+The GP code loads scikit-learn, so it is imported only when a GP is fitted.
+"""
+
+from __future__ import annotations
 
 import math
 import operator
 import warnings
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from leibler.core.arrays import Floats, Ints, Scope
-from leibler.core.errors import InputError, LeiblerWarning, TooLargeError
+from leibler.core.errors import InputError, LeiblerWarning, Remedy, TooLargeError
 from leibler.core.memory import Budget
 from leibler.core.parts import Parts
 from leibler.core.progress import Clock
-from leibler.data.dataset import Dataset
-from leibler.data.partition import Partition
-from leibler.data.statistics import Statistics
-from leibler.gp.encoding import Columns
-from leibler.gp.pooling import ROWS_PER_POINT, without_rows
-from leibler.gp.training import TrainingOptions, TrainingResult, train
-from leibler.learning.scores.scorer import Neighbourhood, Scorer
-from leibler.learning.search.constraints import Constraints
-from leibler.learning.search.greedy import climb
-from leibler.network import GPNode
+from leibler.data.dataset import Dataset, Table
+from leibler.data.statistics.local import Statistics
+from leibler.graph.family import Family
+from leibler.learning.models.base import Fitting, LocalModel, NeighbourScores
+from leibler.learning.models.rows import family_columns, plain_rows
+from leibler.learning.models.table import TableModel
+from leibler.learning.scores.scoring import Scoring
+from leibler.network import GPNode, Node
 
-_MOST_CANDIDATES, _TUNING_ROWS, _INDUCING = 8, 400, 100
+if TYPE_CHECKING:
+    from leibler.gp.encoding import Columns
+    from leibler.gp.training import TrainingOptions, TrainingResult
+
+_SHORTLIST = 8
+"""The most columns that a search tries as a node's parents."""
+_TUNING_ROWS = 400
+"""A quick fit tunes the kernel on this many rows. With more, it uses inducing points."""
+_INDUCING = 100
+"""The number of those."""
 _SECONDS_FOR_A_FULL_FIT = 60
-"""With less time left, a node is fitted as its parents were scored."""
-_OUTCOMES_SHARE = 0.6
-"""Of a time limit. The rest is for the other nodes' parents, and for fitting."""
+"""With less time left, a node gets a quick fit, as when its parents were scored."""
+_FEW_STATES = 20
+"""A column with more values than this may be a measurement, and not an outcome."""
+_ROWS_PER_STATE = 5
+"""It is taken for one if it has fewer rows than this for each value, or if a value is a float."""
 
 
-def fit_gp_node(
-    table: Dataset, prior: float, rng: np.random.Generator, budget: Budget, clock: Clock
-) -> GPNode:
+class GPModel(LocalModel):
+    """A GP classifier of parents of either kind. With no parents the node is a table."""
+
+    name = "gp"
+    discrete = True
+    costly = True
+    needs_parents = True
+
+    def check(self, name: str, dataset: Dataset) -> None:
+        states = dataset.states[name]
+        gp_nodes = Remedy("gp_nodes", wording="gp_nodes")
+        if states is None:
+            raise InputError(
+                f"a GP node is a discrete outcome, but {name!r} is continuous; leave it out of ",
+                gp_nodes,
+            )
+        rare = dataset.count < _ROWS_PER_STATE * len(states)
+        measured = any(isinstance(state, float) for state in states)
+        if len(states) > _FEW_STATES and (rare or measured):
+            raise InputError(
+                f"a GP node is a discrete outcome, but {name!r} has {len(states):,} values in "
+                f"{dataset.count:,} rows; discretize it, or leave it out of ",
+                gp_nodes,
+            )
+
+    def fit(self, families: Sequence[Family], fitting: Fitting) -> list[Node]:
+        nodes: list[Node] = []
+        for family in families:
+            nodes.append(_fit_node(family_columns(fitting.dataset, family), fitting))
+            if fitting.clock.expired:
+                warning = LeiblerWarning(
+                    Remedy("time_limit", wording="time_limit"),
+                    f" was reached in fitting the GP node {nodes[-1].name!r}, "
+                    "so its kernel may not be fully tuned",
+                )
+                warnings.warn(warning, stacklevel=4)
+        return nodes
+
+    def score(self, families: Sequence[Family], scoring: Scoring) -> list[float]:
+        """Minus infinity for a family that a limit leaves unscored."""
+        known = scoring.kept(_known_scores)
+        for family in families:
+            if family not in known:
+                known[family] = _score(family, scoring)
+        return [known[family] for family in families]
+
+    def arc_cost(self, scoring: Scoring) -> float:
+        return 0.0  # A parent is charged for its length scale, whatever the score.
+
+    def shortlist(self, node: int, possible: Scope, scoring: Scoring) -> Scope:
+        """The columns that are most relevant in one fit to them all (Neal, 1996)."""
+        classes = np.unique(_rows(scoring).columns[node], return_inverse=True)[1]
+        if len(possible) > _SHORTLIST and classes.any():
+            fitted = _quick_fit(node, possible, np.arange(len(classes)), classes, scoring)
+            if fitted is not None:
+                ranking = np.argsort(-fitted.model.relevance(fitted.room), kind="stable")
+                possible = tuple(possible[i] for i in ranking)
+        return possible[:_SHORTLIST]
+
+    def neighbourhood(self, family: Family, scoring: Scoring) -> NeighbourScores:
+        if self.quick_score(family, scoring) > -math.inf:
+            return super().neighbourhood(family, scoring)
+        # A limit is in the way. The family stays as it is, and counts as having no parents.
+        neighbours = np.full(len(scoring.statistics.sizes), -np.inf)
+        return NeighbourScores(_score_without_parents(family.node, scoring), neighbours)
+
+
+def _fit_node(dataset: Dataset, fitting: Fitting) -> GPNode:
     """The last column given the others, from the rows that have them all."""
-    *parents, name = table.names
-    states, complete = table.states[name] or (), table.parts.map(Partition.complete_rows)
+    from leibler.gp.pooling import without_rows
+    from leibler.gp.training import TrainingOptions, train
+
+    *parents, name = dataset.names
+    complete = dataset.parts.map(Table.complete_rows)
     counts = complete.reduce(operator.add, _state_counts)
-    if len(seen := np.flatnonzero(counts)) < 2:
-        raise InputError(
-            f"the GP node {name!r} needs complete rows of two states or more, and has {len(seen)}"
-        )
+    _require_rows(name, counts)
     count = int(counts.sum())
-    if count < ROWS_PER_POINT:
-        raise InputError(
-            f"the GP node {name!r} needs {ROWS_PER_POINT} complete rows or more, so that it gives none away, and has {count}"
-        )
+
+    options = TrainingOptions(budget=fitting.budget, clock=fitting.clock)
+    seconds = fitting.clock.left
+    if seconds is not None and seconds < _SECONDS_FOR_A_FULL_FIT:
+        options = _quick_options(count, fitting.budget, fitting.clock)
+    # The classifier's classes are the states that occur.
     columns = complete.map(_with_classes, np.cumsum(counts > 0) - 1)
-    hurried = clock.left is not None and clock.left < _SECONDS_FOR_A_FULL_FIT
-    settings = (
-        _quick(count, budget, clock) if hurried else TrainingOptions(budget=budget, clock=clock)
-    )
-    model = without_rows(
-        train(table.sizes[:-1], columns, len(seen), settings, rng).model, count, budget
-    )
-    if clock.expired:
-        message = f"time_limit was reached in fitting the GP node {name!r}, so its kernel may not be fully tuned"
-        warnings.warn(message, LeiblerWarning, stacklevel=3)
-    # A state that never occurred gets what a Dirichlet prior would give it.
-    unseen = (counts == 0) * prior / len(states) / (counts.sum() + prior)
-    mixing = np.eye(len(states))[seen] * (1 - unseen.sum()) + unseen
+    classes = int(np.count_nonzero(counts))
+    fitted = train(dataset.sizes[:-1], columns, classes, options, fitting.rng)
     return GPNode(
-        name, states, parents, [table.states[parent] for parent in parents], model, mixing
+        name,
+        states=dataset.states[name] or (),
+        parents=parents,
+        parent_states=[dataset.states[parent] for parent in parents],
+        model=without_rows(fitted.model, count, fitting.budget),
+        mixing=_mixing(counts, fitting.prior),
     )
 
 
-def _quick(count: int, budget: Budget, clock: Clock) -> TrainingOptions:
-    """TrainingOptions whose time is linear in the rows."""
+def _require_rows(name: str, counts: Floats) -> None:
+    """Refuse a node whose complete rows, which have these counts of its states, are too few."""
+    from leibler.gp.pooling import ROWS_PER_POINT
+
+    occurring = np.count_nonzero(counts)
+    if occurring < 2:
+        raise InputError(
+            f"the GP node {name!r} needs complete rows of two states or more, and has {occurring}"
+        )
+    if counts.sum() < ROWS_PER_POINT:
+        raise InputError(
+            f"the GP node {name!r} needs {ROWS_PER_POINT} complete rows or more, "
+            f"so that it gives none away, and has {int(counts.sum())}"
+        )
+
+
+def _mixing(counts: Floats, prior: float) -> Floats:
+    """(classes, states): a state that never occurred gets what a Dirichlet prior would give it."""
+    states = len(counts)
+    unseen = np.where(counts == 0, prior / states / (counts.sum() + prior), 0.0)
+    return np.asarray(np.eye(states)[counts > 0] * (1 - unseen.sum()) + unseen)
+
+
+def _state_counts(table: Table) -> Floats:
+    return np.bincount(table.columns[-1], minlength=table.sizes[-1]).astype(float)
+
+
+def _with_classes(table: Table, class_of_state: Ints) -> Columns:
+    return [*table.columns[:-1], class_of_state[table.columns[-1]]]
+
+
+def _known_scores(_: Statistics) -> dict[Family, float]:
+    return {}
+
+
+def _rows(scoring: Scoring) -> Table:
+    return plain_rows(scoring.statistics.table, "the score of a GP node")
+
+
+def _score(family: Family, scoring: Scoring) -> float:
+    """The penalised evidence of each state against those after it: one joint probability."""
+    column = _rows(scoring).columns[family.node]
+    states = np.unique(column)
+    if not family.parents or len(states) < 2:
+        return _score_without_parents(family.node, scoring)
+    penalty = 0.5 * math.log(scoring.statistics.count) * len(family.parents)
+    total = 0.0
+    for state in states[:-1]:
+        rows = np.flatnonzero(column >= state)
+        classes = (column[rows] == state).astype(int)
+        fitted = _quick_fit(family.node, family.parents, rows, classes, scoring)
+        if fitted is None:
+            return -math.inf
+        total += fitted.evidence - penalty
+    return total
+
+
+def _score_without_parents(node: int, scoring: Scoring) -> float:
+    return TableModel().quick_score(Family.of(node, (), scoring.statistics.sizes), scoring)
+
+
+def _quick_fit(
+    node: int, parents: Scope, rows: Ints, classes: Ints, scoring: Scoring
+) -> TrainingResult | None:
+    """A classifier of these rows' classes, or `None` if a limit leaves no room for it."""
+    from leibler.gp.training import train
+
+    if scoring.clock.expired:
+        scoring.cut_short[node] = "time_limit"
+        return None
+    statistics = scoring.statistics
+    options = _quick_options(len(rows), statistics.budget, scoring.clock.silent())
+    features = [_rows(scoring).columns[parent][rows] for parent in parents]
+    columns = Parts([[*features, classes]])
+    rng = np.random.default_rng(scoring.seed)
+    try:
+        return train(statistics.shape(parents), columns, int(classes.max()) + 1, options, rng)
+    except TooLargeError:
+        scoring.cut_short[node] = "memory_limit"
+        return None
+
+
+def _quick_options(count: int, budget: Budget, clock: Clock) -> TrainingOptions:
+    """Options under which the time of a fit is linear in its `count` rows."""
+    from leibler.gp.training import TrainingOptions
+
     inducing = _INDUCING if count > _TUNING_ROWS else "auto"
     return TrainingOptions(
         n_inducing=inducing, tuning_rows=_TUNING_ROWS, budget=budget, clock=clock
     )
-
-
-def _state_counts(table: Partition) -> Floats:
-    return np.bincount(table.columns[-1], minlength=table.sizes[-1]).astype(float)
-
-
-def _with_classes(table: Partition, classes: Ints) -> Columns:
-    return [*table.columns[:-1], classes[table.columns[-1]]]
-
-
-class OutcomeScorer(Scorer):
-    """Scores the outcomes' families by the EP evidence, less BIC's charge for each length scale."""
-
-    def __init__(
-        self,
-        statistics: Statistics,
-        name: str,
-        prior: float,
-        outcomes: Sequence[int],
-        seed: int,
-        clock: Clock,
-    ) -> None:
-        super().__init__(statistics, name, prior)
-        self._seed = seed
-        self._clock = clock.share(_OUTCOMES_SHARE)
-        self._evidences: dict[tuple[int, Scope], float] = {}
-        self.candidates: dict[int, Scope] = dict.fromkeys(outcomes, ())
-        self.cut_short: dict[int, str] = {}
-        """For each outcome with a family that could not be scored, the limit that was in the way."""
-
-    def _fit(self, node: int, parents: Scope, rows: Ints, codes: Ints) -> TrainingResult | None:
-        """None if a limit leaves no room for it."""
-        if self._clock.expired:
-            self.cut_short[node] = "time_limit"
-            return None
-        settings = _quick(len(codes), self.data.budget, Clock(time_limit=self._clock.left))
-        columns = Parts([[*(self.data.dataset.columns[parent][rows] for parent in parents), codes]])
-        rng = np.random.default_rng(self._seed)
-        try:
-            return train(self.data.shape(parents), columns, int(codes.max()) + 1, settings, rng)
-        except TooLargeError:
-            self.cut_short[node] = "memory_limit"
-            return None
-
-    def _evidence(self, node: int, parents: Scope) -> float:
-        if (node, parents) not in self._evidences:
-            self._evidences[node, parents] = self._family_evidence(node, parents)
-        return self._evidences[node, parents]
-
-    def _family_evidence(self, node: int, parents: Scope) -> float:
-        """With more than two states, each in turn against those after it, which makes one joint probability.
-
-        It is minus infinity for a family that a limit leaves unscored.
-        """
-        column = self.data.dataset.columns[node]
-        states = np.unique(column)
-        if not parents or len(states) < 2:
-            return self.family(node, ())
-        charge = 0.5 * math.log(self.data.count) * len(parents)
-        total = 0.0
-        for state in states[:-1]:
-            rows = np.flatnonzero(column >= state)
-            if (fitted := self._fit(node, parents, rows, 1 * (column[rows] == state))) is None:
-                return -math.inf
-            total += fitted.evidence - charge
-        return total
-
-    def shortlist(self, node: int, possible: Scope) -> None:
-        """Keep the few most relevant in one fit to all, since each family costs a GP fit."""
-        codes = np.unique(self.data.dataset.columns[node], return_inverse=True)[1]
-        if len(possible) > _MOST_CANDIDATES and codes.any():
-            fitted = self._fit(node, possible, np.arange(len(codes)), codes)
-            if fitted is not None:
-                ranking = np.argsort(-fitted.model.relevance(fitted.room), kind="stable")
-                possible = tuple(np.array(possible)[ranking].tolist())
-        self.candidates[node] = possible[:_MOST_CANDIDATES]
-
-    def neighbourhood(self, node: int, parents: Scope) -> Neighbourhood:
-        if node not in self.candidates:
-            return super().neighbourhood(node, parents)
-        gains = np.full(len(self.data.sizes), -np.inf)
-        if (score := self._evidence(node, parents)) == -math.inf:
-            return Neighbourhood(self.family(node, ()), gains)
-        label = f"Parents of {self.data.names[node]!r}"
-        for other in self._clock.unlimited().over(self.candidates[node], label):
-            gains[other] = (
-                self._evidence(node, tuple(sorted({other}.symmetric_difference(parents)))) - score
-            )
-        return Neighbourhood(score, gains)
-
-
-def settle_outcomes(scorer: OutcomeScorer, constraints: Constraints, clock: Clock) -> Constraints:
-    """Choose the outcomes' parents by hill climbing, and return constraints that fix them for a wider search.
-
-    One climb starts from nothing, and another from a graph in which outcomes have no children. Once the
-    scorer's time is up it fits no more, and the climbs go on with the families that it has scored.
-    """
-    outcomes = list(scorer.candidates)
-    for node in outcomes:
-        scorer.shortlist(
-            node,
-            tuple(
-                np.flatnonzero(
-                    constraints.allowed[:, node] & ~constraints.required[:, node]
-                ).tolist()
-            ),
-        )
-    childless = np.ones_like(constraints.allowed)
-    childless[outcomes] = False
-    starts = (climb(scorer, constraints.within(childless), clock), None)
-    graphs = [climb(scorer, constraints, clock, start=start) for start in starts]
-    best = max(
-        graphs,
-        key=lambda graph: sum(scorer.neighbourhood(*family).score for family in enumerate(graph)),
-    )
-    for node, limit in scorer.cut_short.items():
-        message = f"{limit} cut short the search for the parents of {scorer.data.names[node]!r}; raise it to try all"
-        warnings.warn(message, LeiblerWarning, stacklevel=4)
-    required, allowed = constraints.required.copy(), constraints.allowed.copy()
-    for node in outcomes:
-        required[list(best[node]), node] = True
-        allowed[:, node], scorer.candidates[node] = required[:, node], ()
-    return constraints._replace(required=required, allowed=allowed)

@@ -1,0 +1,182 @@
+"""The local model "separate": a linear regression for each configuration of the discrete parents.
+
+This is the conditional linear Gaussian node of Lauritzen and Wermuth (1989). Fits and exact scores
+go through `Moments.regression`, which works on a square root of the covariance and keeps all
+digits. A search scores many more families, so it works on scatter matrices, the centred sums of
+products. From one inverse, partial regression gives the residual with each continuous column added
+or removed, where `Moments.regression` would need a pass over the rows and a solve for each.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import cast
+
+import numpy as np
+
+from leibler.core.arrays import Bools, Floats, Scope
+from leibler.core.moments import Moments
+from leibler.core.states import Levels
+from leibler.data.statistics.local import Statistics
+from leibler.data.statistics.moments import Scatter
+from leibler.graph.family import Family
+from leibler.learning.models.base import NeighbourScores, toggled
+from leibler.learning.models.layout import ColumnLayout
+from leibler.learning.models.least_squares import least_squares_of_each, regularised
+from leibler.learning.models.sufficient import SufficientModel, Summary
+from leibler.learning.room import Cache
+from leibler.learning.scores.base import BatchScore
+from leibler.learning.scores.penalised import PenalisedLikelihood
+from leibler.learning.scores.scoring import Scoring
+from leibler.network import Gaussian, Node
+
+_SHARED_COLUMNS = 40
+"""With up to this many continuous columns, the scatter of them all is taken once, and kept."""
+_SHARED_CONFIGURATIONS = 32
+"""That holds for the sets of discrete parents with up to this many configurations."""
+_CANCELLED = 1e-6
+"""A sum of squares that is less than this share of what was subtracted from it has lost digits."""
+
+
+class SeparateModel(SufficientModel):
+    """Least squares in each configuration, with the residual standard error as the sd."""
+
+    name = "separate"
+
+    def estimate(
+        self,
+        families: Sequence[Family],
+        summaries: Sequence[Summary],
+        states: Mapping[str, Levels],
+        prior: float,
+        tied: Sequence[Bools | bool],
+    ) -> list[Node]:
+        names = list(states)
+        moments = cast("Sequence[Moments]", summaries)
+        fits = least_squares_of_each(moments)
+        nodes: list[Node] = []
+        for i, family in enumerate(families):
+            regression = regularised(moments[i], fits[i], prior, tied[i])
+            node = Gaussian(
+                names[family.node],
+                parents=[names[parent] for parent in family.parents],
+                intercept=regression.coefficients[..., 0],
+                weights=regression.coefficients[..., 1:],
+                sd=regression.sd,
+            )
+            nodes.append(node)
+        return nodes
+
+    def score(self, families: Sequence[Family], scoring: Scoring) -> list[float]:
+        score = scoring.score
+        if isinstance(score, PenalisedLikelihood):
+            return _exact_scores(families, score, scoring)
+        if isinstance(score, BatchScore):
+            return [self.quick_score(family, scoring) for family in families]
+        return super().score(families, scoring)
+
+    def quick_score(self, family: Family, scoring: Scoring) -> float:
+        if not isinstance(scoring.score, BatchScore):
+            return super().quick_score(family, scoring)
+        members = family.continuous_scope
+        scatter = scoring.kept(_Scatters).of(family.discrete, members, ())
+        return float(scoring.score.of_scatter(scatter, members, scoring)[:, 0].sum())
+
+    def neighbourhood(self, family: Family, scoring: Scoring) -> NeighbourScores:
+        score = scoring.score
+        if not isinstance(score, BatchScore):
+            return super().neighbourhood(family, scoring)
+        statistics = scoring.statistics
+        members = family.continuous_scope
+        scatter = scoring.kept(_Scatters).of(family.discrete, members, statistics.continuous)
+        scores = score.of_scatter(scatter, members + statistics.continuous, scoring).sum(0)
+        neighbours = np.full(len(statistics.sizes), -np.inf)
+        layout = scoring.kept(ColumnLayout)
+        neighbours[layout.continuous] = scores[len(members) :]
+        neighbours[list(family.continuous)] = scores[1 : len(members)]
+
+        cells = len(scatter.weight) * layout.states * (len(members) + 1) ** 2
+        if statistics.discrete and scoring.may_grow(family.node, cells):
+            means = scatter.mean[:, : len(members)]
+            neighbours[layout.discrete] = self._discrete_additions(family, means, score, scoring)
+        for parent in family.discrete:
+            without = toggled(family, parent, statistics.sizes)
+            neighbours[parent] = self.quick_score(without, scoring)
+        return NeighbourScores(float(scores[0]), neighbours)
+
+    def _discrete_additions(
+        self, family: Family, means: Floats, score: BatchScore, scoring: Scoring
+    ) -> Floats:
+        """The score with each discrete column as a further parent, from one pass over the rows.
+
+        `means` is (configurations, continuous members): the sums of products are taken around it.
+        """
+        statistics = scoring.statistics
+        layout = scoring.kept(ColumnLayout)
+        members = family.continuous_scope
+        split = statistics.cross_scatter(family.discrete, members, means)
+        scores = layout.by_column(score.of_scatter(split, members, scoring)[:, 0])
+
+        rows_per_coefficient = statistics.count / (len(members) + 1) / len(means)
+        crowded = layout.sizes > rows_per_coefficient
+        scores[crowded] = -np.inf
+        # Where a column all but determines a member, the sums around the old means have cancelled.
+        shift = split.mean - means.repeat(layout.states, 0)
+        subtracted = (split.weight[:, None] - 1) * shift**2
+        cancelled = layout.by_column((split.squares < _CANCELLED * subtracted).sum(1, dtype=float))
+        for i in np.flatnonzero((cancelled > 0) & ~crowded).tolist():
+            neighbour = toggled(family, statistics.discrete[i], statistics.sizes)
+            scores[i] = self.quick_score(neighbour, scoring)
+        return scores
+
+
+def _exact_scores(
+    families: Sequence[Family], score: PenalisedLikelihood, scoring: Scoring
+) -> list[float]:
+    """The scores from regressions that are solved as in fitting."""
+    scopes = [(family.scope, family.continuous_scope) for family in families]
+    summaries = scoring.statistics.moments(scopes)
+    fits = least_squares_of_each(summaries)
+    scores = []
+    for family, moments, fit in zip(families, summaries, fits, strict=True):
+        residuals = fit.freedom * (fit.sd / scoring.scale(family.node)) ** 2
+        terms = score.of_regressions(moments.weight, residuals, len(family.continuous), scoring)
+        scores.append(float(terms.sum()))
+    return scores
+
+
+class _Scatters:
+    """The scatter matrices of a search. Those that many families share are taken only once."""
+
+    def __init__(self, statistics: Statistics) -> None:
+        self._statistics = statistics
+
+    def of(self, discrete: Scope, members: Scope, candidates: Scope) -> Scatter:
+        """By configuration of `discrete`, that of `members` with themselves and `candidates`."""
+        statistics = self._statistics
+        if not discrete:
+            return self._overall.select(members, candidates)
+        continuous = statistics.continuous
+        configurations = math.prod(statistics.shape(discrete))
+        if len(continuous) > _SHARED_COLUMNS or configurations > _SHARED_CONFIGURATIONS:
+            return statistics.scatter(discrete, members, candidates)
+        whole = self._by_parents.get(discrete)
+        if whole is None:
+            whole = statistics.scatter(discrete, continuous, ())
+            self._by_parents.keep(discrete, whole, sum(array.nbytes + 200 for array in whole))
+        return whole.select(
+            [continuous.index(column) for column in members],
+            [continuous.index(column) for column in candidates],
+        )
+
+    @cached_property
+    def _by_parents(self) -> Cache[Scope, Scatter]:
+        return Cache(min(self._statistics.budget.limit / 16, 2**28))
+
+    @cached_property
+    def _overall(self) -> Scatter:
+        """That of all columns over all rows, as one configuration."""
+        products = self._statistics.products
+        squares = products.diagonal()[None].copy()
+        weight = np.array([float(self._statistics.count)])
+        return Scatter(weight, np.zeros_like(squares), products[None], squares)

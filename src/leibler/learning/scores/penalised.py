@@ -1,0 +1,113 @@
+"""The maximised log likelihood, less a penalty for each parameter."""
+
+import math
+
+import numpy as np
+from scipy.special import xlogy
+
+from leibler.core.arrays import Floats, Ints, Scope
+from leibler.data.statistics.local import Statistics
+from leibler.data.statistics.moments import Scatter, toggled_residuals
+from leibler.learning.scores.base import BatchScore, CountTables
+from leibler.learning.scores.scoring import Scoring
+
+_LEAST_VARIANCE = 1e-14
+"""Of a standardised column: less than this is lost in rounding."""
+_MOST_TABULATED = 2**21
+"""Up to this many rows, n log n is looked up in a table, which is quicker than a logarithm."""
+_TABULATED_BYTES = 64
+"""The budget must have this much for each entry, so that the table is a small part of it."""
+
+
+class PenalisedLikelihood(BatchScore):
+    """The log likelihood itself. A subclass says what a parameter costs."""
+
+    name = "loglik"
+    aliases = ("log-likelihood",)
+
+    def penalty(self, statistics: Statistics) -> float:
+        """The cost of one free parameter, in nats."""
+        return 0.0
+
+    def of_tables(self, tables: CountTables, scoring: Scoring) -> Floats:
+        cost = self.penalty(scoring.statistics) * (tables.states - 1) * tables.configurations
+        return multinomial_log_likelihood(tables, scoring) - cost
+
+    def of_scatter(self, scatter: Scatter, columns: Scope, scoring: Scoring) -> Floats:
+        count = scatter.weight[:, None]
+        ridge = np.maximum(count, 1) * _LEAST_VARIANCE
+        residuals, regressors, _ = toggled_residuals(scatter, ridge)
+        return self.of_regressions(count, residuals, regressors, scoring)
+
+    def of_regressions(
+        self, count: Floats, residuals: Floats, regressors: Floats | int, scoring: Scoring
+    ) -> Floats:
+        """The score of each of some normal regressions. The arguments broadcast.
+
+        The likelihood is taken at the residual standard error, as in bnlearn.
+
+        Args:
+            count: The number of rows.
+            residuals: The residual sum of squares.
+            regressors: How many there are, beside the intercept.
+        """
+        freedom = count - regressors - 1
+        variance = np.maximum(residuals / np.maximum(freedom, 1), _LEAST_VARIANCE)
+        likelihood = -0.5 * (count * np.log(2 * math.pi * variance) + freedom)
+        likelihood = np.where(freedom > 0, likelihood, -np.inf)
+        likelihood = np.where(count > 0, likelihood, 0.0)
+        parameters = regressors + 2  # With the intercept and the sd.
+        return np.asarray(likelihood - self.penalty(scoring.statistics) * parameters)
+
+
+class AIC(PenalisedLikelihood):
+    """Akaike's (1974) information criterion, times -1/2."""
+
+    name = "aic"
+    aliases = ()
+
+    def penalty(self, statistics: Statistics) -> float:
+        return 1.0
+
+
+class BIC(PenalisedLikelihood):
+    """The Bayesian information criterion (Schwarz, 1978), times -1/2."""
+
+    name = "bic"
+    aliases = ()
+
+    def penalty(self, statistics: Statistics) -> float:
+        return 0.5 * math.log(statistics.count)
+
+
+class ExtendedBIC(BIC):
+    """BIC less log(columns) for each arc (Chen and Chen, 2008; Foygel and Drton, 2010)."""
+
+    name = "ebic"
+
+    def arc_cost(self, statistics: Statistics) -> float:
+        return math.log(len(statistics.sizes))
+
+
+def multinomial_log_likelihood(tables: CountTables, scoring: Scoring) -> Floats:
+    """Each family's log likelihood at its observed frequencies: (families,)."""
+    cells = _n_log_n(tables.counts, scoring).sum((0, 1))
+    margins = _n_log_n(tables.totals, scoring).sum(0)
+    return tables.by_family(cells - margins)
+
+
+def _n_log_n(counts: Floats | Ints, scoring: Scoring) -> Floats:
+    if counts.dtype.kind == "i":
+        table = scoring.kept(_n_log_n_table)
+        if table is not None:
+            return np.asarray(table.take(counts, mode="clip"))  # type: ignore[arg-type]
+    return np.asarray(xlogy(counts, counts))
+
+
+def _n_log_n_table(statistics: Statistics) -> Floats | None:
+    """n log n for every count that can occur, if there is room."""
+    count = statistics.count
+    if count > _MOST_TABULATED or not statistics.budget.allows(_TABULATED_BYTES * count):
+        return None
+    values = np.arange(count + 1.0)
+    return np.asarray(xlogy(values, values))
