@@ -43,9 +43,11 @@ from .learning.discretization import discretize as discretize
 from .learning.fitting import fit as fit
 from .learning.independence.single import IndependenceTest as IndependenceTest
 from .learning.independence.single import independence_test as independence_test
+from .learning.models.base import LocalModel as LocalModel
 from .learning.resampling import CrossValidation as CrossValidation
 from .learning.resampling import arc_strength as arc_strength
 from .learning.resampling import cross_validate as cross_validate
+from .learning.scores.base import Score as Score
 from .learning.strength import ArcStrength as ArcStrength
 from .learning.structure import learn as learn
 from .learning.structure import learn_structure as learn_structure

@@ -10,7 +10,6 @@ from leibler.core.memory import Budget
 from leibler.inference.planner import rows
 from leibler.inference.planner.enumeration import Holes
 from leibler.inference.planner.questions import Question
-from leibler.learning.models.parameters import variables
 from leibler.queries.rows import encode_rows
 from tests import oracles
 from tests.generators import KINDS, coin, net, normal, random_pair
@@ -42,7 +41,7 @@ def test_listed_gaps_match_elimination_and_enumeration(kind, share, monkeypatch)
         evidence = encode_rows(network, table)[1]
         evidence, questions = (
             evidence.loosened([0, 1]),
-            [Question(*variables(f)) for f in network.families],
+            [Question(f.scope, f.continuous_scope) for f in network.families],
         )
         logs, listed = Holes(network, network.dag.order, evidence).answer(questions)
         ((_, expected, eliminated),) = rows.answer_rows(network, evidence, questions, Budget())

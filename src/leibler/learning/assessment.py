@@ -1,14 +1,15 @@
 """Scoring a graph on a user's table."""
 
 from leibler.core.arguments import Names
-from leibler.core.errors import InputError, listing
+from leibler.core.errors import InputError, Remedy, TooLargeError, listing
 from leibler.core.memory import Budget
 from leibler.data import Data
-from leibler.data.columns.typed import States, as_dataset
+from leibler.data.columns.typed import States
 from leibler.graph import Dag
 from leibler.graph.distance import HasDag, as_dag
-from leibler.learning.fitting import check_prior
-from leibler.learning.models.parameters import blank_families
+from leibler.learning.fitting import check_prior, graph_dataset
+from leibler.learning.models.registry import Models, NodeModels
+from leibler.learning.scores.base import Score
 from leibler.learning.scores.scorer import Scorer
 from leibler.network import Network
 
@@ -16,35 +17,64 @@ from leibler.network import Network
 def score(
     dag: Dag | HasDag | str,
     data: Data,
-    score: str = "bic",
+    score: str | Score = "bic",
     *,
     prior: float = 1.0,
+    models: Models = None,
+    gp_nodes: Names = (),
     states: States = None,
     discrete: Names = (),
     continuous: Names = (),
     memory_limit: float | None = None,
 ) -> float:
-    """A graph's score on complete data, in nats. Higher is better.
+    """A graph's score on complete data.
 
     Args:
         dag: A graph, a model string or a network.
-        data: A frame or a path. `states`, `discrete` and `continuous` type it, as in `fit`.
+        data: A frame or a path.
         score: `"loglik"`, `"aic"`, `"bic"`, or `"ebic"`, which is BIC less log(columns) for each
             arc (bnlearn's charges twice that); for discrete data also `"bdeu"`, `"bds"`, `"k2"`
-            and `"qnml"`; for continuous data also `"bge"`. As in bnlearn, BGe's prior here expects
-            a spread of about 1 in the columns' own units. A search standardises them first, so do
-            the same to compare graphs as it does.
+            and `"qnml"`; for continuous data also `"bge"`; or a `Score` of your own. As in bnlearn,
+            BGe's prior here expects a spread of about 1 in the columns' own units. A search
+            standardises them first, so do the same to compare graphs as it does.
         prior: The prior sample size of BDeu and BDs, and of BGe's mean.
+        models: As in `fit`. A family with a list of models scores as the best that accepts it.
+        gp_nodes: As in `fit`. Whatever the score, the family of a GP node that has parents counts
+            by its EP evidence, less BIC's penalty for each of them.
+        states: As in `fit`.
+        discrete: Columns to take as discrete, whatever they hold.
+        continuous: Columns to take as continuous.
+        memory_limit: Bytes; by default half of what is available.
+
+    Returns:
+        The score in nats. Higher is better.
+
+    Example:
+        >>> import leibler as lb
+        >>> import pandas as pd
+        >>> rows = pd.DataFrame({"rain": list("nnnnyyyy"), "wet": list("nnnnyyyy")})
+        >>> lb.score("[rain][wet|rain]", rows) > lb.score("[rain][wet]", rows)
+        True
     """
-    graph, budget = as_dag(dag), Budget(memory_limit)
+    graph = as_dag(dag)
+    budget = Budget(memory_limit)
     check_prior(prior)
-    states = dag if states is None and isinstance(dag, Network) else states
-    table = as_dataset(data, graph.nodes, states=states, discrete=discrete, continuous=continuous)
-    if missing := table.missing():
+    node_models = NodeModels.of(models, gp_nodes).on(graph)
+    if states is None and isinstance(dag, Network):
+        states = dag
+    dataset = graph_dataset(graph, data, node_models, states, discrete, continuous)
+    if missing := dataset.missing():
         raise InputError(
-            f"a score needs complete rows, and {listing(missing)} has missing cells; use impute first, "
-            "or compare fitted networks by log_likelihood"
+            f"a score needs complete rows, and {listing(missing)} has missing cells; "
+            "use impute first, or compare fitted networks by log_likelihood"
         )
-    families = blank_families(graph, table.sizes, budget)
-    scorer = Scorer(table.statistics(budget), score, prior, raw_prior=True)
-    return scorer.graph([families[node] for node in graph.order])
+    modelled = node_models.families(graph, dataset.sizes, budget)
+    scorer = Scorer(dataset.statistics(budget), score, prior, raw_prior=True, models=node_models)
+    total = scorer.graph([modelled[node].family for node in graph.order])
+    if unscored := [graph.nodes[node] for node in scorer.scoring.cut_short]:
+        raise TooLargeError(
+            f"scoring the family of {listing(unscored)} would pass the memory limit. Raise ",
+            Remedy("memory_limit", wording="memory_limit"),
+            ".",
+        )
+    return total

@@ -1,7 +1,13 @@
-"""Fitting the parameters of a given graph."""
+"""Fitting the parameters of a given graph.
+
+Each family gets one local model. Models with sufficient statistics are fitted from those, which EM
+takes in expectation where cells are missing. Any other is fitted to its family's complete rows.
+"""
 
 import math
 import warnings
+from collections import defaultdict
+from collections.abc import Sequence
 from numbers import Real
 
 import numpy as np
@@ -18,9 +24,14 @@ from leibler.data.columns.typed import States, as_dataset, column_names, declare
 from leibler.data.dataset import Dataset
 from leibler.graph import Dag
 from leibler.graph.distance import HasDag, as_dag
+from leibler.graph.family import Family
 from leibler.learning.incomplete.em import fit_incomplete
-from leibler.learning.models.parameters import blank_families, estimate, summarise
-from leibler.network import Network
+from leibler.learning.models.base import Fitting, LocalModel
+from leibler.learning.models.registry import ModelledFamily, Models, NodeModels, classical_model
+from leibler.learning.models.rows import family_columns, weights_refusal
+from leibler.learning.models.sufficient import Estimator, SufficientModel
+from leibler.learning.scores.scorer import Scorer
+from leibler.network import Network, Node
 
 
 def fit(
@@ -28,6 +39,7 @@ def fit(
     data: Data,
     prior: float = 1.0,
     *,
+    models: Models = None,
     gp_nodes: Names = (),
     weights: str | ArrayLike | None = None,
     states: States = None,
@@ -43,11 +55,18 @@ def fit(
     Args:
         dag: A graph or a model string. A network gives its graph and, by default, its states.
         data: A frame, a Dask DataFrame or a path. Columns that are not nodes are ignored.
-        prior: The sample size of a BDeu prior. Above 0, a Gaussian configuration with too few rows borrows
-            from the others. 0 is maximum likelihood, which leaves such configurations undefined.
-        gp_nodes: Discrete nodes to fit as GP classifiers, which may have continuous parents.
+        prior: The sample size of a BDeu prior. Above 0, a Gaussian configuration with too few rows
+            borrows from the others. 0 is maximum likelihood, which leaves such configurations
+            undefined.
+        models: A dict from nodes to their models: `"table"` (the default for a discrete node),
+            `"separate"` (for a continuous one), `"gp"`, or a `LocalModel`. Of a list of these, the
+            node takes the one with the best BIC. GP nodes and your own models are fitted to the
+            rows in which their family is complete.
+        gp_nodes: Discrete nodes to fit as GP classifiers, which may have continuous parents. It is
+            short for `"gp"` in `models`.
         weights: How many rows each row stands for: a column's name, or an array.
-        states: A network, or a dict from nodes to their states. A node with states but no column is hidden.
+        states: A network, or a dict from nodes to their states. A node with states but no column
+            is hidden.
         discrete: Columns to take as discrete, whatever they hold.
         continuous: Columns to take as continuous.
         seed: For the starting points of EM, and for its draws where exact steps are too large.
@@ -55,78 +74,78 @@ def fit(
             complete rows of each family.
         progress: Whether long runs show a bar; by default on a terminal or in a notebook.
         memory_limit: Bytes; by default half of what is available.
+
+    Returns:
+        The fitted network, with its nodes in the graph's order.
+
+    Example:
+        >>> import leibler as lb
+        >>> import pandas as pd
+        >>> rows = pd.DataFrame({"rain": list("nnny"), "wet": list("nnyy")})
+        >>> lb.fit("[rain][wet|rain]", rows, prior=0)["rain"].probs
+        array([0.75, 0.25])
     """
-    graph, budget, clock = as_dag(dag), Budget(memory_limit), Clock(progress, time_limit)
+    graph = as_dag(dag)
+    budget = Budget(memory_limit)
+    clock = Clock(progress, time_limit)
     check_prior(prior)
-    states = dag if states is None and isinstance(dag, Network) else states
-    if weights is not None and (gp_nodes or is_dask(data)):
-        raise InputError(
-            "weights cannot be used with gp_nodes or with a Dask DataFrame; repeat the rows instead"
-        )
-    if isinstance(weights, str):
-        data = load(data, declared_states(states))
-        weights = data.numbers(data.match([weights])[weights])
-    outcomes = [name for name in graph.names(graph.indices(gp_nodes)) if graph.parents(name)]
-    table = as_dataset(
-        data,
-        graph.nodes,
-        discrete=column_names(discrete, outcomes),
-        continuous=continuous,
-        states=states,
-    )
-    check_outcomes(table, outcomes)
-    if weights is not None and table.in_memory:
-        table = table.with_weights(_checked_weights(weights, table.n_rows))
-    # The other nodes are fitted as if the GP nodes had no parents.
-    plain = (
-        Dag(graph.nodes, [arc for arc in graph.arcs if arc[1] not in outcomes])
-        if outcomes
-        else graph
-    )
-    families, missing, rng = (
-        blank_families(plain, table.sizes, budget),
-        table.missing(),
-        generator(seed),
-    )
-    _check_coverage(table, missing, isinstance(states, Network))
-    if missing:
-        fitted = fit_incomplete(plain, families, table, prior, rng, budget, clock)
+    node_models = NodeModels.of(models, gp_nodes).on(graph)
+    if states is None and isinstance(dag, Network):
+        states = dag
+    dataset = graph_dataset(graph, data, node_models, states, discrete, continuous, weights)
+    modelled = node_models.families(graph, dataset.sizes, budget)
+    fitting = Fitting(dataset, prior, generator(seed), budget, clock)
+    _check_coverage(dataset, isinstance(states, Network))
+
+    families = [each.family for each in modelled]
+    chosen = [_best_model(each, fitting) for each in modelled]
+    named = graph.indices(node_models.named)
+    from_rows = [node for node in named if not isinstance(chosen[node], SufficientModel)]
+    if dataset.missing():
+        plain = _without_parents(graph, from_rows)
+        estimator = _estimator(families, chosen, dataset)
+        fitted = fit_incomplete(plain, estimator, dataset, prior, fitting.rng, budget, clock)
+        nodes = dict(enumerate(fitted))
     else:
-        families = [
-            families[node] for node in plain.order
-        ]  # Relatives can share a pass over the rows.
-        summaries = summarise(families, table.statistics(budget))
-        fitted = estimate(families, summaries, prior)
-    net = Network.from_conditionals(fitted, table.states, plain)
-    if not outcomes:
-        return net
-    from leibler.learning.models.gp import fit_gp_node
-
-    nodes = {
-        name: fit_gp_node(table.select([*graph.parents(name), name]), prior, rng, budget, clock)
-        for name in outcomes
-    }
-    return Network([nodes.get(name, node) for name, node in net.items()], undecided=graph.undecided)
-
-
-def check_outcomes(table: Dataset, outcomes: list[str]) -> None:
-    for name in outcomes:
-        if (states := table.states[name]) is None:
-            raise InputError(
-                f"a GP node is a discrete outcome, but {name!r} is continuous; leave it out of gp_nodes"
-            )
-        if len(states) > 20 and (
-            table.n_rows < 5 * len(states) or any(isinstance(each, float) for each in states)
-        ):
-            raise InputError(
-                f"a GP node is a discrete outcome, but {name!r} has {len(states):,} values in {table.n_rows:,} rows; "
-                "discretize it, or leave it out of gp_nodes"
-            )
+        # In the graph's order relatives lie together, and can share a pass over the rows.
+        summarised = [node for node in graph.order if isinstance(chosen[node], SufficientModel)]
+        nodes = _fit_in_batches(summarised, families, chosen, fitting)
+    nodes |= _fit_in_batches(from_rows, families, chosen, fitting)
+    return Network([nodes[node] for node in range(len(nodes))], undecided=graph.undecided)
 
 
 def check_prior(prior: float) -> None:
+    """Refuse anything but a finite number of 0 or more."""
     if not (isinstance(prior, Real) and 0 <= prior < math.inf):
         raise InputError(f"prior must be a sample size of 0 or more, not {shorten(repr(prior))}")
+
+
+def graph_dataset(
+    graph: Dag,
+    data: Data,
+    models: NodeModels,
+    states: States,
+    discrete: Names,
+    continuous: Names,
+    weights: str | ArrayLike | None = None,
+) -> Dataset:
+    """A column for each of the graph's nodes, typed as the user and the nodes' models ask."""
+    if weights is not None and is_dask(data):
+        raise weights_refusal()
+    if isinstance(weights, str):
+        data = load(data, declared_states(states))
+        weights = data.numbers(data.match([weights])[weights])
+    dataset = as_dataset(
+        data,
+        graph.nodes,
+        discrete=column_names(discrete, models.discrete),
+        continuous=column_names(continuous, models.continuous),
+        states=states,
+    )
+    if weights is not None:
+        dataset = dataset.with_weights(_checked_weights(weights, dataset.n_rows))
+    models.check(dataset)
+    return dataset
 
 
 def _checked_weights(weights: ArrayLike, count: int) -> Floats:
@@ -143,17 +162,79 @@ def _checked_weights(weights: ArrayLike, count: int) -> Floats:
     return values
 
 
-def _check_coverage(table: Dataset, missing: dict[str, int], from_network: bool) -> None:
-    seen = {name: table.n_rows - missing.get(name, 0) for name in table.states}
-    if table.totals.weight < 2:
-        seen = dict.fromkeys(seen, 1)
-    if scarce := [name for name, count in seen.items() if count < 2 and table.states[name] is None]:
+def _check_coverage(dataset: Dataset, states_from_network: bool) -> None:
+    """Refuse a continuous column that can have no sd, and warn of nodes that have no column."""
+    missing = dataset.missing()
+    seen = {name: dataset.n_rows - missing.get(name, 0) for name in dataset.states}
+    scarce = [
+        name
+        for name, states in dataset.states.items()
+        if states is None and min(seen[name], dataset.totals.weight) < 2
+    ]
+    if scarce:
         raise InputError(
-            f"the continuous column {listing(scarce)} needs two values or more (weights count as rows)"
+            f"the continuous column {listing(scarce)} needs two values or more "
+            "(weights count as rows)"
         )
-    if from_network and (hidden := [name for name, count in seen.items() if not count]):
-        warnings.warn(
-            f"the table has no values for {listing(hidden)}, so EM fits them as hidden",
-            LeiblerWarning,
-            3,
-        )
+    hidden = [name for name, count in seen.items() if not count]
+    if hidden and states_from_network:
+        message = f"the table has no values for {listing(hidden)}, so EM fits them as hidden"
+        warnings.warn(message, LeiblerWarning, stacklevel=3)
+
+
+def _best_model(modelled: ModelledFamily, fitting: Fitting) -> LocalModel:
+    """Of the models that accept a family, that with the best BIC on its complete rows."""
+    if len(modelled.models) == 1:
+        return modelled.models[0]
+    dataset = family_columns(fitting.dataset, modelled.family).complete_rows()
+    if not dataset.n_rows:
+        return modelled.models[0]
+    scorer = Scorer(
+        dataset.statistics(fitting.budget),
+        models=NodeModels({dataset.names[-1]: modelled.models}),
+        rng=fitting.rng,
+        clock=fitting.clock,
+    )
+    node = len(modelled.family.parents)
+    scores = scorer.by_model(Family.of(node, tuple(range(node)), dataset.sizes))
+    return max(scores, key=scores.__getitem__)
+
+
+def _fit_in_batches(
+    nodes: Sequence[int],
+    families: Sequence[Family],
+    models: Sequence[LocalModel],
+    fitting: Fitting,
+) -> dict[int, Node]:
+    """Fit these nodes, with one call to each model. `families` and `models` are by position."""
+    batches: dict[LocalModel, list[int]] = defaultdict(list)
+    for node in nodes:
+        batches[models[node]].append(node)
+    fitted: dict[int, Node] = {}
+    for model, batch in batches.items():
+        fitted.update(zip(batch, model.fit([families[i] for i in batch], fitting), strict=True))
+    return fitted
+
+
+def _without_parents(graph: Dag, nodes: Sequence[int]) -> Dag:
+    if not nodes:
+        return graph
+    names = set(graph.names(nodes))
+    return Dag(graph.nodes, [(parent, child) for parent, child in graph.arcs if child not in names])
+
+
+def _estimator(
+    families: Sequence[Family], models: Sequence[LocalModel], dataset: Dataset
+) -> Estimator:
+    """What EM fits. A node with no sufficient statistics is a classical one with no parents."""
+    sizes = dataset.sizes
+    em_families = []
+    em_models = []
+    for family, model in zip(families, models, strict=True):
+        if isinstance(model, SufficientModel):
+            em_families.append(family)
+            em_models.append(model)
+        else:
+            em_families.append(Family.of(family.node, (), sizes))
+            em_models.append(classical_model(family.size))
+    return Estimator(em_families, em_models, dataset.states)

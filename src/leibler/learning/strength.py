@@ -11,7 +11,7 @@ import pandas as pd
 from leibler.core.errors import InputError, shorten
 from leibler.graph.dag import Arc, Dag
 from leibler.graph.orient import Orientation
-from leibler.learning.models.parameters import fitting_bytes
+from leibler.learning.models.sufficient import fitting_bytes
 from leibler.learning.search.constraints import Constraints
 
 _DECIDED = 0.75

@@ -15,9 +15,10 @@ from leibler.data.columns.typed import States, as_dataset, column_names
 from leibler.data.dataset import Dataset
 from leibler.graph.dag import Arc, Dag
 from leibler.graph.orient import Orientation
-from leibler.learning.fitting import check_outcomes, check_prior, fit
+from leibler.learning.fitting import check_prior, fit
 from leibler.learning.incomplete.em import filled_at_random, seeds
 from leibler.learning.incomplete.gibbs import redrawn, require_room_to_draw
+from leibler.learning.models.registry import NodeModels
 from leibler.learning.room import remainder
 from leibler.learning.search.constraints import Constraints, constraints_for
 from leibler.learning.search.redundancy import require_independent_where_complete
@@ -107,7 +108,8 @@ def learn_structure(
     constraints = constraints_for(
         table.names, table.sizes, required, forbidden, tiers, max_parents, outcomes
     )
-    check_outcomes(table, outcomes)
+    models = NodeModels.of(None, outcomes)
+    models.check(table)
     if outcomes and (method not in ("order", "hc", "tabu") or not table.in_memory):
         raise InputError("gp_nodes needs the method 'order', 'hc' or 'tabu', and a table in memory")
 
@@ -119,7 +121,7 @@ def learn_structure(
             if len(names) > _MOST_BIC_COLUMNS
             else "bic"
         )
-    search = Search(method, score, test, alpha, prior, constraints, outcomes, rng)
+    search = Search(method, score, test, alpha, prior, constraints, models, rng)
     parents = (
         _structural_em(search, table, budget, clock)
         if table.missing()
@@ -140,7 +142,10 @@ def _structural_em(search: Search, table: Dataset, budget: Budget, clock: Clock)
     completed = table.completed(table.parts.map(filled_at_random, seeds(table, search.rng)))
     # Until the missing cells have settled, the search is quick and outcomes are ordinary nodes.
     quick = replace(
-        search, method="hc", outcomes=[], constraints=search.constraints.among_kinds(table.sizes)
+        search,
+        method="hc",
+        models=NodeModels(),
+        constraints=search.constraints.among_kinds(table.sizes),
     )
     if search.score == "loglik":  # With no penalty, climbing would join every pair.
         quick = replace(quick, score="bic")

@@ -23,16 +23,15 @@ from leibler.data.statistics.moments import merged
 from leibler.graph import Dag
 from leibler.learning.incomplete.expectation import Expectation, IncompleteRows
 from leibler.learning.incomplete.gibbs import redrawn, require_room_to_draw
-from leibler.learning.models.parameters import (
+from leibler.learning.models.sufficient import (
+    Estimator,
     Summary,
-    estimate,
     exact_fits,
     fitting_bytes,
     summarise,
-    variables,
 )
 from leibler.learning.room import remainder
-from leibler.network import Family, Network
+from leibler.network import Network, Node
 
 _MAX_STEPS = 500
 _TRIALS = 5
@@ -55,15 +54,15 @@ class _Progress(NamedTuple):
 
 def fit_incomplete(
     dag: Dag,
-    families: Sequence[Family],
+    estimator: Estimator,
     table: Dataset,
     prior: float,
     rng: np.random.Generator,
     budget: Budget,
     clock: Clock,
-) -> list[Family]:
+) -> list[Node]:
     """The families at a maximum of the likelihood, or as near as the time allows."""
-    em = _EM(dag, families, table, prior, rng, budget, clock)
+    em = _EM(dag, estimator, table, prior, rng, budget, clock)
     reached = em.run()
     if not reached.converged:
         if reached.steps >= _MAX_STEPS:
@@ -76,7 +75,7 @@ def fit_incomplete(
             )
             message = f"EM stopped early, {basis}, because time_limit was reached; raise it for a better fit"
         warnings.warn(message, LeiblerWarning, stacklevel=3)
-    return estimate(families, reached.summaries, prior, em.tied)
+    return estimator.estimate(reached.summaries, prior, em.tied)
 
 
 class _EM:
@@ -85,7 +84,7 @@ class _EM:
     def __init__(
         self,
         dag: Dag,
-        families: Sequence[Family],
+        estimator: Estimator,
         table: Dataset,
         prior: float,
         rng: np.random.Generator,
@@ -93,7 +92,8 @@ class _EM:
         clock: Clock,
     ) -> None:
         self._dag = dag
-        self._families = families
+        self._estimator = estimator
+        self._families = estimator.families
         self._table = table
         self._prior = prior or 1e-9  # A trace keeps every row defined and possible along the way.
         self._rng = rng
@@ -104,7 +104,7 @@ class _EM:
         )
         held += 16 * table.n_rows * table.in_memory
         self._budget = remainder(budget, held, f"EM on {table.n_rows:,} rows")
-        self._parts = table.parts.map(IncompleteRows, families, self._budget)
+        self._parts = table.parts.map(IncompleteRows, self._families, self._budget)
         self._complete = self._parts.reduce(merged, attrgetter("complete"))
         self._hidden = [
             table.names.index(name)
@@ -143,7 +143,7 @@ class _EM:
                 continue
             scarce = summary.weight < _ROWS_PER_PARAMETER * (len(family.continuous) + 2)
             if scarce.any():
-                vague = filled().moments([variables(family)])[0]
+                vague = filled().moments([(family.scope, family.continuous_scope)])[0]
                 weight = np.where(scarce, vague.weight, summary.weight)
                 mean = np.where(scarce[..., None], vague.mean, summary.mean)
                 summary = Moments(
@@ -167,8 +167,8 @@ class _EM:
         return filled
 
     def _network(self, reached: _Progress) -> Network:
-        fitted = estimate(self._families, reached.summaries, self._prior, self.tied)
-        return Network.from_conditionals(fitted, self._table.states, self._dag)
+        fitted = self._estimator.estimate(reached.summaries, self._prior, self.tied)
+        return Network(fitted)
 
     def _climb(self, reached: _Progress, most_steps: int, clock: Clock) -> _Progress:
         """Exact steps, until they converge, the time is up, or one is too large."""

@@ -15,7 +15,7 @@ from leibler.data.partition import Partition
 from leibler.data.statistics.moments import merged, moments_by_cell
 from leibler.inference.planner.kept import KeptPlans
 from leibler.inference.planner.questions import Cases, Question
-from leibler.learning.models.parameters import Summary, variables
+from leibler.learning.models.sufficient import Summary
 from leibler.network import Family, Network
 from leibler.network.evidence import Evidence
 
@@ -66,7 +66,7 @@ class IncompleteRows:
             complete = [_where_complete(batch, family, budget) for family in families]
             self.complete = merged(self.complete, complete) if start else complete
             self._batches.append(_distinct_incomplete(batch, start))
-        questions = [Question(*variables(family)) for family in families]
+        questions = [Question(family.scope, family.continuous_scope) for family in families]
         engine = Budget(min(budget.limit / 3, _MOST_ENGINE_BYTES))
         room = engine.limit / 2 / len(self._batches)
         self._plans = [KeptPlans(questions, engine, room) for _ in self._batches]
@@ -103,7 +103,8 @@ def _distinct_incomplete(table: Partition, offset: int) -> _Batch:
 
 
 def _where_complete(table: Partition, family: Family, budget: Budget) -> Summary:
-    discrete, continuous = variables(family)
+    discrete = family.scope
+    continuous = family.continuous_scope
     names = list(table.states)
     rows = table.select(names[node] for node in discrete + continuous).complete_rows()
     statistics = Dataset.of_parts(rows.states, Parts([rows])).statistics(budget)

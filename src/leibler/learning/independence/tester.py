@@ -16,7 +16,8 @@ from leibler.data.statistics import Statistics
 from leibler.data.statistics.logistic import LogisticDesign, fit_logistic
 from leibler.graph.family import by_kind
 from leibler.learning.room import Cache
-from leibler.learning.scores.scorer import MAX_CELLS, Scorer
+from leibler.learning.scores.scorer import Scorer
+from leibler.learning.scores.scoring import MAX_CELLS
 
 _COUNTING, _CORRELATING = ("g2", "chi2", "g2-adf", "chi2-adf"), ("cor", "fisher-z", "mi-g")
 _ALIASES = {

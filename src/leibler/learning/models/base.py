@@ -15,7 +15,7 @@ from leibler.core.progress import Clock
 from leibler.core.states import Levels
 from leibler.data.dataset import Dataset
 from leibler.graph.family import Family
-from leibler.learning.models.rows import family_columns, family_frame, plain_rows
+from leibler.learning.models.rows import family_columns, family_frame
 from leibler.learning.scores.base import BatchScore
 from leibler.learning.scores.penalised import PenalisedLikelihood
 from leibler.learning.scores.scoring import Scoring
@@ -190,12 +190,12 @@ class LocalModel:
 
     def _penalised(self, family: Family, penalty: float, scoring: Scoring) -> float:
         """The log likelihood of the fitted node, less a penalty for each of its parameters."""
-        dataset = scoring.statistics.table
+        dataset = scoring.statistics.dataset
         node = self._fitted(family, dataset, prior=0.0)
-        table = plain_rows(family_columns(dataset, family), f"the model {self.name!r}")
-        parents = [_stand_in(name, table.states[name]) for name in node.parents]
+        columns = family_columns(dataset, family).columns
+        parents = [_stand_in(name, dataset.states[name]) for name in node.parents]
         net = Network([*parents, node])
-        rows = Evidence(len(table.columns[0]), dict(enumerate(table.columns)))
+        rows = Evidence(len(columns[0]), dict(enumerate(columns)))
         likelihood = float(net.conditionals[-1].log_prob(rows).sum())
         if not math.isfinite(likelihood):  # As when an sd of 0 fits a few rows exactly.
             return -math.inf

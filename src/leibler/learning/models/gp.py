@@ -22,11 +22,12 @@ from leibler.core.errors import InputError, LeiblerWarning, Remedy, TooLargeErro
 from leibler.core.memory import Budget
 from leibler.core.parts import Parts
 from leibler.core.progress import Clock
-from leibler.data.dataset import Dataset, Table
-from leibler.data.statistics.local import Statistics
+from leibler.data.dataset import Dataset
+from leibler.data.partition import Partition
+from leibler.data.statistics import Statistics
 from leibler.graph.family import Family
 from leibler.learning.models.base import Fitting, LocalModel, NeighbourScores
-from leibler.learning.models.rows import family_columns, plain_rows
+from leibler.learning.models.rows import family_columns, plain_rows, weights_refusal
 from leibler.learning.models.table import TableModel
 from leibler.learning.scores.scoring import Scoring
 from leibler.network import GPNode, Node
@@ -58,6 +59,8 @@ class GPModel(LocalModel):
     needs_parents = True
 
     def check(self, name: str, dataset: Dataset) -> None:
+        if dataset.totals.weighted:
+            raise weights_refusal()
         states = dataset.states[name]
         gp_nodes = Remedy("gp_nodes", wording="gp_nodes")
         if states is None:
@@ -65,12 +68,12 @@ class GPModel(LocalModel):
                 f"a GP node is a discrete outcome, but {name!r} is continuous; leave it out of ",
                 gp_nodes,
             )
-        rare = dataset.count < _ROWS_PER_STATE * len(states)
+        rare = dataset.n_rows < _ROWS_PER_STATE * len(states)
         measured = any(isinstance(state, float) for state in states)
         if len(states) > _FEW_STATES and (rare or measured):
             raise InputError(
                 f"a GP node is a discrete outcome, but {name!r} has {len(states):,} values in "
-                f"{dataset.count:,} rows; discretize it, or leave it out of ",
+                f"{dataset.n_rows:,} rows; discretize it, or leave it out of ",
                 gp_nodes,
             )
 
@@ -122,7 +125,7 @@ def _fit_node(dataset: Dataset, fitting: Fitting) -> GPNode:
     from leibler.gp.training import TrainingOptions, train
 
     *parents, name = dataset.names
-    complete = dataset.parts.map(Table.complete_rows)
+    complete = dataset.parts.map(Partition.complete_rows)
     counts = complete.reduce(operator.add, _state_counts)
     _require_rows(name, counts)
     count = int(counts.sum())
@@ -168,20 +171,20 @@ def _mixing(counts: Floats, prior: float) -> Floats:
     return np.asarray(np.eye(states)[counts > 0] * (1 - unseen.sum()) + unseen)
 
 
-def _state_counts(table: Table) -> Floats:
-    return np.bincount(table.columns[-1], minlength=table.sizes[-1]).astype(float)
+def _state_counts(part: Partition) -> Floats:
+    return np.bincount(part.columns[-1], minlength=part.sizes[-1]).astype(float)
 
 
-def _with_classes(table: Table, class_of_state: Ints) -> Columns:
-    return [*table.columns[:-1], class_of_state[table.columns[-1]]]
+def _with_classes(part: Partition, class_of_state: Ints) -> Columns:
+    return [*part.columns[:-1], class_of_state[part.columns[-1]]]
 
 
 def _known_scores(_: Statistics) -> dict[Family, float]:
     return {}
 
 
-def _rows(scoring: Scoring) -> Table:
-    return plain_rows(scoring.statistics.table, "the score of a GP node")
+def _rows(scoring: Scoring) -> Dataset:
+    return plain_rows(scoring.statistics.dataset, "the score of a GP node")
 
 
 def _score(family: Family, scoring: Scoring) -> float:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from leibler.core.arrays import Floats, Ints
-from leibler.data.statistics.local import Statistics
+from leibler.data.statistics import Statistics
 
 
 class ColumnLayout:

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from leibler.core.errors import InputError
-from leibler.data.dataset import Dataset, Table
+from leibler.core.errors import InputError, Remedy
+from leibler.data.dataset import Dataset
 from leibler.graph.family import Family
 
 
@@ -17,23 +17,34 @@ class FamilyFrame(NamedTuple):
 
 
 def family_columns(dataset: Dataset, family: Family) -> Dataset:
-    """The columns of the parents, and then that of the node."""
+    """The columns of the parents and then of the node, in the rows where it was not set."""
     names = dataset.names
-    return dataset.select([names[column] for column in (*family.parents, family.node)])
+    columns = dataset.select([names[column] for column in (*family.parents, family.node)])
+    return columns.not_intervened_on(names[family.node])
 
 
-def plain_rows(dataset: Dataset, user: str) -> Table:
+def plain_rows(dataset: Dataset, user: str) -> Dataset:
     """The dataset, if it is in memory and has no weights. `user` is what needs it so."""
-    if not isinstance(dataset, Table):
+    if not dataset.in_memory:
         raise InputError(f"{user} needs a table in memory, not a Dask DataFrame; use a sample")
-    if dataset.weights is not None:
+    if dataset.totals.weighted:
         raise InputError(f"weights cannot be used with {user}; repeat the rows instead")
     return dataset
 
 
+def weights_refusal() -> InputError:
+    """The error for weights together with a GP node, or with Dask."""
+    return InputError(
+        Remedy("weights", wording="weights"),
+        " cannot be used with ",
+        Remedy("gp_nodes", wording="gp_nodes"),
+        " or with a Dask DataFrame; repeat the rows instead",
+    )
+
+
 def family_frame(dataset: Dataset, family: Family, user: str) -> FamilyFrame:
     """A copy of the rows in which the family has no missing cell."""
-    table = plain_rows(family_columns(dataset, family), user)
-    frame = table.complete_rows().to_frame()
-    child = frame.pop(table.names[-1])
+    columns = plain_rows(family_columns(dataset, family), user)
+    frame = columns.complete_rows().to_frame().copy()
+    child = frame.pop(columns.names[-1])
     return FamilyFrame(child, frame)

@@ -2,7 +2,7 @@
 
 This is the conditional linear Gaussian node of Lauritzen and Wermuth (1989). Fits and exact scores
 go through `Moments.regression`, which works on a square root of the covariance and keeps all
-digits. A search scores many more families, so it works on scatter matrices, the centred sums of
+digits. A search scores many more families, so it works on centred sums of cross
 products. From one inverse, partial regression gives the residual with each continuous column added
 or removed, where `Moments.regression` would need a pass over the rows and a solve for each.
 """
@@ -17,8 +17,8 @@ import numpy as np
 from leibler.core.arrays import Bools, Floats, Scope
 from leibler.core.moments import Moments
 from leibler.core.states import Levels
-from leibler.data.statistics.local import Statistics
-from leibler.data.statistics.moments import Scatter
+from leibler.data.statistics import Statistics
+from leibler.data.statistics.cross_products import CrossProducts
 from leibler.graph.family import Family
 from leibler.learning.models.base import NeighbourScores, toggled
 from leibler.learning.models.layout import ColumnLayout
@@ -31,7 +31,7 @@ from leibler.learning.scores.scoring import Scoring
 from leibler.network import Gaussian, Node
 
 _SHARED_COLUMNS = 40
-"""With up to this many continuous columns, the scatter of them all is taken once, and kept."""
+"""With up to this many continuous columns, the sums for them all are taken once, and kept."""
 _SHARED_CONFIGURATIONS = 32
 """That holds for the sets of discrete parents with up to this many configurations."""
 _CANCELLED = 1e-6
@@ -79,8 +79,8 @@ class SeparateModel(SufficientModel):
         if not isinstance(scoring.score, BatchScore):
             return super().quick_score(family, scoring)
         members = family.continuous_scope
-        scatter = scoring.kept(_Scatters).of(family.discrete, members, ())
-        return float(scoring.score.of_scatter(scatter, members, scoring)[:, 0].sum())
+        sums = scoring.kept(_SharedProducts).of(family.discrete, members, ())
+        return float(scoring.score.of_cross_products(sums, members, scoring)[:, 0].sum())
 
     def neighbourhood(self, family: Family, scoring: Scoring) -> NeighbourScores:
         score = scoring.score
@@ -88,16 +88,16 @@ class SeparateModel(SufficientModel):
             return super().neighbourhood(family, scoring)
         statistics = scoring.statistics
         members = family.continuous_scope
-        scatter = scoring.kept(_Scatters).of(family.discrete, members, statistics.continuous)
-        scores = score.of_scatter(scatter, members + statistics.continuous, scoring).sum(0)
+        sums = scoring.kept(_SharedProducts).of(family.discrete, members, statistics.continuous)
+        scores = score.of_cross_products(sums, members + statistics.continuous, scoring).sum(0)
         neighbours = np.full(len(statistics.sizes), -np.inf)
         layout = scoring.kept(ColumnLayout)
         neighbours[layout.continuous] = scores[len(members) :]
         neighbours[list(family.continuous)] = scores[1 : len(members)]
 
-        cells = len(scatter.weight) * layout.states * (len(members) + 1) ** 2
+        cells = len(sums.weight) * layout.states * (len(members) + 1) ** 2
         if statistics.discrete and scoring.may_grow(family.node, cells):
-            means = scatter.mean[:, : len(members)]
+            means = sums.mean[:, : len(members)]
             neighbours[layout.discrete] = self._discrete_additions(family, means, score, scoring)
         for parent in family.discrete:
             without = toggled(family, parent, statistics.sizes)
@@ -114,8 +114,8 @@ class SeparateModel(SufficientModel):
         statistics = scoring.statistics
         layout = scoring.kept(ColumnLayout)
         members = family.continuous_scope
-        split = statistics.cross_scatter(family.discrete, members, means)
-        scores = layout.by_column(score.of_scatter(split, members, scoring)[:, 0])
+        split = statistics.split_cross_products(family.discrete, members, means)
+        scores = layout.by_column(score.of_cross_products(split, members, scoring)[:, 0])
 
         rows_per_coefficient = statistics.count / (len(members) + 1) / len(means)
         crowded = layout.sizes > rows_per_coefficient
@@ -145,24 +145,24 @@ def _exact_scores(
     return scores
 
 
-class _Scatters:
-    """The scatter matrices of a search. Those that many families share are taken only once."""
+class _SharedProducts:
+    """The sums of cross products of a search. Those that many families share are taken only once."""
 
     def __init__(self, statistics: Statistics) -> None:
         self._statistics = statistics
 
-    def of(self, discrete: Scope, members: Scope, candidates: Scope) -> Scatter:
-        """By configuration of `discrete`, that of `members` with themselves and `candidates`."""
+    def of(self, discrete: Scope, members: Scope, candidates: Scope) -> CrossProducts:
+        """By configuration of `discrete`, the sums of `members` with themselves and `candidates`."""
         statistics = self._statistics
         if not discrete:
             return self._overall.select(members, candidates)
         continuous = statistics.continuous
         configurations = math.prod(statistics.shape(discrete))
         if len(continuous) > _SHARED_COLUMNS or configurations > _SHARED_CONFIGURATIONS:
-            return statistics.scatter(discrete, members, candidates)
+            return statistics.cross_products(discrete, members, candidates)
         whole = self._by_parents.get(discrete)
         if whole is None:
-            whole = statistics.scatter(discrete, continuous, ())
+            whole = statistics.cross_products(discrete, continuous, ())
             self._by_parents.keep(discrete, whole, sum(array.nbytes + 200 for array in whole))
         return whole.select(
             [continuous.index(column) for column in members],
@@ -170,13 +170,13 @@ class _Scatters:
         )
 
     @cached_property
-    def _by_parents(self) -> Cache[Scope, Scatter]:
+    def _by_parents(self) -> Cache[Scope, CrossProducts]:
         return Cache(min(self._statistics.budget.limit / 16, 2**28))
 
     @cached_property
-    def _overall(self) -> Scatter:
-        """That of all columns over all rows, as one configuration."""
+    def _overall(self) -> CrossProducts:
+        """The sums of all columns over all rows, as one configuration."""
         products = self._statistics.products
         squares = products.diagonal()[None].copy()
         weight = np.array([float(self._statistics.count)])
-        return Scatter(weight, np.zeros_like(squares), products[None], squares)
+        return CrossProducts(weight, np.zeros_like(squares), products[None], squares)

@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from leibler.core.arrays import Bools, Floats, Scope
 from leibler.core.moments import Moments
 from leibler.core.states import Levels
-from leibler.data.statistics.local import Statistics
+from leibler.data.statistics import Statistics
 from leibler.graph.family import Family, by_kind
 from leibler.learning.models.base import Fitting, LocalModel
 from leibler.learning.models.least_squares import least_squares

@@ -13,7 +13,7 @@ import numpy as np
 
 from leibler.core.arrays import Bools, Floats, Ints
 from leibler.core.states import Levels
-from leibler.data.statistics.local import Statistics
+from leibler.data.statistics import Statistics
 from leibler.graph.family import Family
 from leibler.learning.models.base import NeighbourScores
 from leibler.learning.models.layout import ColumnLayout

@@ -21,8 +21,8 @@ from leibler.graph.family import Family
 from leibler.learning.models.rows import family_frame
 
 if TYPE_CHECKING:
-    from leibler.data.statistics.local import Statistics
-    from leibler.data.statistics.moments import Scatter
+    from leibler.data.statistics import Statistics
+    from leibler.data.statistics.cross_products import CrossProducts
     from leibler.learning.scores.scoring import Scoring
 
 
@@ -94,7 +94,7 @@ class Score:
                 counts = statistics.counts([family.scope])[0]
                 value = self.of_counts(counts.reshape(-1, family.size).astype(float))
             else:
-                columns = family_frame(statistics.table, family, f"the score {self.name!r}")
+                columns = family_frame(statistics.dataset, family, f"the score {self.name!r}")
                 value = self.of_columns(columns.child, columns.parents)
             scores.append(self._checked(value, statistics.names[family.node]))
         return scores
@@ -145,11 +145,11 @@ class BatchScore(Score):
         """The scores of some families of a discrete node: (families,)."""
         raise NotImplementedError
 
-    def of_scatter(self, scatter: Scatter, columns: Scope, scoring: Scoring) -> Floats:
+    def of_cross_products(self, sums: CrossProducts, columns: Scope, scoring: Scoring) -> Floats:
         """Each configuration's part of the scores of some families of a continuous node.
 
         Args:
-            scatter: Of the continuous parents, the node, and any candidates for a further parent.
+            sums: Of the continuous parents, the node, and any candidates for a further parent.
             columns: The positions of those.
 
         Returns:

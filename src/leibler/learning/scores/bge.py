@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from leibler.core.arrays import Floats, Scope
-from leibler.data.statistics.moments import Scatter, toggled_residuals
+from leibler.data.statistics.cross_products import CrossProducts, stepwise_residuals
 from leibler.learning.scores.base import BatchScore
 from leibler.learning.scores.scoring import Scoring
 
@@ -24,30 +24,28 @@ class BGe(BatchScore):
     takes = "continuous"
     needs_prior = True
 
-    def of_scatter(self, scatter: Scatter, columns: Scope, scoring: Scoring) -> Floats:
+    def of_cross_products(self, sums: CrossProducts, columns: Scope, scoring: Scoring) -> Floats:
         count = scoring.statistics.count
         prior = scoring.prior
         ridge = prior / (prior + 1)
         scale = _scale_in_prior_units(columns, scoring)
-        residuals, regressors, determinants = toggled_residuals(
-            scatter, ridge / scale**2, exact=True
-        )
+        fits = stepwise_residuals(sums, ridge / scale**2, bayesian=True)
 
-        # The scatter is of standardised columns, so each determinant gets its parents' scales back.
-        node = scatter.products.shape[1] - 1
+        # The sums are of standardised columns, so each determinant gets its parents' scales back.
+        node = sums.products.shape[1] - 1
         log_variance = 2 * np.log(scale)
         of_parents = log_variance[:node]
         changes = np.concatenate([[0], -of_parents, log_variance[node + 1 :]])
-        log_determinant = determinants + of_parents.sum() + changes
+        log_determinant = fits.log_determinant + of_parents.sum() + changes
 
-        shape = (3 + regressors) / 2
+        shape = (3 + fits.n_regressors) / 2
         constant = math.log(prior / (prior + count)) - count * math.log(math.pi)
         return np.asarray(
             0.5 * (constant - log_determinant)
             + gammaln(count / 2 + shape)
             - gammaln(shape)
-            + (shape + regressors / 2) * math.log(ridge)
-            - (count / 2 + shape) * np.log(residuals)
+            + (shape + fits.n_regressors / 2) * math.log(ridge)
+            - (count / 2 + shape) * np.log(fits.sum_of_squares)
             - shape * log_variance[node]
         )
 

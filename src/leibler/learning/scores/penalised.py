@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import xlogy
 
 from leibler.core.arrays import Floats, Ints, Scope
-from leibler.data.statistics.local import Statistics
-from leibler.data.statistics.moments import Scatter, toggled_residuals
+from leibler.data.statistics import Statistics
+from leibler.data.statistics.cross_products import CrossProducts, stepwise_residuals
 from leibler.learning.scores.base import BatchScore, CountTables
 from leibler.learning.scores.scoring import Scoring
 
@@ -33,11 +33,11 @@ class PenalisedLikelihood(BatchScore):
         cost = self.penalty(scoring.statistics) * (tables.states - 1) * tables.configurations
         return multinomial_log_likelihood(tables, scoring) - cost
 
-    def of_scatter(self, scatter: Scatter, columns: Scope, scoring: Scoring) -> Floats:
-        count = scatter.weight[:, None]
+    def of_cross_products(self, sums: CrossProducts, columns: Scope, scoring: Scoring) -> Floats:
+        count = sums.weight[:, None]
         ridge = np.maximum(count, 1) * _LEAST_VARIANCE
-        residuals, regressors, _ = toggled_residuals(scatter, ridge)
-        return self.of_regressions(count, residuals, regressors, scoring)
+        fits = stepwise_residuals(sums, ridge)
+        return self.of_regressions(count, fits.sum_of_squares, fits.n_regressors, scoring)
 
     def of_regressions(
         self, count: Floats, residuals: Floats, regressors: Floats | int, scoring: Scoring

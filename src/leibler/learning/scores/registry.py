@@ -2,7 +2,7 @@
 
 from leibler.core.arguments import choice
 from leibler.core.errors import InputError, listing
-from leibler.data.statistics.local import Statistics
+from leibler.data.statistics import Statistics
 from leibler.learning.scores.base import Score
 from leibler.learning.scores.bge import BGe
 from leibler.learning.scores.dirichlet import K2, BDeu, BDs

@@ -15,7 +15,7 @@ import numpy as np
 
 from leibler.core.arrays import Floats, Scope
 from leibler.core.progress import Clock
-from leibler.data.statistics.local import Statistics
+from leibler.data.statistics import Statistics
 from leibler.graph.family import Family
 from leibler.learning.models.base import LocalModel, NeighbourScores
 from leibler.learning.models.registry import NodeModels

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from leibler.core.arrays import Scope
 from leibler.core.progress import Clock
-from leibler.data.statistics.local import Statistics
+from leibler.data.statistics import Statistics
 from leibler.learning.scores.base import Score
 
 MAX_CELLS = 2**24
@@ -61,7 +61,7 @@ class Scoring:
 
     def scale(self, node: int) -> float:
         """The unit in which a continuous column is scored: its sd, or 1 if it is constant."""
-        return float(self.statistics.units[1][node]) or 1.0
+        return float(self.statistics.units.sd[node]) or 1.0
 
     def units(self, node: int) -> float:
         """What a family's score gains when the node is measured in its own units, not in its sd."""

@@ -12,9 +12,11 @@ from leibler.core.progress import Clock
 from leibler.data.dataset import Dataset
 from leibler.data.statistics import Statistics
 from leibler.learning.independence.tester import Tester
+from leibler.learning.models.registry import NodeModels
 from leibler.learning.room import remainder
 from leibler.learning.scores.scorer import Scorer
 from leibler.learning.search.constraints import Constraints
+from leibler.learning.search.costly import settle_costly
 from leibler.learning.search.greedy import climb
 from leibler.learning.search.redundancy import constant_columns, require_independent
 from leibler.learning.search.skeleton import max_min_skeleton, pc
@@ -36,7 +38,7 @@ class Search:
     alpha: float
     prior: float
     constraints: Constraints
-    outcomes: list[str]
+    models: NodeModels
     rng: np.random.Generator
 
     def run(
@@ -52,13 +54,15 @@ class Search:
             budget, statistics.search_bytes(), f"a search on {table.n_rows:,} rows"
         )
         require_independent(statistics)
-        scorer = Scorer(statistics, self.score, self.prior)
+        scorer = Scorer(
+            statistics, self.score, self.prior, models=self.models, rng=self.rng, clock=clock
+        )
         parents = self._parents(statistics, scorer, clock)
         if scorer.cramped:
             nodes = listing(statistics.names[node] for node in sorted(scorer.cramped))
             message = f"the memory limit kept the search from trying more parents for {nodes}; raise memory_limit"
             warnings.warn(message, LeiblerWarning, stacklevel=3)
-        if earlier is not None and clock.expired and not self.outcomes:
+        if earlier is not None and clock.expired and not self.models.costly:
             return max(parents, earlier, key=lambda graph: _total(scorer, graph))
         return parents
 
@@ -86,16 +90,8 @@ class Search:
                 max_min_skeleton(tester, within, self.alpha, clock.share(FIRST_STAGE))
             )
             del tester  # Its caches would stay through the climb.
-        elif self.outcomes:
-            from leibler.learning.models.gp import OutcomeScorer, settle_outcomes
-
-            nodes = [statistics.names.index(name) for name in self.outcomes]
-            cramped = scorer.cramped
-            scorer = OutcomeScorer(
-                statistics, scorer.name, self.prior, nodes, int(self.rng.integers(2**62)), clock
-            )
-            scorer.cramped = cramped
-            within = settle_outcomes(scorer, within, clock.share(FIRST_STAGE))
+        elif self.models.costly:
+            within = settle_costly(scorer, within, clock.share(FIRST_STAGE))
         if self.method == "order":
             from leibler.learning.search.orders import search_orders
 
