@@ -1,138 +1,163 @@
-"""Redrawing missing cells from a network: the expectation step of structural and stochastic EM."""
+"""Redrawing missing cells from a network: the expectation step of structural and stochastic EM.
+
+Each row is a Markov chain of its own, and all rows move together. A sweep visits each node that has
+missing cells and draws it given its Markov blanket (Geman and Geman, 1984; Pearl, 1987), so its
+cost does not depend on the graph's treewidth. Drawn one at a time, a node and a child that follows
+it closely would hold each other in place. So a Metropolis-Hastings step (Hastings, 1970) first
+proposes them afresh together.
+"""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from leibler.core.arrays import Bools, Floats, Ints, is_missing
+from leibler.core.arrays import Floats, Ints, is_missing
 from leibler.core.memory import Budget
 from leibler.core.progress import Clock
 from leibler.data.dataset import Dataset
 from leibler.data.partition import Partition
-from leibler.network import Conditional, Network
+from leibler.inference.masses import LogWeights, alike, ranked
+from leibler.network import LinearGaussian, Network
 from leibler.network.evidence import Evidence
 
-Columns = dict[int, NDArray[Any]]
 _BATCH_CELLS = 2**18
+"""Rows are drawn in batches whose working arrays have about this many entries."""
+_IMPOSSIBLE_RANK = -(2**20)
+"""A term of probability 0 outweighs any number of point masses that match."""
 
 
-def require_room_to_draw(table: Dataset, budget: Budget, copies: int = 3) -> None:
-    """A sweep holds the last completed table and the next, beside its working arrays."""
-    if table.in_memory:
-        needed = copies * table.nbytes + 48 * table.n_rows
-        budget.require(
-            needed, f"drawing the missing cells of {table.n_rows:,} rows", "use fewer rows"
-        )
+def require_room_to_draw(dataset: Dataset, budget: Budget, copies: int = 3) -> None:
+    """A sweep holds the last completed dataset and the next, beside its working arrays."""
+    if dataset.in_memory:
+        needed = copies * dataset.nbytes + 48 * dataset.n_rows
+        work = f"drawing the missing cells of {dataset.n_rows:,} rows"
+        budget.require(needed, work, "use fewer rows")
 
 
 def redrawn(
-    table: Partition, original: Partition, net: Network, seed: int, clock: Clock, sweeps: int = 5
+    filled: Partition, original: Partition, net: Network, seed: int, clock: Clock, sweeps: int = 5
 ) -> Partition:
-    """Sweeps of a Markov chain over the cells that `original` lacks, until the time is up.
+    """Move on from `filled`, in the cells that `original` lacks, for as long as there is time."""
+    chains = _Chains(filled, original, net, np.random.default_rng(seed))
+    nodes = [node for node in net.dag.order if chains.missing[node].any()]
+    for node in clock.over(nodes * sweeps, "Drawing"):
+        chains.redraw(node)
+    return filled.with_columns(chains.columns)
 
-    Their cost does not depend on the graph's width.
-    """
-    rng = np.random.default_rng(seed)
-    gaps = [is_missing(column) for column in original.columns]
-    columns = [column.copy() for column in table.columns]
-    for node in clock.over(
-        [node for node in net.dag.order if gaps[node].any()] * sweeps, "Drawing"
-    ):
-        missing = np.flatnonzero(gaps[node])
+
+class _Chains:
+    """The current value of every cell of a partition. Those that were missing move."""
+
+    def __init__(
+        self, filled: Partition, original: Partition, net: Network, rng: np.random.Generator
+    ) -> None:
+        self.columns = [column.copy() for column in filled.columns]
+        self.missing = [is_missing(column) for column in original.columns]
+        self._net = net
+        self._children = net.dag.child_indices
+        self._rng = rng
+
+    def redraw(self, node: int) -> None:
+        """Draw this node again in all the rows that lack it."""
+        net = self._net
+        linear = all(each in net.gaussians for each in (node, *self._children[node]))
+        lacking = np.flatnonzero(self.missing[node])
         step = max(_BATCH_CELLS // (16 + net.sizes[node]), 1)
-        for rows in np.split(missing, range(step, len(missing), step)):
-            _move_with_children(net, node, rows, columns, gaps, rng)
-            columns[node][rows] = _given_blanket(net, node, rows, columns, rng)
-    return replace(table, columns=columns)
+        for start in range(0, len(lacking), step):
+            rows = lacking[start : start + step]
+            self._move_with_children(node, rows)
+            if net.sizes[node]:
+                self.columns[node][rows] = self._draw_discrete(node, rows)
+            elif linear:
+                self.columns[node][rows] = self._draw_gaussian(node, rows)
+            else:  # Its distribution given the blanket has no closed form.
+                self._metropolis([node], rows)
+
+    def _values(self, nodes: Iterable[int], rows: Ints) -> dict[int, NDArray[Any]]:
+        """The current values, in these rows, of these nodes and their parents."""
+        families = self._net.families
+        members = {member for node in nodes for member in (node, *families[node].parents)}
+        return {member: self.columns[member][rows] for member in members}
+
+    def _draw_discrete(self, node: int, rows: Ints) -> Ints:
+        """A draw given the Markov blanket: the likeliest state after adding Gumbel noise."""
+        factors = (node, *self._children[node])
+        values = self._values(factors, rows)
+        noise = self._rng.gumbel(size=(self._net.sizes[node], len(rows)))
+        by_state = []
+        for state, logs in enumerate(noise):
+            assumed = Evidence(len(rows), values | {node: np.full(len(rows), state, np.int32)})
+            terms = [self._log_weights(factor, assumed) for factor in factors]
+            by_state.append(sum(alike([logs, *terms])))
+        return np.asarray(np.argmax(alike(by_state), axis=0))
+
+    def _draw_gaussian(self, node: int, rows: Ints) -> Floats:
+        """A draw given the Markov blanket, where the node and its children are linear Gaussian."""
+        gaussians = self._net.gaussians
+        children = self._children[node]
+        blanket = Evidence(len(rows), self._values((node, *children), rows))
+        mean, sd = _given_children(gaussians[node], [gaussians[i] for i in children], blanket)
+        return mean + sd * self._rng.standard_normal(len(rows))
+
+    def _move_with_children(self, node: int, rows: Ints) -> None:
+        """Propose the node together with its missing children, in those rows that have any."""
+        children = [child for child in self._children[node] if self.missing[child][rows].any()]
+        if children:
+            lacks_a_child = np.logical_or.reduce([self.missing[child][rows] for child in children])
+            in_order = sorted(children, key=self._net.dag.ranks.__getitem__)
+            self._metropolis([node, *in_order], rows[lacks_a_child])
+
+    def _metropolis(self, moving: list[int], rows: Ints) -> None:
+        """Propose the missing cells of these nodes, each from its parents, and accept or reject."""
+        affected = sorted({child for node in moving for child in self._children[node]})
+        current = self._values([moving[0], *affected], rows)
+        proposed = dict(current)
+        for node in moving:
+            drawn = self._net.conditionals[node].sample(Evidence(len(rows), proposed), self._rng)
+            proposed[node] = np.where(self.missing[node][rows], drawn, current[node])
+        log_ratios: list[LogWeights] = [np.zeros(len(rows))]
+        for node in affected:
+            after = self._log_weights(node, Evidence(len(rows), proposed))
+            before = self._log_weights(node, Evidence(len(rows), current))
+            after, before = alike([after, before])
+            # The term of a cell that was drawn cancels against the proposal's.
+            cancels = self.missing[node][rows] if node in moving else False
+            log_ratios.append(np.where(cancels, 0.0, after - before))
+        log_uniform = -self._rng.exponential(size=len(rows))
+        log_ratio, log_uniform = alike([np.asarray(sum(alike(log_ratios))), log_uniform])
+        accepted = log_ratio > log_uniform
+        for node in moving:
+            self.columns[node][rows[accepted]] = proposed[node][accepted]
+
+    def _log_weights(self, node: int, rows: Evidence) -> LogWeights:
+        """The node's log probability in each row, ranked if any is infinite.
+
+        A chain starts from random values, which may be impossible in several ways at once. So the
+        impossible terms are counted too, and a state that has fewer of them wins.
+        """
+        logs = self._net.conditionals[node].log_prob(rows)
+        finite = np.isfinite(logs)
+        if finite.all():
+            return logs
+        ranks = (logs == np.inf) + _IMPOSSIBLE_RANK * (logs == -np.inf)
+        return ranked(np.where(finite, logs, 0.0), ranks)
 
 
-def _members(families: Iterable[Conditional], columns: list[NDArray[Any]], rows: Ints) -> Columns:
-    nodes = {
-        node for family in families for node in (family.node, *family.discrete, *family.continuous)
-    }
-    return {node: columns[node][rows] for node in nodes}
-
-
-def _finite_logs(family: Conditional, rows: Evidence) -> Floats:
-    """With large stand-ins for the infinities that an sd of 0 gives, so that they can be added."""
-    logs = family.log_prob(rows)
-    return logs if np.isfinite(logs).all() else np.nan_to_num(logs, posinf=1e3, neginf=-1e6)
-
-
-def _given_blanket(
-    net: Network, node: int, rows: Ints, columns: list[NDArray[Any]], rng: np.random.Generator
-) -> NDArray[Any]:
-    """A Gibbs draw of one node, given all the others."""
-    own = net.conditionals[node]
-    children = [net.conditionals[child] for child in net.dag.child_indices[node]]
-    known = _members([own, *children], columns, rows)
-    if not (size := net.sizes[node]):
-        mean, sd = _conditional(own, children, Evidence(len(rows), known))
-        return mean + sd * rng.standard_normal(len(rows))
-    logs = rng.gumbel(size=(size, len(rows)))
-    for state in range(size):
-        assumed = Evidence(len(rows), known | {node: np.full(len(rows), state, np.int32)})
-        for family in (own, *children):
-            logs[state] += _finite_logs(family, assumed)
-    return np.asarray(logs.argmax(0))
-
-
-def _move_with_children(
-    net: Network,
-    node: int,
-    rows: Ints,
-    columns: list[NDArray[Any]],
-    gaps: list[Bools],
-    rng: np.random.Generator,
-) -> None:
-    """A Metropolis step that proposes a node and its missing children afresh from their parents.
-
-    One at a time, a node and a child that follows it closely would hold each other in place.
-    """
-    children = net.dag.child_indices
-    moving = [child for child in children[node] if gaps[child][rows].any()]
-    if not moving:
-        return
-    rows = rows[np.logical_or.reduce([gaps[child][rows] for child in moving])]
-    moving = [node, *sorted(moving, key=net.dag.ranks.__getitem__)]
-    affected = [
-        net.conditionals[child]
-        for child in sorted({child for each in moving for child in children[each]})
-    ]
-    current = _members([net.conditionals[node], *affected], columns, rows)
-    proposed = dict(current)
-    for each in moving:
-        values = net.conditionals[each].sample(Evidence(len(rows), proposed), rng)
-        proposed[each] = np.where(gaps[each][rows], values, current[each])
-    # The terms of the cells that were drawn cancel against the proposal's.
-    log_ratio = np.zeros(len(rows))
-    for family in affected:
-        change = _finite_logs(family, Evidence(len(rows), proposed))
-        change -= _finite_logs(family, Evidence(len(rows), current))
-        log_ratio += (
-            np.where(gaps[family.node][rows], 0.0, change) if family.node in moving else change
-        )
-    accepted = log_ratio > -rng.exponential(size=len(rows))
-    for each in moving:
-        columns[each][rows[accepted]] = proposed[each][accepted]
-
-
-def _conditional(
-    own: Conditional, children: list[Conditional], rows: Evidence
+def _given_children(
+    own: LinearGaussian, children: list[LinearGaussian], rows: Evidence
 ) -> tuple[Floats, Floats]:
-    """A Gaussian node's mean and sd given its Markov blanket: one Kalman update for each child."""
-    assert own.sd is not None
-    mean, sd = own.mean(rows), rows.gather(own.sd, own.discrete)
+    """A node's mean and sd given its Markov blanket: one Kalman update for each child."""
+    mean = own.mean(rows)
+    sd = rows.gather(own.sd, own.discrete)
     for child in children:
-        assert child.sd is not None
-        weight = rows.gather(child.table[..., 1 + child.continuous.index(own.node)], child.discrete)
+        position = 1 + child.continuous.index(own.node)
+        slope = rows.gather(child.coefficients[..., position], child.discrete)
         noise = rows.gather(child.sd, child.discrete)
-        surprise = (
-            rows.known[child.node] - child.mean(rows) - weight * (mean - rows.known[own.node])
-        )
-        spread = np.maximum(np.hypot(noise, weight * sd), 1e-150)
-        mean, sd = mean + weight * (sd / spread) ** 2 * surprise, sd * noise / spread
+        residual = rows.known[child.node] - child.mean(rows)
+        innovation = residual - slope * (mean - rows.known[own.node])
+        innovation_sd = np.maximum(np.hypot(noise, slope * sd), 1e-150)
+        mean = mean + slope * (sd / innovation_sd) ** 2 * innovation
+        sd = sd * noise / innovation_sd
     return mean, sd
