@@ -19,8 +19,8 @@ from sklearn.gaussian_process.kernels import RBF
 
 import leibler as lb
 from tests.gp.test_ep import problem
+from tests.learning.samples import CHAIN, confounded
 from tests.learning.test_fit import holed
-from tests.learning.test_structure import CHAIN, confounded
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"

@@ -11,7 +11,7 @@ import pytest
 
 import leibler as lb
 from leibler.core.progress import Clock
-from leibler.learning.structure import METHODS
+from leibler.learning.search.options import METHODS
 from tests.generators import random_net, random_pair
 
 

@@ -1,13 +1,16 @@
 """Checks on the arguments that many functions share."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import wraps
 from inspect import signature
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from leibler.core.errors import InputError, shorten, unknown
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 Seed = int | np.random.Generator | None
 Names = str | Iterable[str]
@@ -40,6 +43,23 @@ def require_options(options: Iterable[str], function: Callable[..., object]) -> 
     for name in options:
         if name not in known:
             raise unknown(f"{name}= is not an option of {function.__name__}", name, list(known)[1:])
+
+
+def checked_by(check: Callable[..., None]) -> Callable[[_Function], _Function]:
+    """A decorator that first shows each call's arguments to `check`, which may refuse them.
+
+    Unlike the function, it sees keywords that do not exist, and which of the others were given.
+    """
+
+    def decorate(function: _Function) -> _Function:
+        @wraps(function)
+        def checked(*arguments: Any, **keywords: Any) -> Any:
+            check(*arguments, **keywords)
+            return function(*arguments, **keywords)
+
+        return cast(_Function, checked)
+
+    return decorate
 
 
 def generator(seed: Seed) -> np.random.Generator:

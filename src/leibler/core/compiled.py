@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.extending import register_jitable
 
 from leibler.core.progress import interactive
 
@@ -16,7 +17,10 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def compiled(function: _Function) -> _Function:
-    """Serial and free of the GIL, since numba's own thread pools abort under fork. Cached if a folder is writable."""
+    """Compile a function at its first call, and keep the result on disk if a folder is writable.
+
+    It runs in one thread, free of the GIL, since numba's own thread pools abort under fork.
+    """
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
         return cast(_Function, numba.njit(cache=True, **options)(function))
@@ -24,17 +28,22 @@ def compiled(function: _Function) -> _Function:
         return cast(_Function, numba.njit(**options)(function))
 
 
-class _Notice(event.Listener):  # type: ignore[misc]
+def compiled_step(function: _Function) -> _Function:
+    """A step of a `compiled` function in the same file.
+
+    It has no entry from Python, which would take as long to compile as the step itself.
+    """
+    return cast(_Function, register_jitable(error_model="numpy")(function))
+
+
+class _CompilationNotice(event.Listener):  # type: ignore[misc]
     """Tells a waiting user, once, why the first search is slow."""
 
     given = False
 
     def on_start(self, started: Any) -> None:
-        if (
-            not self.given
-            and started.data["dispatcher"].py_func.__module__.startswith("leibler.")
-            and interactive()
-        ):
+        is_ours = started.data["dispatcher"].py_func.__module__.startswith("leibler.")
+        if is_ours and not self.given and interactive():
             self.given = True
             print(
                 "Leibler is compiling its search, which takes a few seconds after installing.",
@@ -45,4 +54,4 @@ class _Notice(event.Listener):  # type: ignore[misc]
         pass
 
 
-event.register("numba:compile", _Notice())
+event.register("numba:compile", _CompilationNotice())

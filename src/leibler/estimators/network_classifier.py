@@ -18,10 +18,10 @@ from leibler.graph.distance import as_dag
 from leibler.learning.fitting import fit
 from leibler.learning.incomplete.em import filled_at_random
 from leibler.learning.scores.scorer import Scorer
-from leibler.learning.search.constraints import constraints_for
+from leibler.learning.search.constraints import constraints_for, labelled
 from leibler.learning.search.redundancy import constant_columns, dependent_columns
 from leibler.learning.search.trees import best_tree
-from leibler.learning.structure import labelled, learn_structure
+from leibler.learning.structure import learn_structure
 from leibler.network import Gaussian, Network
 from leibler.queries.rows import predict_proba
 

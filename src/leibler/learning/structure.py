@@ -1,53 +1,47 @@
 """Learning a graph, or a whole network, from a table."""
 
-from collections.abc import Iterable
-from dataclasses import replace
-from numbers import Real
-from typing import Any
+from collections.abc import Iterable, Sequence
 
-from leibler.core.arguments import Names, Seed, choice, generator, require_options
-from leibler.core.arrays import Scope
-from leibler.core.errors import InputError, listing, shorten
+import numpy as np
+
+from leibler.core.arguments import Names, Seed, checked_by, generator, require_options
+from leibler.core.errors import InputError, Remedy
 from leibler.core.memory import Budget
 from leibler.core.progress import Clock
 from leibler.data import Data
 from leibler.data.columns.typed import States, as_dataset, column_names
 from leibler.data.dataset import Dataset
 from leibler.graph.dag import Arc, Dag
-from leibler.graph.orient import Orientation
-from leibler.learning.fitting import check_prior, fit
-from leibler.learning.incomplete.em import filled_at_random, seeds
-from leibler.learning.incomplete.gibbs import redrawn, require_room_to_draw
-from leibler.learning.models.registry import NodeModels
+from leibler.learning.fitting import fit
+from leibler.learning.independence.custom import CITest
+from leibler.learning.models.registry import Models
 from leibler.learning.room import remainder
-from leibler.learning.search.constraints import Constraints, constraints_for
-from leibler.learning.search.redundancy import require_independent_where_complete
-from leibler.learning.search.run import FIRST_STAGE, Search
+from leibler.learning.scores.base import Score
+from leibler.learning.search.constraints import labelled
+from leibler.learning.search.options import SearchOptions, method_names
+from leibler.learning.search.run import Search
+from leibler.learning.search.structural_em import structural_em
 from leibler.network import Network
 
-METHODS = ("order", "hc", "tabu", "pc", "mmhc", "chow-liu")
-_FIT_OPTIONS = ("gp_nodes", "prior", "seed", "progress", "memory_limit")
-_MOST_BIC_COLUMNS = 250
-"""BIC's chance arcs grow with the square of the columns. Beyond this they rival the real ones."""
-_EM_ROUNDS = 5
 _SEARCH_SHARE = 0.65
 """Of the time limit of `learn`, when the fit needs time too."""
-_SETTLING = 0.6
-"""Of a search's time limit, for the rounds of structural EM before the last."""
+_PAIR_BYTES = 48
+"""What a search's matrices take for each pair of columns."""
 
 
 def learn_structure(
     data: Data,
     method: str | None = "order",
-    score: str | None = None,
+    score: str | Score | None = None,
     *,
+    models: Models = None,
     gp_nodes: Names = (),
     required: Iterable[Arc] = (),
     forbidden: Iterable[Arc] = (),
     tiers: Iterable[str | Iterable[str]] = (),
     max_parents: int | None = None,
     prior: float = 1.0,
-    test: str | None = None,
+    test: str | CITest | None = None,
     alpha: float = 0.05,
     states: States = None,
     discrete: Names = (),
@@ -57,7 +51,6 @@ def learn_structure(
     time_limit: float | None = None,
     progress: bool | None = None,
     memory_limit: float | None = None,
-    _ranks: dict[str, int] | None = None,  # SHIM: make the order an argument of the search.
 ) -> Dag:
     """Learn a graph over a table's columns. The result does not depend on their order.
 
@@ -65,9 +58,12 @@ def learn_structure(
         data: A frame, a Dask DataFrame or a path.
             `states`, `discrete`, `continuous` and `drop` type it, as in `read_table`.
             Missing cells are used through structural EM.
-        method: `"order"` searches over node orders. The others are `"hc"` (hill climbing), `"tabu"`, `"pc"`,
-            `"mmhc"` and `"chow-liu"`.
-        score: See `score`. The default is BIC; above 250 columns EBIC; and for Chow-Liu the log likelihood.
+        method: `"order"` searches over node orders. The others are `"hc"` (hill climbing),
+            `"tabu"`, `"pc"`, `"mmhc"` and `"chow-liu"`.
+        score: A name or a `Score`; see `score`. The default is BIC; above 250 columns EBIC; and for
+            Chow-Liu the log likelihood.
+        models: For some nodes, their local models, as in `fit`. A node takes only parents that its
+            models accept.
         gp_nodes: Discrete outcomes that may take continuous parents, chosen by the EP evidence.
         required: `(parent, child)` pairs that the graph must have.
         forbidden: Pairs that it must not have.
@@ -80,132 +76,170 @@ def learn_structure(
         time_limit: Seconds after which the best graph so far is returned.
         progress: Whether long runs show a bar; by default on a terminal or in a notebook.
         memory_limit: Bytes; by default half of what is available.
+
+    Returns:
+        The graph. Its `undecided` arcs could as well point the other way.
+
+    Example:
+        >>> import leibler as lb
+        >>> river = lb.read_network("examples/river.json")
+        >>> dag = lb.learn_structure(lb.sample(river, 5000, seed=0))
+        >>> lb.hamming(dag, river)
+        0
     """
-    clock, budget, rng = Clock(progress, time_limit), Budget(memory_limit), generator(seed)
-    method = choice("order" if method is None else method, "method", METHODS)
-    check_prior(prior)
-    if not (isinstance(alpha, Real) and 0 < alpha < 1):
-        raise InputError(f"alpha must lie between 0 and 1, not {shorten(repr(alpha))}")
-    if method == "pc" and (max_parents is not None or score is not None):
-        raise InputError(
-            "PC uses no score and cannot limit the parents; use 'mmhc' for a test with those"
-        )
-    if test is not None and method not in ("pc", "mmhc"):
-        raise InputError(f"the method {method!r} uses no test; choose 'pc' or 'mmhc'")
-    outcomes = column_names(gp_nodes)
-    table = as_dataset(
-        data,
-        states=states,
-        discrete=column_names(discrete, outcomes),
-        continuous=continuous,
-        drop=drop,
+    clock = Clock(progress, time_limit)
+    budget = Budget(memory_limit)
+    rng = generator(seed)
+    options = SearchOptions.checked(
+        method=method,
+        score=score,
+        models=models,
+        gp_nodes=gp_nodes,
+        required=required,
+        forbidden=forbidden,
+        tiers=tiers,
+        max_parents=max_parents,
+        prior=prior,
+        test=test,
+        alpha=alpha,
     )
-    names, table = (
-        table.names,
-        table.select(sorted(table.names, key=_ranks.__getitem__ if _ranks else None)),
-    )
-    budget = remainder(budget, 48 * len(names) ** 2, f"a search over {len(names):,} columns")
-    constraints = constraints_for(
-        table.names, table.sizes, required, forbidden, tiers, max_parents, outcomes
-    )
-    models = NodeModels.of(None, outcomes)
-    models.check(table)
-    if outcomes and (method not in ("order", "hc", "tabu") or not table.in_memory):
-        raise InputError("gp_nodes needs the method 'order', 'hc' or 'tabu', and a table in memory")
-
-    if score is None:
-        score = (
-            "loglik"
-            if method == "chow-liu"
-            else "ebic"
-            if len(names) > _MOST_BIC_COLUMNS
-            else "bic"
-        )
-    search = Search(method, score, test, alpha, prior, constraints, models, rng)
-    parents = (
-        _structural_em(search, table, budget, clock)
-        if table.missing()
-        else search.run(table, budget, clock)
-    )
-    return labelled(parents, table.names, names, constraints)
+    dataset = dataset_for(options, data, None, states, discrete, continuous, drop)
+    return find_graph(dataset, options, rng, budget, clock)
 
 
-def _structural_em(search: Search, table: Dataset, budget: Budget, clock: Clock) -> list[Scope]:
-    """Search, redraw the missing cells under the graph found, and repeat (after Friedman, 1997)."""
-    if empty := [name for name, count in table.missing().items() if count == table.n_rows]:
-        raise InputError(f"the column {listing(empty)} has no values; drop it")
-    require_room_to_draw(table, budget)
-    searching = budget
-    if table.in_memory:
-        require_independent_where_complete(table, budget)
-        searching = remainder(budget, table.nbytes, f"filling the gaps in {table.n_rows:,} rows")
-    completed = table.completed(table.parts.map(filled_at_random, seeds(table, search.rng)))
-    # Until the missing cells have settled, the search is quick and outcomes are ordinary nodes.
-    quick = replace(
-        search,
-        method="hc",
-        models=NodeModels(),
-        constraints=search.constraints.among_kinds(table.sizes),
-    )
-    if search.score == "loglik":  # With no penalty, climbing would join every pair.
-        quick = replace(quick, score="bic")
-    settling = clock.share(_SETTLING)
-    parents = quick.run(completed, searching, clock.share(FIRST_STAGE))
-    for turn in settling.over(range(1, _EM_ROUNDS + 1), "Structural EM", _EM_ROUNDS):
-        dag = labelled(parents, table.names, table.names, search.constraints)
-        net = fit(dag, completed, memory_limit=searching.limit)
-        draws = completed.parts.map(
-            redrawn, table.parts, net, seeds(table, search.rng), settling.silent()
-        )
-        completed = table.completed(draws)
-        if turn < _EM_ROUNDS and not settling.expired:
-            method = search.method if turn == _EM_ROUNDS - 1 and search.method != "pc" else "hc"
-            parents = replace(quick, method=method).run(completed, searching, settling, parents)
-    return search.run(completed, searching, clock, parents)
+def _check_keywords(*_: object, **keywords: object) -> None:
+    require_options(keywords, learn_structure)
 
 
+@checked_by(_check_keywords)
 def learn(
-    data: Data, method: str | None = "order", score: str | None = None, **options: Any
+    data: Data,
+    method: str | None = "order",
+    score: str | Score | None = None,
+    *,
+    models: Models = None,
+    gp_nodes: Names = (),
+    required: Iterable[Arc] = (),
+    forbidden: Iterable[Arc] = (),
+    tiers: Iterable[str | Iterable[str]] = (),
+    max_parents: int | None = None,
+    prior: float = 1.0,
+    test: str | CITest | None = None,
+    alpha: float = 0.05,
+    states: States = None,
+    discrete: Names = (),
+    continuous: Names = (),
+    drop: Names = (),
+    seed: Seed = 0,
+    time_limit: float | None = None,
+    progress: bool | None = None,
+    memory_limit: float | None = None,
 ) -> Network:
-    """Learn a graph and fit its parameters.
+    """Learn a graph and fit its parameters. The options are those of `learn_structure`.
 
-    The options are those of `learn_structure`. `prior` serves both steps, and they share
-    `time_limit`: where cells are missing, the last part of it is kept for EM.
+    Args:
+        data: A frame, a Dask DataFrame or a path.
+        prior: It serves both the score and the fit.
+        time_limit: Seconds for both steps. Where cells are missing, the last part is kept for EM.
+
+    Returns:
+        The fitted network.
+
+    Example:
+        >>> import leibler as lb
+        >>> river = lb.read_network("examples/river.json")
+        >>> learned = lb.learn(lb.sample(river, 5000, seed=0), max_parents=3)
+        >>> lb.kl_divergence(river, learned) < 0.01
+        True
     """
-    require_options(options, learn_structure)
-    clock = Clock(time_limit=options.pop("time_limit", None))
-    table = as_dataset(data, **typing_options(options))
-    shared = {name: options[name] for name in _FIT_OPTIONS if name in options}
-    searching = clock.share(_SEARCH_SHARE) if table.missing() or options.get("gp_nodes") else clock
-    dag = learn_structure(table, method, score, time_limit=searching.left, **options)
-    return fit(dag, table, time_limit=clock.left, **shared)
+    clock = Clock(progress, time_limit)
+    options = SearchOptions.checked(
+        method=method,
+        score=score,
+        models=models,
+        gp_nodes=gp_nodes,
+        required=required,
+        forbidden=forbidden,
+        tiers=tiers,
+        max_parents=max_parents,
+        prior=prior,
+        test=test,
+        alpha=alpha,
+    )
+    dataset = dataset_for(options, data, None, states, discrete, continuous, drop)
+    return learn_network(dataset, options, seed, memory_limit, clock, progress)
 
 
-def typing_options(options: dict[str, Any]) -> dict[str, Any]:
-    """Take the options that type a table out of `options`. A GP node's column is discrete, whatever it holds."""
-    if "gp_nodes" in options:  # It is read several times, which an iterator would not survive.
-        options["gp_nodes"] = column_names(options["gp_nodes"])
-    typing = {
-        name: options.pop(name)
-        for name in ("states", "discrete", "continuous", "drop")
-        if name in options
-    }
-    return typing | {
-        "discrete": column_names(typing.get("discrete", ()), options.get("gp_nodes", ()))
-    }
+def dataset_for(
+    options: SearchOptions,
+    data: Data,
+    nodes: Sequence[str] | None,
+    states: States,
+    discrete: Names,
+    continuous: Names,
+    drop: Names,
+    in_memory: bool = False,
+) -> Dataset:
+    """Type the columns of `nodes`, or all. A node's model decides its kind, whatever it holds."""
+    return as_dataset(
+        data,
+        nodes,
+        states=states,
+        discrete=column_names(discrete, options.models.discrete),
+        continuous=column_names(continuous, options.models.continuous),
+        drop=drop,
+        in_memory=in_memory,
+    )
 
 
-def labelled(
-    parents: list[Scope], searched: list[str], names: list[str], constraints: Constraints
+def find_graph(
+    dataset: Dataset,
+    options: SearchOptions,
+    rng: np.random.Generator,
+    budget: Budget,
+    clock: Clock,
+    column_order: Sequence[str] | None = None,
 ) -> Dag:
-    """The graph with its nodes in the order of `names`, and with the arcs whose direction is arbitrary marked."""
-    arcs = [(parent, child) for child, family in enumerate(parents) for parent in family]
-    loose = Orientation.of_class(
-        parents, [arc for arc in arcs if constraints.excluded[arc[::-1]]]
-    ).loose
-    named = [(searched[parent], searched[child]) for parent, child in arcs]
-    return Dag(
-        names,
-        named,
-        undecided=[name for name, (a, b) in zip(named, arcs, strict=True) if b in loose[a]],
+    """Search for a graph. Ties go by the `column_order`, which by default is that of the names."""
+    names = dataset.names
+    dataset = dataset.select(column_order or sorted(names))
+    work = f"a search over {len(names):,} columns"
+    budget = remainder(budget, _PAIR_BYTES * len(names) ** 2, work)
+    search = Search(options, options.constraints(dataset), rng)
+    options.models.check(dataset)
+    if options.models.costly and not (options.method.takes_costly_models and dataset.in_memory):
+        raise InputError(
+            Remedy("gp_nodes", wording="gp_nodes"),
+            f" needs the method {method_names('takes_costly_models')}, and a table in memory",
+        )
+    if dataset.missing():
+        parents = structural_em(search, dataset, budget, clock)
+    else:
+        parents = search.run(dataset, budget, clock)
+    return labelled(parents, dataset.names, names, search.constraints)
+
+
+def learn_network(
+    dataset: Dataset,
+    options: SearchOptions,
+    seed: Seed,
+    memory_limit: float | None,
+    clock: Clock,
+    progress: bool | None = False,
+    dag: Dag | None = None,
+) -> Network:
+    """Search for a graph, unless one is given, and fit it."""
+    if dag is None:
+        is_slow_to_fit = dataset.missing() or options.models.named
+        searching = clock.share(_SEARCH_SHARE) if is_slow_to_fit else clock
+        dag = find_graph(dataset, options, generator(seed), Budget(memory_limit), searching)
+    return fit(
+        dag,
+        dataset,
+        options.prior,
+        models=options.models,
+        seed=seed,
+        time_limit=clock.left,
+        progress=progress,
+        memory_limit=memory_limit,
     )

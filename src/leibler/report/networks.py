@@ -18,7 +18,7 @@ from leibler.report.figure import BLUE, GREEN, GREY, INK, PURPLE, RED, Picture
 
 if TYPE_CHECKING:
     from leibler.information.comparison import Comparison
-    from leibler.learning.strength import ArcStrength
+    from leibler.learning.resampling.strength import ArcStrength
 
 _MOST_STATES = 6
 _UNDECIDED = Style(dashes="--")

@@ -1,1 +1,1 @@
-"""Tests of conditional independence."""
+"""Tests of conditional independence. `registry` lists them, and `custom` takes a user's own."""

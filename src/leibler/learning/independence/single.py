@@ -7,15 +7,16 @@ from leibler.core.errors import InputError, listing
 from leibler.core.memory import Budget
 from leibler.data import Data
 from leibler.data.columns.typed import States, as_dataset, column_names
-from leibler.data.statistics import Statistics
-from leibler.learning.independence.tester import Tester
+from leibler.learning.independence.custom import CITest
+from leibler.learning.independence.registry import chosen_test
 
 
 class IndependenceTest(NamedTuple):
     """The outcome of `independence_test`."""
 
     statistic: float
-    df: int
+    df: float
+    """The degrees of freedom. They are an `int` if whole, as for all of Leibler's own tests."""
     pvalue: float
     test: str
     rows: int
@@ -28,32 +29,53 @@ def independence_test(
     y: str,
     given: Names = (),
     *,
-    test: str | None = None,
+    test: str | CITest | None = None,
     states: States = None,
     discrete: Names = (),
     continuous: Names = (),
     memory_limit: float | None = None,
 ) -> IndependenceTest:
-    """Test whether x and y are independent given some other columns, on the rows that have them all.
+    """Test whether x and y are independent given other columns, on the rows that have them all.
 
     Args:
         data: A frame or a path. `states`, `discrete` and `continuous` type it, as in `fit`.
-        test: For discrete columns `"g2"` (the default) or `"chi2"`, with `"-adf"` appended to count only
-            the degrees of freedom that occur. For continuous ones `"cor"` (the default; its statistic is the
-            partial correlation), `"fisher-z"` or `"mi-g"` (the Gaussian likelihood ratio).
-            For a mix, the likelihood ratio `"lr"`: of a normal
-            regression if x or y is continuous, and else of a logistic one, apart in each discrete configuration.
+        x: The name of a column.
+        y: The name of another.
+        given: The columns to condition on.
+        test: For discrete columns `"g2"` (the default) or `"chi2"`, with `"-adf"` appended to count
+            only the degrees of freedom that occur. For continuous ones `"cor"` (the default; its
+            statistic is the partial correlation), `"fisher-z"` or `"mi-g"` (the Gaussian likelihood
+            ratio). For a mix, the likelihood ratio `"lr"`: of a normal regression if x or y is
+            continuous, and else of a logistic one, apart in each discrete configuration. Or a
+            `CITest` of your own.
+        memory_limit: Bytes; by default half of what is available.
+
+    Returns:
+        The statistic, its degrees of freedom and the p-value.
+
+    Example:
+        >>> import leibler as lb
+        >>> rows = {"smoker": ["no"] * 20 + ["yes"] * 20, "cough": ["no"] * 25 + ["yes"] * 15}
+        >>> found = lb.independence_test(rows, "smoker", "cough", test="chi2")
+        >>> round(found.statistic, 1), found.df
+        (24.0, 1)
     """
     names = column_names([x, y], conditions(given))
     if len(set(names)) < len(names):
         raise InputError(f"x, y and given must be different columns, not {listing(names)}")
-    table = as_dataset(
-        data, names, states=states, discrete=discrete, continuous=continuous, in_memory=True
-    )
-    if table.missing():
-        table = table.complete_rows()
-    if not table.n_rows:
+    dataset = as_dataset(data, names, states=states, discrete=discrete, continuous=continuous)
+    complete = dataset.complete_rows()
+    if not complete.n_rows:
         raise InputError(f"no row has values for all of {listing(names)}")
-    tester = Tester(Statistics(table, Budget(memory_limit)), test, searching=False)
-    statistic, df, pvalue = (float(each[0]) for each in tester(0, [1], tuple(range(2, len(names)))))
-    return IndependenceTest(statistic, int(df), pvalue, tester.name, table.n_rows)
+    statistics = complete.statistics(Budget(memory_limit))
+    method = chosen_test(test, statistics)
+    tester = method.tester(statistics, searching=False)
+    results = tester.test(0, [1], given=tuple(range(2, len(names))))
+    df = float(results.df[0])
+    return IndependenceTest(
+        statistic=float(results.statistic[0]),
+        df=int(df) if df.is_integer() else df,
+        pvalue=float(results.pvalue[0]),
+        test=method.name,
+        rows=complete.n_rows,
+    )

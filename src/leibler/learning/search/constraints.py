@@ -7,27 +7,39 @@ import numpy as np
 
 from leibler.core.arguments import whole_number
 from leibler.core.arrays import Bools, Scope
-from leibler.core.errors import InputError, listing
+from leibler.core.errors import InputError, Remedy, listing
 from leibler.graph.dag import Arc, Dag, checked_list
+from leibler.graph.orient import Orientation
+
+Tiers = Iterable[str | Iterable[str]]
+"""Groups of nodes, earliest first."""
 
 
 class Constraints(NamedTuple):
+    """The graphs that a search may return. Each matrix is (nodes, nodes)."""
+
     allowed: Bools
     required: Bools
     max_parents: int
     excluded: Bools
     """The arcs that the user ruled out, rather than the kinds of the columns."""
 
+    @property
+    def optional(self) -> Bools:
+        """The arcs that a search may add or remove."""
+        return self.allowed & ~self.required
+
     def least_parents(self) -> list[Scope]:
+        """The required parents of each node."""
         return [tuple(np.flatnonzero(column).tolist()) for column in self.required.T]
 
     def within(self, arcs: Bools) -> "Constraints":
+        """With only these arcs allowed, and the required ones."""
         return self._replace(allowed=(self.allowed & arcs) | self.required)
 
     def among_kinds(self, sizes: Sequence[int]) -> "Constraints":
         """Without any arc from a continuous node to a discrete one."""
-        discrete = np.array(sizes, bool)
-        usual = discrete[:, None] | ~discrete
+        usual = ~_continuous_to_discrete(sizes)
         return self._replace(allowed=self.allowed & usual, required=self.required & usual)
 
 
@@ -36,44 +48,84 @@ def constraints_for(
     sizes: Sequence[int],
     required: Iterable[Arc] = (),
     forbidden: Iterable[Arc] = (),
-    tiers: Iterable[str | Iterable[str]] = (),
+    tiers: Tiers = (),
     max_parents: int | None = None,
-    gp_nodes: Iterable[str] = (),
+    with_continuous_parents: Iterable[str] = (),
 ) -> Constraints:
-    """Check that the constraints can all hold."""
+    """The user's constraints, checked so that they can all hold.
+
+    `sizes` are the nodes' numbers of states, or 0 where continuous. `with_continuous_parents` names
+    the discrete nodes whose local models take those.
+    """
     limit = len(names) if max_parents is None else whole_number(max_parents, "max_parents", 0)
-    required = checked_list(required, "required")
-    forbidden = checked_list(forbidden, "forbidden")
-    try:
-        least = Dag(names, required)
-    except InputError as error:
-        raise InputError(f"the required arcs are impossible: {error}") from None
-    tier = np.full(len(names), np.nan)
-    for position, members in enumerate(checked_list(tiers, "tiers")):
-        for node in least.indices(members):
-            if not np.isnan(tier[node]):
-                raise InputError(f"{names[node]!r} is in two tiers")
-            tier[node] = position
-    banned, needed = np.zeros((2, len(names), len(names)), bool)
-    for matrix, arcs in ((banned, forbidden), (needed, least.arcs)):
-        for arc in arcs:
-            matrix[least.arc_indices(arc)] = True
-    discrete = np.array(sizes, bool)
-    backward, mismatched = tier[:, None] > tier, ~discrete[:, None] & discrete
-    mismatched[:, list(least.indices(gp_nodes))] = False
-    reasons = {
-        "is also forbidden": banned,
+    least = _least_graph(names, checked_list(required, "required"))
+    backward = _arcs_to_earlier_tiers(least, tiers)
+    is_forbidden = _arc_matrix(least, checked_list(forbidden, "forbidden"))
+    is_required = _arc_matrix(least, least.arcs)
+    unmodelled = _continuous_to_discrete(sizes)
+    unmodelled[:, list(least.indices(with_continuous_parents))] = False
+
+    obstacles = {
+        "is also forbidden": is_forbidden,
         "points to an earlier tier": backward,
-        "gives a discrete node a continuous parent, which only a GP node can have": mismatched,
+        "gives a discrete node a continuous parent, which only a GP node can have": unmodelled,
     }
-    for reason, matrix in reasons.items():
-        if clashes := least.named_pairs(np.argwhere(matrix & needed).tolist()):
+    for reason, arcs in obstacles.items():
+        if clashes := least.named_pairs(np.argwhere(arcs & is_required).tolist()):
             raise InputError(f"the required arc {listing(clashes)} {reason}")
-    if crowded := [name for name, count in zip(names, needed.sum(0), strict=True) if count > limit]:
+    if crowded := [names[node] for node in np.flatnonzero(is_required.sum(0) > limit)]:
         raise InputError(
-            f"{listing(crowded)} has more required parents than max_parents, which is {limit}"
+            f"{listing(crowded)} has more required parents than ",
+            Remedy("max_parents", wording="max_parents"),
+            f", which is {limit}",
         )
-    excluded = banned | backward | needed.T
-    return Constraints(
-        ~(excluded | mismatched | np.eye(len(names), dtype=bool)), needed, limit, excluded
-    )
+    excluded = is_forbidden | backward | is_required.T
+    allowed = ~(excluded | unmodelled | np.eye(len(names), dtype=bool))
+    return Constraints(allowed, is_required, limit, excluded)
+
+
+def labelled(
+    parents: list[Scope], searched: list[str], names: list[str], constraints: Constraints
+) -> Dag:
+    """A search's result as a graph, in which arcs whose direction is arbitrary are `undecided`.
+
+    `parents` and `constraints` follow the order of `searched`, and the graph that of `names`.
+    """
+    arcs = [(parent, child) for child, family in enumerate(parents) for parent in family]
+    compelled = [(parent, child) for parent, child in arcs if constraints.excluded[child, parent]]
+    undirected = Orientation.of_class(parents, compelled).loose
+    undecided = [(parent, child) for parent, child in arcs if child in undirected[parent]]
+
+    def named(pairs: list[tuple[int, int]]) -> list[Arc]:
+        return [(searched[parent], searched[child]) for parent, child in pairs]
+
+    return Dag(names, named(arcs), undecided=named(undecided))
+
+
+def _least_graph(names: Sequence[str], required: Iterable[Arc]) -> Dag:
+    try:
+        return Dag(names, required)
+    except InputError as error:
+        raise InputError("the required arcs are impossible: ", *error.args) from None
+
+
+def _arc_matrix(dag: Dag, arcs: Iterable[Arc]) -> Bools:
+    matrix = np.zeros((len(dag.nodes), len(dag.nodes)), bool)
+    for arc in arcs:
+        matrix[dag.arc_indices(arc)] = True
+    return matrix
+
+
+def _arcs_to_earlier_tiers(dag: Dag, tiers: Tiers) -> Bools:
+    tier = np.full(len(dag.nodes), np.nan)  # A node in no tier is neither before nor after another.
+    for position, members in enumerate(checked_list(tiers, "tiers")):
+        for node in dag.indices(members):
+            if not np.isnan(tier[node]):
+                raise InputError(f"{dag.nodes[node]!r} is in two tiers")
+            tier[node] = position
+    return tier[:, None] > tier
+
+
+def _continuous_to_discrete(sizes: Sequence[int]) -> Bools:
+    is_discrete = np.array(sizes, bool)
+    return ~is_discrete[:, None] & is_discrete

@@ -38,11 +38,11 @@ def settle_costly(scorer: Scorer, constraints: Constraints, clock: Clock) -> Con
 def _shortlist(scorer: Scorer, constraints: Constraints) -> list[int]:
     """Let each costly model say which parents to try. Returns the nodes that have one."""
     scoring = scorer.scoring
-    free = constraints.allowed & ~constraints.required
+    optional = constraints.optional
     for node, models in enumerate(scorer.candidates):
         costly = [model for model in models if model.costly]
         if costly:
-            possible = tuple(np.flatnonzero(free[:, node]).tolist())
+            possible = tuple(np.flatnonzero(optional[:, node]).tolist())
             scoring.shortlists[node] = costly[0].shortlist(node, possible, scoring.for_child(node))
     return list(scoring.shortlists)
 
@@ -58,4 +58,4 @@ def _warn_if_cut_short(scorer: Scorer) -> None:
             Remedy(limit, wording=limit),
             f" cut short the search for the parents of {name!r}; raise it to try all",
         )
-        warnings.warn(warning, stacklevel=5)
+        warnings.warn(warning, stacklevel=7)

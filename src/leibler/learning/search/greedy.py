@@ -1,94 +1,46 @@
-"""Hill climbing and tabu search over single additions, removals and reversals of arcs."""
+"""Hill climbing and tabu search over single additions, removals and reversals of arcs.
+
+The score is a sum over families, so a move changes the gains of one or two children only. The gain
+of adding or removing each arc is kept in a matrix, beside a matrix of which node reaches which,
+that rules out cycles. Finding the next move then looks again only at the rows that changed.
+"""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
-from leibler.core.arrays import Scope
+from leibler.core.arrays import Floats, Ints, Scope
 from leibler.core.progress import Clock
 from leibler.learning.scores.scorer import Scorer
 from leibler.learning.search.constraints import Constraints
+from leibler.learning.search.method import SearchMethod, SearchProblem
 
 TIE = 1e-6
 """Gains this close are equal, so that rounding never decides between equivalent graphs."""
-Move = tuple[tuple[int, int], ...]
-"""The arcs to switch on or off: one, or two for a reversal."""
+_TABU_PATIENCE = 40
+"""The moves that tabu search makes without finding a better graph."""
 
 
-class _Graph:
-    """A DAG with the gain of switching each arc. Matrices are indexed by child and then parent."""
+class HillClimbing(SearchMethod):
+    """Take the best move until none gains (Heckerman, Geiger and Chickering, 1995)."""
 
-    def __init__(self, scorer: Scorer, constraints: Constraints, start: list[Scope]) -> None:
-        self._scorer, self._limit, count = scorer, constraints.max_parents, len(start)
-        self._barred = np.where(constraints.allowed & ~constraints.required, 0.0, -np.inf).T.copy()
-        self.parents: list[Scope] = [()] * count
-        self._arcs, self._reaches = np.zeros((count, count), bool), np.eye(count, dtype=bool)
-        self._gains, self._legal = np.full((2, count, count), -np.inf)
-        self._best, self._stale = np.full(count, -np.inf), np.ones(count, bool)
-        for child, parents in enumerate(start):
-            for parent in parents:
-                self._switch(parent, child)
+    name = "hc"
+    takes_costly_models = True
 
-    def rescore(self, node: int) -> None:
-        gains = self._scorer.neighbourhood(node, self.parents[node]).gains + self._barred[node]
-        self._gains[node] = (
-            np.where(self._arcs[node], gains, -np.inf)
-            if len(self.parents[node]) >= self._limit
-            else gains
-        )
-        self._stale[node] = True
+    def search(self, problem: SearchProblem, clock: Clock) -> list[Scope]:
+        return climb(problem.scorer, problem.constraints, clock)
 
-    def apply(self, move: Move) -> None:
-        for arc in move:
-            self._switch(*arc)
-        for _, child in move:
-            self.rescore(child)
 
-    def _switch(self, parent: int, child: int) -> None:
-        self.parents[child] = tuple(sorted({parent}.symmetric_difference(self.parents[child])))
-        self._arcs[child, parent] ^= True
-        above = np.flatnonzero(self._reaches[:, parent])
-        self._stale[above] = True
-        if self._arcs[child, parent]:
-            self._reaches[above] |= self._reaches[child]
-            return
-        for node in above[np.argsort(self._reaches[above].sum(1))]:  # Descendants come first.
-            self._reaches[node] = self._reaches[self._arcs[:, node]].any(0)
-            self._reaches[node, node] = True
+class TabuSearch(SearchMethod):
+    """Go on past a local optimum, without undoing recent moves (Glover, 1989; Bouckaert, 1995)."""
 
-    def add_known_parents(self) -> None:
-        """Give each node its best further parent, from known gains: no pass over the rows."""
-        for child in np.argsort(-self._gains.max(1), kind="stable").tolist():
-            gains = np.where(self._reaches[child] | self._arcs[child], -np.inf, self._gains[child])
-            if gains.max() > TIE:
-                self._switch(int(gains.argmax()), child)
+    name = "tabu"
+    takes_costly_models = True
 
-    def best_move(self, taboo: set[tuple[int, int]]) -> tuple[float, Move]:
-        """The legal move that gains most, among those that touch no taboo arc."""
-        stale = np.flatnonzero(self._stale)
-        self._legal[stale] = rows = np.where(self._reaches[stale], -np.inf, self._gains[stale])
-        self._best[stale], self._stale[:] = rows.max(1), False
-        for parent, child in taboo:
-            self._legal[child, parent], self._stale[child] = -np.inf, True
-            self._best[child] = self._legal[child].max()
-        gain = float(self._best.max())
-        child = int(np.argmax(self._best >= gain - TIE))
-        move: Move = ((int(np.argmax(self._legal[child] >= gain - TIE)), child),)
-        for reversal_gain, parent, child in self._reversals(gain + TIE):
-            # A reversal closes a cycle if another path joins the two ends.
-            if (parent, child) not in taboo and np.count_nonzero(
-                self._reaches[parent] & self._arcs[child]
-            ) == 1:
-                return reversal_gain, ((parent, child), (child, parent))
-        return gain, move
-
-    def _reversals(self, least: float) -> Iterator[tuple[float, int, int]]:
-        children, parents = np.divmod(np.flatnonzero(self._arcs), len(self._arcs))
-        gains = self._gains[children, parents] + self._gains[parents, children]
-        better = np.flatnonzero(gains > least)
-        for i in better[np.argsort(-gains[better].round(5), kind="stable")]:
-            yield float(gains[i]), int(parents[i]), int(children[i])
+    def search(self, problem: SearchProblem, clock: Clock) -> list[Scope]:
+        return climb(problem.scorer, problem.constraints, clock, _TABU_PATIENCE)
 
 
 def climb(
@@ -98,29 +50,149 @@ def climb(
     patience: int = 0,
     start: list[Scope] | None = None,
 ) -> list[Scope]:
-    """Take the best move until none gains. With `patience`, go on for that many moves without a new best.
+    """The parents of each node, after taking the best move from `start` until none gains.
 
-    Pairs of nodes that changed in the last few moves are then taboo.
+    With `patience`, the search goes on for that many moves without a new best graph. Pairs of nodes
+    that changed in the last few of those are tabu.
     """
-    graph = _Graph(scorer, constraints, start or constraints.least_parents())
-    best, count = list(graph.parents), len(graph.parents)
+    graph = _ScoredGraph(scorer, constraints, start or constraints.least_parents())
+    count = len(graph.parents)
     for node in clock.over(range(count), "Scoring pairs", count):
         graph.rescore(node)
-    recent: deque[tuple[int, int]] = deque(maxlen=max(patience // 2, 1))
-    behind, idle = 0.0, 0
+
+    best = list(graph.parents)
+    shortfall = 0.0  # Of the present graph's score, from the best one's.
+    moves_since_best = 0
+    recent: deque[_Move] = deque(maxlen=max(patience // 2, 1))
     for _ in clock.over(range(4 * count**2 + 50 * patience), "Climbing"):
-        gain, move = graph.best_move(
-            {arc for pair in recent for arc in (pair, (pair[1], pair[0]))} if idle else set()
-        )
-        if gain == -np.inf or (gain - behind <= TIE and idle >= patience):
+        move = graph.best_move(recent)
+        is_new_best = move.gain - shortfall > TIE
+        if move.gain == -np.inf or (not is_new_best and moves_since_best >= patience):
             break
         graph.apply(move)
-        behind, idle = behind - gain, idle + 1
-        recent.append(move[0])
-        if behind < -TIE:
-            best, behind, idle = list(graph.parents), 0.0, 0
+        if is_new_best:
+            best = list(graph.parents)
+            shortfall = 0.0
+            moves_since_best = 0
             recent.clear()
-    if clock.expired and not idle:
+        else:
+            shortfall -= move.gain
+            moves_since_best += 1
+            recent.append(move)
+    if clock.expired and not moves_since_best:
         graph.add_known_parents()
         return graph.parents
     return best
+
+
+def toggled(parents: Scope, node: int) -> Scope:
+    """The parents with `node` added, or removed if it is among them. They are sorted."""
+    return tuple(sorted({node}.symmetric_difference(parents)))
+
+
+def descending(indices: Ints, gains: Floats) -> Ints:
+    """The indices, highest gain first. Gains that differ only by rounding keep their order."""
+    return indices[np.argsort(-gains[indices].round(5), kind="stable")]
+
+
+class _Move(NamedTuple):
+    """Adding an arc, removing it if it is there, or reversing it."""
+
+    gain: float
+    parent: int
+    child: int
+    is_reversal: bool = False
+
+
+class _ScoredGraph:
+    """A DAG with the gain of adding or removing each arc.
+
+    Matrices are indexed by child and then parent, and a gain of `-inf` marks what cannot be done.
+    """
+
+    def __init__(self, scorer: Scorer, constraints: Constraints, start: list[Scope]) -> None:
+        count = len(start)
+        self.parents: list[Scope] = [()] * count
+        self._scorer = scorer
+        self._max_parents = constraints.max_parents
+        self._barred = np.where(constraints.optional, 0.0, -np.inf).T.copy()
+        self._arcs = np.zeros((count, count), bool)
+        self._reaches = np.eye(count, dtype=bool)  # Whether a path leads from row to column.
+        self._gains = np.full((count, count), -np.inf)
+        self._legal_gains = self._gains.copy()  # Without moves that close a cycle or are tabu.
+        self._best_gains = np.full(count, -np.inf)  # The highest in each row of those.
+        self._stale = np.ones(count, bool)  # The rows of those two that are out of date.
+        for child, parents in enumerate(start):
+            for parent in parents:
+                self._toggle(parent, child)
+
+    def rescore(self, node: int) -> None:
+        """Find the gain of each change to one node's parents."""
+        gains = self._scorer.neighbourhood(node, self.parents[node]).gains + self._barred[node]
+        if len(self.parents[node]) >= self._max_parents:
+            gains[~self._arcs[node]] = -np.inf
+        self._gains[node] = gains
+        self._stale[node] = True
+
+    def apply(self, move: _Move) -> None:
+        self._toggle(move.parent, move.child)
+        self.rescore(move.child)
+        if move.is_reversal:
+            self._toggle(move.child, move.parent)
+            self.rescore(move.parent)
+
+    def add_known_parents(self) -> None:
+        """Give each node its best further parent, from known gains: no pass over the rows."""
+        for child in np.argsort(-self._gains.max(1), kind="stable").tolist():
+            gains = np.where(self._reaches[child] | self._arcs[child], -np.inf, self._gains[child])
+            if gains.max() > TIE:
+                self._toggle(int(gains.argmax()), child)
+
+    def best_move(self, recent: Iterable[_Move]) -> _Move:
+        """The legal move that gains most, among pairs of nodes that no recent move has touched."""
+        tabu = set()
+        for move in recent:
+            tabu |= {(move.parent, move.child), (move.child, move.parent)}
+        self._update_legal_gains(tabu)
+        gain = float(self._best_gains.max())
+        child = int(np.argmax(self._best_gains >= gain - TIE))
+        parent = int(np.argmax(self._legal_gains[child] >= gain - TIE))
+        return self._best_reversal(gain + TIE, tabu) or _Move(gain, parent, child)
+
+    def _update_legal_gains(self, tabu: set[tuple[int, int]]) -> None:
+        stale = np.flatnonzero(self._stale)
+        rows = np.where(self._reaches[stale], -np.inf, self._gains[stale])
+        self._legal_gains[stale] = rows
+        self._best_gains[stale] = rows.max(1)
+        self._stale[:] = False
+        for parent, child in tabu:
+            self._legal_gains[child, parent] = -np.inf
+            self._best_gains[child] = self._legal_gains[child].max()
+            self._stale[child] = True  # The pair may be free again by the next move.
+
+    def _best_reversal(self, to_beat: float, tabu: set[tuple[int, int]]) -> _Move | None:
+        """The best legal reversal, if it gains more than `to_beat`."""
+        children, parents = np.divmod(np.flatnonzero(self._arcs), len(self._arcs))
+        gains = self._gains[children, parents] + self._gains[parents, children]
+        for arc in descending(np.flatnonzero(gains > to_beat), gains):
+            parent = int(parents[arc])
+            child = int(children[arc])
+            # The reversal closes a cycle if the parent also reaches another of the child's parents.
+            paths = np.count_nonzero(self._reaches[parent] & self._arcs[child])
+            if paths == 1 and (parent, child) not in tabu:
+                return _Move(float(gains[arc]), parent, child, is_reversal=True)
+        return None
+
+    def _toggle(self, parent: int, child: int) -> None:
+        """Add or remove an arc, and update what the parent and its ancestors reach."""
+        self.parents[child] = toggled(self.parents[child], parent)
+        self._arcs[child, parent] ^= True
+        ancestors = np.flatnonzero(self._reaches[:, parent])
+        self._stale[ancestors] = True
+        if self._arcs[child, parent]:
+            self._reaches[ancestors] |= self._reaches[child]
+            return
+        descendants_first = ancestors[np.argsort(self._reaches[ancestors].sum(1))]
+        for node in descendants_first:
+            self._reaches[node] = self._reaches[self._arcs[:, node]].any(0)
+            self._reaches[node, node] = True

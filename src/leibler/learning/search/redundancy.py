@@ -4,18 +4,22 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from leibler.core.arrays import Bools
+from leibler.core.arrays import Bools, Floats
 from leibler.core.errors import InputError, listing
 from leibler.core.memory import Budget
 from leibler.data.dataset import Dataset
 from leibler.data.statistics import Statistics
 
 _CONVINCING_ROWS = 30
+"""With this many more rows than columns, an exact sum is no accident."""
 _EXACT = 1e-11
 """A share of variance left unexplained that counts as none."""
+_LEAST_WEIGHT = 1e-7
+"""A standardised column with a smaller coefficient is no term of a sum."""
 
 
 def constant_columns(statistics: Statistics) -> Bools:
+    """Whether each column has the same value in every row."""
     constant = statistics.units.sd == 0
     counts = statistics.counts([(column,) for column in statistics.discrete])
     constant[list(statistics.discrete)] = [np.count_nonzero(each) < 2 for each in counts]
@@ -28,35 +32,45 @@ def dependent_columns(statistics: Statistics) -> Iterator[tuple[int, list[int]]]
     if len(columns) < 2 or statistics.count < 3:
         return
     correlations = statistics.products[np.ix_(columns, columns)] / statistics.count
-    if (
-        len(columns) >= statistics.count - 1
-    ):  # With so few rows every column is a sum of others; only copies count.
-        for later, earlier in np.argwhere(np.tril(1 - correlations**2 < _EXACT, -1)):
-            yield int(columns[later]), [int(columns[earlier])]
-        return
-    root, basis = np.zeros_like(correlations), list[int]()
-    for i in range(len(columns)):
-        left = correlations[i:, i] - root[i:, :i] @ root[i, :i]
-        if left[0] > _EXACT:
-            root[i:, i] = left / np.sqrt(left[0])
+    # With too few rows every column is a sum of others, so only copies count.
+    find = _copies if len(columns) >= statistics.count - 1 else _sums
+    for dependent, terms in find(correlations):
+        yield int(columns[dependent]), columns[terms].tolist()
+
+
+def _copies(correlations: Floats) -> Iterator[tuple[int, list[int]]]:
+    for later, earlier in np.argwhere(np.tril(1 - correlations**2 < _EXACT, -1)):
+        yield later, [earlier]
+
+
+def _sums(correlations: Floats) -> Iterator[tuple[int, list[int]]]:
+    """A Cholesky factorisation, in which a pivot of zero marks a sum of the earlier columns."""
+    factor = np.zeros_like(correlations)
+    basis: list[int] = []
+    for i in range(len(correlations)):
+        unexplained = correlations[i:, i] - factor[i:, :i] @ factor[i, :i]
+        if unexplained[0] > _EXACT:
+            factor[i:, i] = unexplained / np.sqrt(unexplained[0])
             basis.append(i)
         else:
-            weights = np.linalg.solve(root[np.ix_(basis, basis)].T, root[i, basis])
-            yield int(columns[i]), columns[basis][np.abs(weights) > 1e-7].tolist()
+            weights = np.linalg.solve(factor[np.ix_(basis, basis)].T, factor[i, basis])
+            yield i, np.array(basis)[np.abs(weights) > _LEAST_WEIGHT].tolist()
 
 
 def require_independent(statistics: Statistics) -> None:
+    """Refuse a column that others determine, since its likelihood given them is infinite."""
     for column, others in dependent_columns(statistics):
+        terms = listing(statistics.names[other] for other in others)
         raise InputError(
-            f"the column {statistics.names[column]!r} is an exact linear function of "
-            f"{listing(statistics.names[other] for other in others)}, so no score can compare graphs; drop one of them"
+            f"the column {statistics.names[column]!r} is an exact linear function of {terms}, "
+            "so no score can compare graphs; drop one of them"
         )
 
 
-def require_independent_where_complete(table: Dataset, budget: Budget) -> None:
+def require_independent_where_complete(dataset: Dataset, budget: Budget) -> None:
     """Filling in missing cells hides an exact sum, which the complete rows still show."""
-    numbers = table.select(name for name, levels in table.states.items() if levels is None)
-    if len(numbers.columns) > 1:
-        complete = numbers.complete_rows()
-        if complete.n_rows >= len(numbers.columns) + _CONVINCING_ROWS:
+    continuous = [name for name, levels in dataset.states.items() if levels is None]
+    if len(continuous) > 1:
+        complete = dataset.select(continuous).complete_rows()
+        if complete.n_rows >= len(continuous) + _CONVINCING_ROWS:
             require_independent(complete.statistics(budget))

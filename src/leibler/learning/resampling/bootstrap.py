@@ -1,0 +1,146 @@
+"""Learning a graph on each of many bootstrap samples (Friedman, Goldszmidt and Wyner, 1999)."""
+
+import warnings
+from collections.abc import Iterable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from leibler.core.arguments import (
+    Names,
+    Seed,
+    checked_by,
+    generator,
+    require_options,
+    whole_number,
+)
+from leibler.core.errors import LeiblerWarning
+from leibler.core.memory import Budget
+from leibler.core.progress import Clock
+from leibler.data import Data
+from leibler.data.columns.typed import States
+from leibler.data.dataset import Dataset
+from leibler.graph.dag import Arc, Dag
+from leibler.learning.independence.custom import CITest
+from leibler.learning.models.registry import Models
+from leibler.learning.resampling.jobs import memory_for_each, run_in_time, worker_count
+from leibler.learning.resampling.strength import ArcStrength, strength_of
+from leibler.learning.scores.base import Score
+from leibler.learning.search.options import SearchOptions
+from leibler.learning.structure import dataset_for, find_graph, learn_structure
+
+
+class _Replicate(NamedTuple):
+    dag: Dag
+    finished: bool
+    """Whether the search ended before the time limit."""
+
+
+def _check_keywords(*_: object, **keywords: object) -> None:
+    passed_on = [name for name in keywords if name not in ("replicates", "n_jobs")]
+    require_options(passed_on, learn_structure)
+
+
+@checked_by(_check_keywords)
+def arc_strength(
+    data: Data,
+    replicates: int = 200,
+    *,
+    method: str = "hc",
+    score: str | Score | None = None,
+    n_jobs: int | None = None,
+    models: Models = None,
+    gp_nodes: Names = (),
+    required: Iterable[Arc] = (),
+    forbidden: Iterable[Arc] = (),
+    tiers: Iterable[str | Iterable[str]] = (),
+    max_parents: int | None = None,
+    prior: float = 1.0,
+    test: str | CITest | None = None,
+    alpha: float = 0.05,
+    states: States = None,
+    discrete: Names = (),
+    continuous: Names = (),
+    drop: Names = (),
+    seed: Seed = 0,
+    time_limit: float | None = None,
+    progress: bool | None = None,
+    memory_limit: float | None = None,
+) -> ArcStrength:
+    """Learn a graph on each of many bootstrap samples, and count the arcs.
+
+    The other options are those of `learn_structure`.
+
+    Args:
+        data: A frame or a path. It is typed once, before resampling.
+        replicates: The number of samples.
+        method: Hill climbing is the default here for its speed.
+        n_jobs: Processes, as in joblib, or the workers of a running Dask client. The result does
+            not depend on it.
+        time_limit: Seconds for the whole call. When they are up, the samples that were finished
+            are counted, with a warning.
+        memory_limit: Bytes for the whole call.
+
+    Returns:
+        The strength and direction of each arc, and the averaged graph.
+
+    Example:
+        >>> import leibler as lb
+        >>> rows = lb.sample(lb.read_network("examples/river.json"), 1000, seed=0)
+        >>> strength = lb.arc_strength(rows, 20)
+        >>> list(strength.arcs), float(strength.arcs["strength"].max())
+        (['parent', 'child', 'strength', 'direction'], 1.0)
+    """
+    clock = Clock(progress, time_limit)
+    budget = Budget(memory_limit)
+    options = SearchOptions.checked(
+        method=method,
+        score=score,
+        models=models,
+        gp_nodes=gp_nodes,
+        required=required,
+        forbidden=forbidden,
+        tiers=tiers,
+        max_parents=max_parents,
+        prior=prior,
+        test=test,
+        alpha=alpha,
+    )
+    dataset = dataset_for(options, data, None, states, discrete, continuous, drop, in_memory=True)
+    count = whole_number(replicates, "replicates")
+    job_memory = memory_for_each(memory_limit, dataset, worker_count(n_jobs, count))
+    constraints = options.constraints(dataset)
+    jobs = [partial(_replicate, options, rng, job_memory) for rng in generator(seed).spawn(count)]
+    found = run_in_time(jobs, dataset, n_jobs, clock, "Bootstrap")
+    return strength_of(_graphs_to_count(found, count), constraints, dataset.sizes, budget.limit)
+
+
+def _replicate(
+    options: SearchOptions,
+    rng: np.random.Generator,
+    memory_limit: float | None,
+    dataset: Dataset,
+    clock: Clock,
+) -> _Replicate:
+    """Search on one bootstrap sample."""
+    sample = dataset.rows(np.sort(rng.integers(dataset.n_rows, size=dataset.n_rows)))
+    # Ties between directions go by the order of the columns. Each sample gets its own, or one
+    # direction would always win.
+    names = dataset.names
+    column_order = [names[column] for column in np.argsort(rng.permutation(len(names)))]
+    dag = find_graph(sample, options, rng, Budget(memory_limit), clock, column_order)
+    return _Replicate(dag, finished=not clock.expired)
+
+
+def _graphs_to_count(found: list[_Replicate], wanted: int) -> list[Dag]:
+    """A search that was cut short lacks arcs, so it counts only if there is nothing better."""
+    finished = [each.dag for each in found if each.finished]
+    if len(finished) < wanted:
+        basis = "those" if finished else "unfinished searches"
+        message = (
+            f"time_limit was reached with {len(finished)} of {wanted} bootstrap samples finished, "
+            f"so the strengths rest on {basis}"
+        )
+        warnings.warn(message, LeiblerWarning, stacklevel=4)
+    return finished or [each.dag for each in found]

@@ -1,0 +1,197 @@
+"""K-fold cross-validation of a graph, or of a way to learn one (Stone, 1974)."""
+
+import math
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from leibler.core.arguments import (
+    Names,
+    Seed,
+    checked_by,
+    generator,
+    require_options,
+    whole_number,
+)
+from leibler.core.arrays import Floats, Ints
+from leibler.core.errors import InputError, LeiblerWarning
+from leibler.core.progress import Clock
+from leibler.data import Data
+from leibler.data.columns.typed import States
+from leibler.data.dataset import Dataset
+from leibler.graph.dag import Arc, Dag
+from leibler.graph.distance import HasDag, as_dag
+from leibler.learning.fitting import fit
+from leibler.learning.independence.custom import CITest
+from leibler.learning.models.registry import Models
+from leibler.learning.resampling.jobs import memory_for_each, run_in_time, worker_count
+from leibler.learning.scores.base import Score
+from leibler.learning.search.options import SearchOptions
+from leibler.learning.structure import dataset_for, learn_network, learn_structure
+from leibler.network import Network
+from leibler.queries.rows import log_likelihood
+
+_LEARNING_SHARE = 0.8
+"""Of a fold's time. The rest is for scoring the rows that it held out."""
+
+
+class CrossValidation(NamedTuple):
+    """The log likelihood of held-out rows, for each row. Higher is better."""
+
+    value: float
+    stderr: float
+    folds: Floats
+
+
+def _check_keywords(
+    data: object = None, dag: object = None, *_: object, **keywords: object
+) -> None:
+    """With a graph there is no search, so its options would be ignored."""
+    if "weights" in keywords:
+        raise InputError(
+            "cross-validation holds out single rows, so it takes no weights; "
+            "repeat the rows instead"
+        )
+    passed_on = [name for name in keywords if name not in ("folds", "n_jobs")]
+    require_options(passed_on, learn_structure if dag is None else fit)
+
+
+@checked_by(_check_keywords)
+def cross_validate(
+    data: Data,
+    dag: Dag | HasDag | str | None = None,
+    *,
+    folds: int = 10,
+    method: str | None = "order",
+    score: str | Score | None = None,
+    n_jobs: int | None = None,
+    models: Models = None,
+    gp_nodes: Names = (),
+    required: Iterable[Arc] = (),
+    forbidden: Iterable[Arc] = (),
+    tiers: Iterable[str | Iterable[str]] = (),
+    max_parents: int | None = None,
+    prior: float = 1.0,
+    test: str | CITest | None = None,
+    alpha: float = 0.05,
+    states: States = None,
+    discrete: Names = (),
+    continuous: Names = (),
+    drop: Names = (),
+    seed: Seed = 0,
+    time_limit: float | None = None,
+    progress: bool | None = None,
+    memory_limit: float | None = None,
+) -> CrossValidation:
+    """The mean log likelihood of rows under networks that did not see them.
+
+    The other options are those of `learn`; or with a `dag`, only those that `fit` has too.
+
+    Args:
+        data: A frame or a path. It is typed once, before splitting.
+        dag: A graph to `fit` on each fold. By default each fold goes through `learn`.
+        folds: The number of parts to hold out in turn.
+        n_jobs: Processes, as in `arc_strength`.
+        time_limit: Seconds for all folds. Those that cannot start in time are left out, with a
+            warning.
+        memory_limit: Bytes for all folds.
+
+    Returns:
+        The mean over the rows, its standard error, and the mean in each fold.
+
+    Example:
+        >>> import leibler as lb
+        >>> river = lb.read_network("examples/river.json")
+        >>> found = lb.cross_validate(lb.sample(river, 2000, seed=0), river.dag, folds=5)
+        >>> abs(found.value + lb.entropy(river)) < 3 * found.stderr
+        True
+    """
+    clock = Clock(progress, time_limit)
+    options = SearchOptions.checked(
+        method=method,
+        score=score,
+        models=models,
+        gp_nodes=gp_nodes,
+        required=required,
+        forbidden=forbidden,
+        tiers=tiers,
+        max_parents=max_parents,
+        prior=prior,
+        test=test,
+        alpha=alpha,
+    )
+    if states is None and isinstance(dag, Network):
+        states = dag
+    graph = None if dag is None else as_dag(dag)
+    nodes = graph.nodes if graph else None
+    dataset = dataset_for(options, data, nodes, states, discrete, continuous, drop, in_memory=True)
+    folds = whole_number(folds, "folds", 2)
+    workers = worker_count(n_jobs, folds)
+    job_memory = memory_for_each(memory_limit, dataset, workers)
+
+    rng = generator(seed)
+    parts = _split(dataset.n_rows, folds, rng)
+    jobs = []
+    for number, fold_rng in enumerate(rng.spawn(folds)):
+        turns_left = math.ceil(folds / workers) - number // workers
+        time_share = _LEARNING_SHARE / turns_left
+        jobs.append(_Fold(parts[number], graph, options, fold_rng, job_memory, time_share))
+    return _summary(run_in_time(jobs, dataset, n_jobs, clock, "Cross-validation"), folds)
+
+
+def _split(rows: int, folds: int, rng: np.random.Generator) -> list[Ints]:
+    """The rows that each fold holds out."""
+    if folds > rows:
+        raise InputError(f"{folds} folds need at least as many rows, and the table has {rows}")
+    return [np.sort(part) for part in np.array_split(rng.permutation(rows), folds)]
+
+
+class _FoldResult(NamedTuple):
+    log_likelihoods: Floats
+    """Of each row that was held out."""
+    finished: bool
+    """Whether learning ended before its time limit."""
+
+
+@dataclass(frozen=True)
+class _Fold:
+    """The job of learning without some rows, and scoring them."""
+
+    held_out: Ints
+    dag: Dag | None
+    options: SearchOptions
+    rng: np.random.Generator
+    memory_limit: float | None
+    time_share: float
+    """Of the time that is left when it starts, for learning."""
+
+    def __call__(self, dataset: Dataset, clock: Clock) -> _FoldResult:
+        clock = clock.share(self.time_share)
+        training = dataset.rows(np.delete(np.arange(dataset.n_rows), self.held_out))
+        net = learn_network(
+            training, self.options, self.rng, self.memory_limit, clock, dag=self.dag
+        )
+        finished = not clock.expired
+        held_out = dataset.rows(self.held_out).to_frame()
+        logs = log_likelihood(net, held_out, memory_limit=self.memory_limit)
+        return _FoldResult(np.asarray(logs, np.float64), finished)
+
+
+def _summary(found: list[_FoldResult], folds: int) -> CrossValidation:
+    """Pool the folds that ran, with a warning unless all of them finished."""
+    finished = sum(each.finished for each in found)
+    if finished < folds:
+        message = (
+            f"time_limit was reached: the result rests on {len(found)} of {folds} folds, "
+            f"and {len(found) - finished} of those stopped early"
+        )
+        warnings.warn(message, LeiblerWarning, stacklevel=4)
+    rows = np.concatenate([each.log_likelihoods for each in found])
+    stderr = math.inf
+    if len(rows) > 1 and np.isfinite(rows).all():
+        stderr = float(rows.std(ddof=1)) / math.sqrt(len(rows))
+    fold_means = np.array([each.log_likelihoods.mean() for each in found])
+    return CrossValidation(float(rows.mean()), stderr, fold_means)

@@ -1,0 +1,62 @@
+"""Running one job on many resamples of a table, within shared limits of time and memory."""
+
+from collections.abc import Callable, Iterator, Sequence
+from numbers import Integral
+from typing import TypeVar
+
+from joblib import effective_n_jobs
+
+from leibler.core.errors import InputError, shorten
+from leibler.core.memory import Budget
+from leibler.core.parts import in_parallel
+from leibler.core.progress import Clock
+from leibler.data.dataset import Dataset
+
+_Result = TypeVar("_Result")
+Job = Callable[[Dataset, Clock], _Result]
+"""The work on one resample, given all the rows and the time that is left."""
+
+
+def worker_count(n_jobs: int | None, jobs: int) -> int:
+    """How many of the jobs run at once."""
+    if not (n_jobs is None or (isinstance(n_jobs, Integral) and n_jobs != 0)):
+        raise InputError(
+            "n_jobs must be a number of processes, or -1 for all cores, "
+            f"not {shorten(repr(n_jobs))}"
+        )
+    return min(int(effective_n_jobs(n_jobs)), jobs)
+
+
+def memory_for_each(memory_limit: float | None, dataset: Dataset, workers: int) -> float | None:
+    """A job's share of the user's limit, less its copy of the rows."""
+    if memory_limit is None:
+        return None
+    budget = Budget(memory_limit)
+    copy = dataset.nbytes + 24 * dataset.n_rows  # With the indices that choose the rows.
+    work = f"resampling {dataset.n_rows:,} rows"
+    budget.require(2 * workers * copy, work, "use fewer jobs or rows")
+    return budget.limit / workers - copy
+
+
+def run_in_time(
+    jobs: Sequence[Job[_Result]], dataset: Dataset, n_jobs: int | None, clock: Clock, label: str
+) -> list[_Result]:
+    """The results of the first job, and of those that can start in time."""
+
+    def offered() -> Iterator[tuple[Job[_Result], bool, Clock]]:
+        for number, job in enumerate(jobs):
+            is_first = number == 0
+            if clock.expired and not is_first:
+                return
+            yield job, is_first, clock.silent()
+
+    running = in_parallel(_unless_late, dataset, offered(), n_jobs)
+    results = clock.unlimited().over(running, label, len(jobs))
+    return [result for result in results if result is not None]
+
+
+def _unless_late(
+    dataset: Dataset, job: Job[_Result], is_first: bool, clock: Clock
+) -> _Result | None:
+    """A job may have waited in a queue since it was offered."""
+    return job(dataset, clock) if is_first or not clock.expired else None

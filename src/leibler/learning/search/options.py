@@ -1,0 +1,134 @@
+"""The search methods that have names, and the options that say which search to run."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Real
+
+from leibler.core.arguments import Names, choice
+from leibler.core.errors import InputError, Remedy, shorten
+from leibler.data.dataset import Dataset
+from leibler.graph.dag import Arc, checked_list
+from leibler.learning.fitting import check_prior
+from leibler.learning.independence.custom import CITest
+from leibler.learning.models.registry import Models, NodeModels
+from leibler.learning.scores.base import Score
+from leibler.learning.scores.registry import as_score
+from leibler.learning.search.constraints import Constraints, Tiers, constraints_for
+from leibler.learning.search.greedy import HillClimbing, TabuSearch
+from leibler.learning.search.method import SearchMethod
+from leibler.learning.search.mmhc import MaxMinHillClimbing
+from leibler.learning.search.orders import OrderSearch
+from leibler.learning.search.pc import StablePC
+from leibler.learning.search.trees import ChowLiu
+
+_REGISTERED = (
+    OrderSearch(),
+    HillClimbing(),
+    TabuSearch(),
+    StablePC(),
+    MaxMinHillClimbing(),
+    ChowLiu(),
+)
+METHODS = {method.name: method for method in _REGISTERED}
+"""By name."""
+_MOST_BIC_COLUMNS = 250
+"""BIC's chance arcs grow with the square of the columns. Beyond this they rival the real ones."""
+
+
+@dataclass(frozen=True)
+class SearchOptions:
+    """The options of `learn_structure` that decide which graph is sought.
+
+    They hold no data and no iterator, so they serve for any number of searches, in any process.
+    """
+
+    method: SearchMethod
+    score: str | Score | None
+    models: NodeModels
+    required: list[Arc]
+    forbidden: list[Arc]
+    tiers: Tiers
+    max_parents: int | None
+    prior: float
+    test: str | CITest | None
+    alpha: float
+
+    @classmethod
+    def checked(
+        cls,
+        *,
+        method: str | None,
+        score: str | Score | None,
+        models: Models,
+        gp_nodes: Names,
+        required: Iterable[Arc],
+        forbidden: Iterable[Arc],
+        tiers: Tiers,
+        max_parents: int | None,
+        prior: float,
+        test: str | CITest | None,
+        alpha: float,
+    ) -> "SearchOptions":
+        """The options as a user gave them, refused if they could not suit any table."""
+        options = cls(
+            method=METHODS[choice("order" if method is None else method, "method", METHODS)],
+            score=score,
+            models=NodeModels.of(models, gp_nodes),
+            required=checked_list(required, "required"),
+            forbidden=checked_list(forbidden, "forbidden"),
+            tiers=checked_list(tiers, "tiers"),
+            max_parents=max_parents,
+            prior=prior,
+            test=test,
+            alpha=alpha,
+        )
+        check_prior(prior)
+        if not (isinstance(alpha, Real) and 0 < alpha < 1):
+            raise InputError(
+                Remedy("alpha", wording="alpha"),
+                f" must lie between 0 and 1, not {shorten(repr(alpha))}",
+            )
+        options._require_used()
+        return options
+
+    def _require_used(self) -> None:
+        """Refuse an option that the method would ignore."""
+        method = self.method
+        if not method.uses_score and (self.max_parents is not None or self.score is not None):
+            raise InputError(
+                f"{method.name.upper()} uses no score and cannot limit the parents; "
+                f"use {method_names('uses_score', 'uses_test')} for a test with those"
+            )
+        if not method.uses_test and self.test is not None:
+            raise InputError(
+                f"the method {method.name!r} uses no test; choose {method_names('uses_test')}"
+            )
+
+    def constraints(self, dataset: Dataset) -> Constraints:
+        """The constraints on these columns, in their order."""
+        return constraints_for(
+            dataset.names,
+            dataset.sizes,
+            self.required,
+            self.forbidden,
+            self.tiers,
+            self.max_parents,
+            self.models.with_continuous_parents,
+        )
+
+    def score_for(self, dataset: Dataset) -> Score:
+        """The user's score, or the default for this method and this many columns."""
+        if self.score is not None:
+            return as_score(self.score)
+        usual = "ebic" if len(dataset.states) > _MOST_BIC_COLUMNS else "bic"
+        return as_score(self.method.default_score or usual)
+
+
+def method_names(*abilities: str) -> str:
+    """For a message: the methods of which these attributes are true, as `'a', 'b' or 'c'`."""
+    *others, last = [
+        repr(name)
+        for name, method in METHODS.items()
+        if all(getattr(method, ability) for ability in abilities)
+    ]
+    return f"{', '.join(others)} or {last}" if others else last

@@ -1,0 +1,23 @@
+"""The default search, over node orders (Teyssier and Koller, 2005).
+
+Given an order, each node takes its best parent set among the nodes before it. Moving one node can
+reverse many arcs at once, which is what hill climbing cannot do. `iterated` runs the search, `pool`
+scores parent sets and stores them as `links`, and `moves` finds each node's best place.
+"""
+
+from leibler.core.arrays import Scope
+from leibler.core.progress import Clock
+from leibler.learning.search.method import SearchMethod, SearchProblem
+
+
+class OrderSearch(SearchMethod):
+    """Iterated local search over node orders."""
+
+    name = "order"
+    takes_costly_models = True
+
+    def search(self, problem: SearchProblem, clock: Clock) -> list[Scope]:
+        # Imported here because it loads numba, which other methods can do without.
+        from leibler.learning.search.orders.iterated import search_orders
+
+        return search_orders(problem.scorer, problem.constraints, problem.rng, clock)
