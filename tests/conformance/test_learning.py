@@ -41,11 +41,11 @@ def test_fits(name):
     for model in reference.answers("information")[name]["models"].values():
         expected = reference.fitted(model["nodes"])
         found = lb.fit(expected.dag, reference.FOLDER / "tables" / f"{name}.csv.gz", prior=0)
-        for ours, theirs in zip(found.families, expected.families, strict=True):
-            assert (ours.table, ours.sd) == (
-                approx(theirs.table, abs=1e-9),
-                approx(theirs.sd, abs=1e-11),
-            )
+        for node, theirs in expected.tables.items():
+            assert found.tables[node].probs == approx(theirs.probs, abs=1e-9)
+        for node, theirs in expected.gaussians.items():
+            assert found.gaussians[node].coefficients == approx(theirs.coefficients, abs=1e-9)
+            assert found.gaussians[node].sd == approx(theirs.sd, abs=1e-11)
 
 
 @pytest.mark.parametrize("name", TABLES)

@@ -12,9 +12,9 @@ from sklearn.metrics import log_loss
 
 import leibler as lb
 from leibler.core import progress
+from leibler.gp import training
 from leibler.gp.pooling import groups
 from leibler.gp.training import train
-from leibler.learning.models import gp as outcomes
 from tests.estimators.test_gp_classifier import altered
 from tests.estimators.test_gp_memory import assert_within_limit
 
@@ -257,7 +257,7 @@ def test_a_time_limit_keeps_the_parents_found_and_the_rest_of_the_graph(monkeypa
     fits = []
     monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: len(fits)))
     monkeypatch.setattr(
-        outcomes, "train", lambda *arguments: (train(*arguments), fits.append(1))[0]
+        training, "train", lambda *arguments: (train(*arguments), fits.append(1))[0]
     )
     with pytest.warns(lb.LeiblerWarning, match="time_limit cut short .* 'stroke'"):
         net = lb.learn(

@@ -60,3 +60,38 @@ def test_ebic_charges_the_log_of_the_columns_for_each_arc():
     assert lb.score(CHAIN, rows, "bic-cg") - lb.score(CHAIN, rows, "ebic-cg") == approx(
         4 * math.log(5)
     )
+
+
+@pytest.mark.parametrize(
+    ("kind", "score"), [(kind, score) for kind in KINDS for score in SCORES[kind]]
+)
+def test_whole_weights_score_as_repeated_rows_and_fractions_are_taken(kind, score):
+    dataset = as_dataset(lb.sample(random_pair(kind, 1)[0], 300, seed=1))
+    weights = np.random.default_rng(0).integers(1, 4, 300)
+    repeated = dataset.rows(np.arange(300).repeat(weights))
+    # Each row twice, with weights that are fractions of its own.
+    split = dataset.rows(np.tile(np.arange(300), 2)).with_weights(
+        np.r_[0.25 * weights, 0.75 * weights]
+    )
+    uneven = dataset.with_weights(0.731 * weights)
+    expected, found, fractional = (
+        Scorer(each.statistics(Budget()), score) for each in (repeated, split, uneven)
+    )
+    for node in range(len(dataset.sizes)):
+        assert found.family(node, ()) == approx(expected.family(node, ()))
+        assert found.neighbourhood(node, ()).gains == approx(
+            expected.neighbourhood(node, ()).gains, abs=1e-6
+        )
+        assert fractional.neighbourhood(node, ()).score == approx(fractional.family(node, ()))
+
+
+@pytest.mark.parametrize("node", range(5))
+def test_a_family_is_scored_on_the_rows_in_which_its_node_was_not_set(node):
+    dataset = as_dataset(lb.sample(CHAIN, 300, seed=0))
+    was_set = np.arange(300) % 3 == 0
+    intervened = dataset.with_interventions({dataset.names[node]: was_set})
+    found = Scorer(intervened.statistics(Budget()))
+    expected = Scorer(dataset.rows(np.flatnonzero(~was_set)).statistics(Budget()))
+    assert found.neighbourhood(node, ()).gains == approx(expected.neighbourhood(node, ()).gains)
+    family = [CHAIN.families[node]]
+    assert found.graph(family) == approx(expected.graph(family))

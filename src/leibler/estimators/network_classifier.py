@@ -1,9 +1,9 @@
 """A Bayesian network as a scikit-learn classifier."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from leibler.core.arguments import Names, choice
 from leibler.core.arrays import Floats
@@ -25,22 +25,37 @@ from leibler.learning.structure import learn_structure
 from leibler.network import Gaussian, Network
 from leibler.queries.rows import predict_proba
 
+_LEAST_SD = 1e-6
+"""The least sd of a continuous feature's node, as a share of its column's."""
+
 
 class NetworkClassifier(Classifier):
     """Classifies by the exact posterior of the class in a network over it and the features.
 
-    Missing features are summed out, as are labels that training never saw. Features that are constant, or
-    exact linear functions of others, are left out. After fitting, `network_` is the network.
-
-    The class's node takes the name of `y`, or `"class"`.
+    Missing features are summed out, as are labels that training never saw. Features that are
+    constant, or exact linear functions of others, are left out.
 
     Args:
-        structure: `"naive"` for naive Bayes, `"tan"` to add the best tree among the features, `"learn"` for
-            `learn_structure`, or a `Dag` or model string over the features and the class.
+        structure: `"naive"` for naive Bayes, `"tan"` to add the best tree among the features
+            (Friedman, Geiger and Goldszmidt, 1997), `"learn"` for `learn_structure`, or a `Dag` or
+            model string over the features and the class.
         prior: The sample size of the parameters' prior.
         discrete: Features to take as discrete, whatever they hold.
         continuous: Features to take as continuous.
         random_state: A seed for the search and for EM.
+
+    Attributes:
+        network_: The fitted network.
+        target_: The name of the class's node: that of `y`, or `"class"`.
+
+    Example:
+        >>> import leibler as lb
+        >>> import pandas as pd
+        >>> X = pd.DataFrame({"weight": [1.1, 1.3, 1.2, 3.9, 4.2, 4.1]})
+        >>> y = ["rat", "rat", "rat", "cat", "cat", "cat"]
+        >>> classifier = lb.NetworkClassifier("naive").fit(X, y)
+        >>> classifier.predict(pd.DataFrame({"weight": [3.5]})).tolist()
+        ['cat']
     """
 
     def __init__(
@@ -64,64 +79,76 @@ class NetworkClassifier(Classifier):
         return tags
 
     def _fit(self, X: Data, y: ArrayLike) -> None:
-        target = str(getattr(y, "name", None) or "class")
         source, codes = self._training_data(X, y)
         features = as_dataset(source, discrete=self.discrete, continuous=self.continuous)
+        target = str(getattr(y, "name", None) or "class")
         while target in features.states:
             target += "_"
-        table = Dataset.of(
-            {target: tuple(self.classes_.tolist()), **features.states}, [codes, *features.columns]
-        )
-        named = isinstance(self.structure, str) and not self.structure.startswith("[")
-        dag = self._graph(table) if named else as_dag(self.structure)
-        net = fit(dag, table, self.prior, seed=self.random_state)
-        columns = dict(zip(table.names, table.columns, strict=True))
-        # An sd of 0 would make a slightly different new row impossible.
-        self.network_ = Network(
-            [
-                Gaussian(
-                    n.name,
-                    n.parents,
-                    n.intercept,
-                    n.weights,
-                    np.maximum(n.sd, 1e-6 * np.nanstd(columns[n.name])),
-                )
-                if isinstance(n, Gaussian)
-                else n
-                for n in net.members
-            ],
-            undecided=dag.undecided,
-        )
+        states = {target: tuple(self.classes_.tolist()), **features.states}
+        dataset = Dataset.of(states, [codes, *features.columns])
+        net = fit(self._graph(dataset), dataset, self.prior, seed=self.random_state)
+        self.network_ = _without_point_masses(net, dataset)
         self.target_ = target
 
-    def _graph(self, table: Dataset) -> Dag:
-        structure = choice(str(self.structure), "structure", ("naive", "tan", "learn"))
-        filled = table.completed(table.parts.map(filled_at_random, self.random_state))
-        statistics = filled.statistics(Budget())
-        useless = constant_columns(statistics)
-        useless[[column for column, _ in dependent_columns(statistics)]] = True
-        names = [name for name, skipped in zip(table.names, useless, strict=True) if not skipped]
+    def _graph(self, dataset: Dataset) -> Dag:
+        """The graph over the class, which is the first column, and the useful features."""
+        if not isinstance(self.structure, str) or self.structure.startswith("["):
+            return as_dag(self.structure)
+        structure = choice(self.structure, "structure", ("naive", "tan", "learn"))
+        filled = dataset.completed(dataset.parts.map(filled_at_random, self.random_state))
+        names = _useful_columns(filled)
         if structure == "learn":
-            return learn_structure(table.select(names), seed=self.random_state)
+            return learn_structure(dataset.select(names), seed=self.random_state)
         if structure == "naive":
             return Dag(names, [(names[0], name) for name in names[1:]])
-        filled = filled.select(names)
-        constraints = constraints_for(names, filled.sizes, tiers=[names[0], names[1:]])
-        tree = best_tree(Scorer(filled.statistics(Budget()), "loglik"), constraints, Clock(), hub=0)
-        return labelled(tree, names, names, constraints)
+        return _tree_augmented(filled.select(names))
 
     def predict_proba(self, X: Data) -> Floats:
-        """The probability of each class, in the order of `classes_`."""
-        source, net = self._features(X), self.network_
-        columns = {
-            name: source.numbers(name)
-            if levels is None
-            else source.codes(name, levels, strict=False)
-            for name, levels in net.states.items()
-            if name != self.target_
-        }
-        columns[self.target_] = np.full(len(source.frame), -1, np.int8)
-        rows = Dataset.of(
-            {name: net.states[name] for name in columns}, list(columns.values())
-        ).to_frame()
-        return predict_proba(net, rows, self.target_).to_numpy(copy=True)
+        """The probability of each class.
+
+        Args:
+            X: The features, as in `fit`.
+
+        Returns:
+            A row for each of `X`, with a column for each class in the order of `classes_`.
+        """
+        source = self._features(X)
+        states = dict(self.network_.states)
+        columns: list[NDArray[Any]] = []
+        for name, levels in states.items():
+            if name == self.target_:
+                columns.append(np.full(len(source.frame), -1, np.int8))  # Missing in every row.
+            elif levels is None:
+                columns.append(source.numbers(name))
+            else:
+                columns.append(source.codes(name, levels, strict=False))
+        rows = Dataset.of(states, columns).to_frame()
+        return predict_proba(self.network_, rows, self.target_).to_numpy(copy=True)
+
+
+def _useful_columns(complete: Dataset) -> list[str]:
+    """Those that vary, and are not exact linear functions of others."""
+    statistics = complete.statistics(Budget())
+    useless = constant_columns(statistics)
+    useless[[column for column, _ in dependent_columns(statistics)]] = True
+    return [complete.names[column] for column in np.flatnonzero(~useless)]
+
+
+def _tree_augmented(complete: Dataset) -> Dag:
+    """The first column as a parent of all others, with the likeliest tree among those."""
+    names = complete.names
+    constraints = constraints_for(names, complete.sizes, tiers=[names[0], names[1:]])
+    scorer = Scorer(complete.statistics(Budget()), "loglik")
+    tree = best_tree(scorer, constraints, Clock(), hub=0)
+    return labelled(tree, names, names, constraints)
+
+
+def _without_point_masses(net: Network, dataset: Dataset) -> Network:
+    """The network with no sd of 0, which would make a slightly different new row impossible."""
+    columns = dict(zip(dataset.names, dataset.columns, strict=True))
+    nodes = list(net.members)
+    for position in net.gaussians:
+        node = cast("Gaussian", nodes[position])
+        sd = np.maximum(node.sd, _LEAST_SD * np.nanstd(columns[node.name]))
+        nodes[position] = Gaussian(node.name, node.parents, node.intercept, node.weights, sd)
+    return Network(nodes, undecided=net.dag.undecided)

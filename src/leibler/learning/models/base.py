@@ -12,7 +12,7 @@ from leibler.core.arrays import Floats, Scope
 from leibler.core.errors import InputError, shorten
 from leibler.core.memory import Budget
 from leibler.core.progress import Clock
-from leibler.core.states import Levels
+from leibler.core.states import Levels, State
 from leibler.data.dataset import Dataset
 from leibler.graph.family import Family
 from leibler.learning.models.rows import family_columns, family_frame
@@ -21,6 +21,11 @@ from leibler.learning.scores.penalised import PenalisedLikelihood
 from leibler.learning.scores.scoring import Scoring
 from leibler.network import Discrete, Gaussian, Labelled, Network, Node
 from leibler.network.evidence import Evidence
+
+_FEW_STATES = 20
+"""A column with more values than this may be a measurement."""
+_ROWS_PER_STATE = 5
+"""It is taken for one if it has fewer rows than this for each value, or if a value is a float."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +79,7 @@ class LocalModel:
     costly: ClassVar[bool] = False
     needs_parents: ClassVar[bool] = False
     """Whether `fit` leaves a node with no parents to the classical model. `score` must agree."""
-    name: ClassVar[str]
+    name: ClassVar[str] = "LocalModel"
     """As the registry and messages give it; by default the name of the class."""
 
     def __init_subclass__(cls) -> None:
@@ -94,11 +99,18 @@ class LocalModel:
 
     def check(self, name: str, dataset: Dataset) -> None:
         """Refuse a column that the user named for this model, if it does not suit."""
-        if (dataset.states[name] is not None) != self.discrete:
+        states = dataset.states[name]
+        if (states is not None) != self.discrete:
             kind = "discrete" if self.discrete else "continuous"
             raise InputError(
                 f"the model {self.name!r} is for a {kind} node, which {name!r} is not; "
                 "choose another, or leave it out of models"
+            )
+        if states is not None and is_measurement(states, dataset.n_rows):
+            raise InputError(
+                f"the model {self.name!r} is for a discrete node, but {name!r} has "
+                f"{len(states):,} values in {dataset.n_rows:,} rows; "
+                "discretize it, or leave it out of models"
             )
 
     def fit_node(self, child: pd.Series, parents: pd.DataFrame, prior: float) -> Node:
@@ -200,6 +212,14 @@ class LocalModel:
         if not math.isfinite(likelihood):  # As when an sd of 0 fits a few rows exactly.
             return -math.inf
         return likelihood - penalty * net.members[-1].n_parameters
+
+
+def is_measurement(states: Sequence[State], n_rows: int) -> bool:
+    """Whether a column with these values is discrete only because a model was named for it."""
+    if len(states) <= _FEW_STATES:
+        return False
+    rare = n_rows < _ROWS_PER_STATE * len(states)
+    return rare or any(isinstance(state, float) for state in states)
 
 
 def toggled(family: Family, column: int, sizes: Sequence[int]) -> Family:

@@ -26,7 +26,7 @@ from leibler.data.dataset import Dataset
 from leibler.data.partition import Partition
 from leibler.data.statistics import Statistics
 from leibler.graph.family import Family
-from leibler.learning.models.base import Fitting, LocalModel, NeighbourScores
+from leibler.learning.models.base import Fitting, LocalModel, NeighbourScores, is_measurement
 from leibler.learning.models.rows import family_columns, plain_rows, weights_refusal
 from leibler.learning.models.table import TableModel
 from leibler.learning.scores.scoring import Scoring
@@ -44,10 +44,6 @@ _INDUCING = 100
 """The number of those."""
 _SECONDS_FOR_A_FULL_FIT = 60
 """With less time left, a node gets a quick fit, as when its parents were scored."""
-_FEW_STATES = 20
-"""A column with more values than this may be a measurement, and not an outcome."""
-_ROWS_PER_STATE = 5
-"""It is taken for one if it has fewer rows than this for each value, or if a value is a float."""
 
 
 class GPModel(LocalModel):
@@ -68,9 +64,7 @@ class GPModel(LocalModel):
                 f"a GP node is a discrete outcome, but {name!r} is continuous; leave it out of ",
                 gp_nodes,
             )
-        rare = dataset.n_rows < _ROWS_PER_STATE * len(states)
-        measured = any(isinstance(state, float) for state in states)
-        if len(states) > _FEW_STATES and (rare or measured):
+        if is_measurement(states, dataset.n_rows):
             raise InputError(
                 f"a GP node is a discrete outcome, but {name!r} has {len(states):,} values in "
                 f"{dataset.n_rows:,} rows; discretize it, or leave it out of ",

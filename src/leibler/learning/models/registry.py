@@ -85,7 +85,9 @@ class NodeModels:
         named = {}
         for name in dag.names(dag.indices(self.named)):
             models = self.named[name]
-            if dag.parents(name) or not all(model.needs_parents for model in models):
+            if not dag.parents(name):
+                models = tuple(model for model in models if not model.needs_parents)
+            if models:
                 named[name] = models
         return NodeModels(named)
 
@@ -160,6 +162,10 @@ def _candidates(name: str, given: ModelChoice) -> Candidates:
 
 def _as_model(name: str, given: object) -> LocalModel:
     if isinstance(given, LocalModel):
+        if type(given).__hash__ is None:  # Families are put in batches by their model.
+            raise InputError(
+                f"the model {given.name!r} must be hashable; make a dataclass with frozen=True"
+            )
         return given
     if isinstance(given, type) and issubclass(given, LocalModel):
         raise InputError(f"models takes an instance, not a class; pass {given.__name__}()")

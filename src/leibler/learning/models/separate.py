@@ -34,6 +34,12 @@ _SHARED_COLUMNS = 40
 """With up to this many continuous columns, the sums for them all are taken once, and kept."""
 _SHARED_CONFIGURATIONS = 32
 """That holds for the sets of discrete parents with up to this many configurations."""
+_CACHE_SHARE = 1 / 16
+"""Of the memory limit, for the sums that are kept."""
+_MOST_CACHE_BYTES = 2**28
+"""The most that they take, however much is free."""
+_ARRAY_BYTES = 200
+"""What NumPy needs for an array, beside its numbers."""
 _CANCELLED = 1e-6
 """A sum of squares that is less than this share of what was subtracted from it has lost digits."""
 
@@ -146,13 +152,13 @@ def _exact_scores(
 
 
 class _SharedProducts:
-    """The sums of cross products of a search. Those that many families share are taken only once."""
+    """A search's sums of cross products. Those that many families share are taken only once."""
 
     def __init__(self, statistics: Statistics) -> None:
         self._statistics = statistics
 
     def of(self, discrete: Scope, members: Scope, candidates: Scope) -> CrossProducts:
-        """By configuration of `discrete`, the sums of `members` with themselves and `candidates`."""
+        """In each configuration of `discrete`, `members` against themselves and `candidates`."""
         statistics = self._statistics
         if not discrete:
             return self._overall.select(members, candidates)
@@ -163,7 +169,7 @@ class _SharedProducts:
         whole = self._by_parents.get(discrete)
         if whole is None:
             whole = statistics.cross_products(discrete, continuous, ())
-            self._by_parents.keep(discrete, whole, sum(array.nbytes + 200 for array in whole))
+            self._by_parents.keep(discrete, whole, sum(array.nbytes + _ARRAY_BYTES for array in whole))
         return whole.select(
             [continuous.index(column) for column in members],
             [continuous.index(column) for column in candidates],
@@ -171,7 +177,7 @@ class _SharedProducts:
 
     @cached_property
     def _by_parents(self) -> Cache[Scope, CrossProducts]:
-        return Cache(min(self._statistics.budget.limit / 16, 2**28))
+        return Cache(min(self._statistics.budget.limit * _CACHE_SHARE, _MOST_CACHE_BYTES))
 
     @cached_property
     def _overall(self) -> CrossProducts:

@@ -1,4 +1,4 @@
-"""Local models whose parameters follow from sufficient statistics, which EM can take in expectation.
+"""Local models that are fitted from sufficient statistics, which EM can take in expectation.
 
 A discrete family's statistics are its counts. A continuous family's are the moments of its
 continuous members in each configuration of its discrete parents. Both add up over sets of rows.

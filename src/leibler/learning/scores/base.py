@@ -53,7 +53,7 @@ class Score:
     """
 
     takes: ClassVar[Literal["any", "discrete", "continuous"]] = "any"
-    name: ClassVar[str]
+    name: ClassVar[str] = "Score"
     """As messages give it; by default the name of the class."""
     aliases: ClassVar[tuple[str, ...]] = ()
     """Other names of a built-in score."""
