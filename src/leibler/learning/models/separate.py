@@ -169,7 +169,9 @@ class _SharedProducts:
         whole = self._by_parents.get(discrete)
         if whole is None:
             whole = statistics.cross_products(discrete, continuous, ())
-            self._by_parents.keep(discrete, whole, sum(array.nbytes + _ARRAY_BYTES for array in whole))
+            self._by_parents.keep(
+                discrete, whole, sum(array.nbytes + _ARRAY_BYTES for array in whole)
+            )
         return whole.select(
             [continuous.index(column) for column in members],
             [continuous.index(column) for column in candidates],
