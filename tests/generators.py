@@ -1,4 +1,4 @@
-"""Seeded random networks that reach the awkward corners: zeros, shuffled orders, one-state nodes."""
+"""Seeded random networks with the awkward corners: zeros, shuffled orders, one-state nodes."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ KINDS = {"discrete": (6, 0), "gaussian": (0, 6), "mixed": (4, 4)}
 
 
 def random_pair(kind, seed, zeros=False):
-    """Two networks on the same nodes, with unrelated graphs and orders of nodes, parents and states."""
+    """Two networks on the same nodes, with unrelated graphs and orders of everything."""
     rng = np.random.default_rng(seed)
     discrete, continuous = KINDS[kind]
     sizes = {f"d{i}": int(rng.choice([1, 2, 2, 2, 3, 3])) for i in range(discrete)}

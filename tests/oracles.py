@@ -11,7 +11,7 @@ import leibler as lb
 
 
 def worlds(net):
-    """Each configuration of the discrete nodes, with its probability and the others' mean and covariance."""
+    """Each discrete configuration, with its probability and the others' mean and covariance."""
     discrete = sorted(name for name in net if isinstance(net[name], lb.Discrete))
     continuous = continuous_names(net)
     for states in itertools.product(*(sorted(net[name].states) for name in discrete)):
@@ -89,7 +89,7 @@ def sequential_ep(cov, positive, sweeps=40):
 
 
 def posterior(net, evidence):
-    """The worlds that agree with the evidence, with posterior weights and moments; and the log evidence.
+    """The worlds that fit the evidence, with posterior weights and moments; and the log evidence.
 
     Only the worlds that explain the most observations by point masses are kept.
     """
@@ -122,7 +122,7 @@ def posterior(net, evidence):
 
 
 def marginal(net, found, name):
-    """From those worlds: a discrete node's probabilities, or a continuous one's mean and variance."""
+    """From those worlds, a discrete node's probabilities or else a mean and a variance."""
     if isinstance(net[name], lb.Discrete):
         return [
             sum(weight for world, weight, *_ in found if world[name] == state)
@@ -137,7 +137,7 @@ def marginal(net, found, name):
 
 
 def filling(net, row):
-    """A row whose discrete gaps have their jointly most probable states, and the others their means."""
+    """A row completed with the jointly most probable states, and the means given those."""
     evidence = row.dropna().to_dict()
     gaps = [name for name in row.index if name not in evidence and net.states[name]]
     weights = Counter()
@@ -152,7 +152,7 @@ def filling(net, row):
 
 
 def sid(truth, estimate):
-    """Count the effects that adjusting for the estimate's parents gets wrong, in a random linear model."""
+    """Count the effects in a random linear model that the estimate's parents adjust wrongly."""
     net = lb.random_network(truth, states=0, seed=0)
     names, cov, wrong = continuous_names(net), next(worlds(net))[3], 0
     direct = np.zeros_like(cov)

@@ -6,6 +6,10 @@ import pytest
 from pytest import approx
 
 import leibler as lb
+from leibler.core.memory import Budget
+from leibler.information.align import Aligned, align
+from leibler.information.projection import aligned_projection
+from leibler.information.terms import divergence_terms
 from tests import oracles
 from tests.generators import (
     KINDS,
@@ -57,6 +61,19 @@ def test_a_wide_network_matches_dense_algebra(sizes):
     rng, names = np.random.default_rng(0), [f"x{i}" for i in range(600)]
     p, q = (random_net(rng, sizes, names, density=0.006) for _ in range(2))
     assert lb.kl_divergence(p, q) == approx(oracles.kl(p, q), rel=1e-8)
+
+
+@pytest.mark.parametrize("route", ["sweep", "sparse"])
+def test_each_gaussian_route_matches_dense_algebra(route):
+    for seed in range(10):
+        p, q = random_pair("gaussian", seed)
+        aligned, budget = align(p, q, Budget())
+        whole = divergence_terms(p, Aligned.own(p), aligned, budget, route)
+        assert whole.sum() == approx(oracles.kl(p, q), rel=1e-9)
+        best, budget = aligned_projection(p, q.dag, budget)
+        parameters = divergence_terms(p, best, aligned, budget, route)
+        structure = oracles.kl(p, lb.project(p, q))
+        assert parameters.sum() == approx(oracles.kl(p, q) - structure, rel=1e-9)
 
 
 def chain(sd, weight=0.5):

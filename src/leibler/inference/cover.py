@@ -1,4 +1,9 @@
-"""Sharing work between questions: one plan for many of them, where that is the cheapest."""
+"""Sharing work between questions: one plan for many of them, where that is the cheapest.
+
+One plan for everything shares the most. But a question needs only its own ancestors, so half of
+the questions are often far easier than all of them. A group of questions is therefore halved for
+as long as that pays, or until its plan fits in memory.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Protocol, TypeVar
@@ -10,9 +15,12 @@ USE_SAMPLING = Remedy(
     "samples",
     wording="use estimate_marginals, estimate_entropy or estimate_kl, which sample instead",
 )
+"""What to do when exact work is too large."""
 
 
 class Costed(Protocol):
+    """A plan whose cost is known before it runs."""
+
     @property
     def overhead(self) -> float:
         """Nanoseconds, roughly, spent in the interpreter."""
@@ -26,40 +34,46 @@ class Costed(Protocol):
         """Bytes needed."""
 
 
-Plan = TypeVar("Plan", bound=Costed)
+_Plan = TypeVar("_Plan", bound=Costed)
 
 
 def cover(
     questions: Sequence[int],
-    plan: Callable[[Sequence[int]], Plan],
+    plan: Callable[[Sequence[int]], _Plan],
     budget: Budget,
     name: Callable[[int], str],
-) -> list[Plan]:
-    """Plans that answer all `questions` between them, which come with related ones next to each other.
+) -> list[_Plan]:
+    """Plans that answer all the questions between them.
 
-    One plan for everything shares the most. But a question needs only its own ancestors, so a half is
-    often far easier than the whole. A group is halved for as long as that pays, or until it fits in memory.
+    Args:
+        questions: Their numbers, with related ones next to each other.
+        plan: Makes one plan for some of them.
+        budget: A question is refused if a plan for it alone does not fit.
+        name: Words a question for that refusal.
     """
 
-    def cost(*plans: Plan) -> float:
-        return sum(each.overhead + each.work for each in plans)
-
-    def settle(group: Sequence[int], whole: Plan) -> list[Plan]:
+    def cheapest(group: Sequence[int], whole: _Plan) -> list[_Plan]:
+        """The plan `whole` for this group, or else plans for its parts."""
         if len(group) == 1:
             budget.require(whole.memory, f"an exact answer for {name(group[0])}", USE_SAMPLING)
             return [whole]
         if whole.work <= whole.overhead and budget.allows(whole.memory):
             return [whole]
         middle = len(group) // 2
-        halves = [(half, plan(half)) for half in (group[middle:], group[:middle])]
-        # Look past halves that gain nothing only if trying every question alone costs less than the work.
-        promising = (
-            cost(halves[0][1], halves[1][1]) < cost(whole)
-            or whole.work > len(group) * whole.overhead
-        )
-        if not promising and budget.allows(whole.memory):
+        later = plan(group[middle:])
+        earlier = plan(group[:middle])
+        halves_gain = _time(later, earlier) < _time(whole)
+        # Smaller parts may gain where halves do not, but planning them takes time too.
+        worth_searching = whole.work > len(group) * whole.overhead
+        if not (halves_gain or worth_searching) and budget.allows(whole.memory):
             return [whole]
-        parts = [part for half, planned in halves for part in settle(half, planned)]
-        return [whole] if cost(whole) <= cost(*parts) and budget.allows(whole.memory) else parts
+        parts = cheapest(group[middle:], later) + cheapest(group[:middle], earlier)
+        if _time(whole) <= _time(*parts) and budget.allows(whole.memory):
+            return [whole]
+        return parts
 
-    return settle(questions, plan(questions)) if questions else []
+    return cheapest(questions, plan(questions)) if questions else []
+
+
+def _time(*plans: Costed) -> float:
+    return sum(plan.overhead + plan.work for plan in plans)

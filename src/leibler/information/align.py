@@ -1,124 +1,211 @@
-"""Restating one network's nodes in another's indices and states."""
+"""Restating Q's nodes in P's positions and state codes, so that the two can be compared by node.
+
+Nodes are matched by name and states by label. A state that Q lacks gets probability zero, and the
+parameters of its children are undefined there. A closed form is rearranged. Any other conditional
+is wrapped in one that translates each row.
+"""
 
 import math
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from leibler.core.arrays import Floats
+from leibler.core.arrays import Bools, Floats, Ints, code_type
 from leibler.core.errors import InputError, listing
 from leibler.core.memory import Budget
 from leibler.core.states import State, match_states
 from leibler.graph.distance import require_same_nodes
 from leibler.network import Conditional, ConditionalTable, Family, Labelled, LinearGaussian, Network
+from leibler.network.evidence import Evidence
 from leibler.network.network import require_network
+
+_MOST_FAULTS = 8
+"""How many nodes that cannot be compared are named in a message."""
+
+ClosedForm = ConditionalTable | LinearGaussian
+_Codes = Mapping[int, Ints]
+"""For each node whose states differ, Q's code for each of P's states, or -1 if Q lacks it."""
 
 
 class Aligned(NamedTuple):
-    """Q's families in P's terms, in P's order of nodes."""
+    """A conditional for each of P's nodes, in P's positions and codes. See `Network`."""
 
-    conditionals: list[Conditional]
-    surplus: dict[int, Floats]
-    """For a node with states that P lacks, the probability that each row gives to those."""
+    conditionals: Sequence[Conditional]
+    tables: Mapping[int, ConditionalTable]
+    gaussians: Mapping[int, LinearGaussian]
+    surplus: Mapping[int, Floats]
+    """For a table that had states which P lacks, their probability: (discrete parents...)."""
+
+    @classmethod
+    def own(cls, net: Network) -> Self:
+        """A network's conditionals as they are."""
+        return cls(net.conditionals, net.tables, net.gaussians, {})
+
+    @classmethod
+    def of(cls, conditionals: Sequence[Conditional], surplus: Mapping[int, Floats]) -> Self:
+        """These conditionals, by position, each of which is its own closed form if it has one."""
+        tables = {each.node: each for each in conditionals if isinstance(each, ConditionalTable)}
+        gaussians = {each.node: each for each in conditionals if isinstance(each, LinearGaussian)}
+        return cls(conditionals, tables, gaussians, surplus)
 
 
 def align(p: Network, q: Network, budget: Budget) -> tuple[Aligned, Budget]:
-    """Match nodes by name and states by label. Also returns what the new tables leave of the budget.
-
-    A state that Q lacks gets probability zero, and the rows of its children are undefined there.
-    """
+    """Q in P's terms, and what the new tables leave of the budget."""
     require_network(p, "P")
     require_network(q, "Q")
     require_same_nodes(p.nodes, q.nodes, ("P", "Q"))
-    positions = _state_positions(p, q)
-    families = list(q.conditionals)
-    surplus: dict[int, Floats] = {}
-    if p.nodes != q.nodes:
-        index = [p.dag.index(name) for name in q.nodes].__getitem__
-        for each in q.conditionals:
-            family = Family.of(index(each.node), tuple(map(index, each.family.parents)), p.sizes)
-            families[family.node] = replace(each, family=family)
-    if not positions:
-        return Aligned(families, surplus), budget
-    sizes = [
-        _new_bytes(p, family)
-        for family in families
-        if not positions.keys().isdisjoint(family.scope)
-    ]
-    budget.require(sum(sizes) + 2 * max(sizes), "putting Q's states in P's order")
-    for node, family in enumerate(families):
-        for axis, parent in enumerate(family.discrete):
-            if parent in positions:
-                family = _with_parent_states(family, axis, positions[parent])
-        if node in positions:
-            kept = np.array(positions[node])
-            surplus[node] = np.delete(family.table, kept[kept >= 0], axis=-1).sum(-1)
-            family = replace(
-                family,
-                **{
-                    "mixing" if family.predictor else "probs": family.table[..., kept] * (kept >= 0)
-                },
-            )
-        families[node] = family
-    return Aligned(families, surplus), budget.less(sum(sizes), "putting Q's states in P's order")
+    codes = _state_codes(p, q)
+    if p.nodes == q.nodes and not codes:
+        return Aligned.own(q), budget
+    conditionals = _in_positions_of(p, q, codes)
+    if not codes:
+        return Aligned.of(conditionals, {}), budget
+    return _in_codes_of(p, conditionals, codes, budget)
 
 
-def _new_bytes(p: Network, family: Conditional) -> int:
-    if family.predictor:
-        return family.table.nbytes
-    return (
-        8
-        * math.prod(p.shape(family.scope))
-        * (1 if family.sd is None else 2 + len(family.continuous))
-    )
+def parameter_bytes(p: Network, family: Family) -> int:
+    """The size of a table or a linear Gaussian for this family of P's nodes."""
+    per_configuration = family.size or 2 + len(family.continuous)
+    return 8 * math.prod(p.shape(family.discrete)) * per_configuration
 
 
-def _state_positions(p: Network, q: Network) -> dict[int, list[int]]:
-    """Where the states differ, the position in Q of each of P's, or -1."""
-    positions, faults = {}, []
-    for index, (ours, theirs) in enumerate(
-        zip(p.members, map(q.__getitem__, p.nodes), strict=True)
-    ):
-        if bool(p.sizes[index]) != isinstance(theirs, Labelled):
-            faults.append(f"{ours.name!r} is {ours.kind} in P and {theirs.kind} in Q")
-        elif isinstance(ours, Labelled) and isinstance(theirs, Labelled):
-            if repr(ours.states) == repr(theirs.states):
+def _state_codes(p: Network, q: Network) -> _Codes:
+    """Match the states of each node, and refuse nodes that cannot be compared."""
+    codes = {}
+    faults = []
+    for node, ours in enumerate(p.members):
+        theirs = q[ours.name]
+        if isinstance(ours, Labelled) and isinstance(theirs, Labelled):
+            if repr(ours.states) == repr(theirs.states):  # Unlike ==, this tells True from 1.
                 continue
-            positions[index] = _pair_states(ours.states, theirs.states)
-            if max(positions[index]) < 0:
+            codes[node] = _mutual_matches(ours.states, theirs.states)
+            if codes[node].max() < 0:
                 faults.append(
-                    f"{ours.name!r} has the states {listing(ours.states)} in P and {listing(theirs.states)} in Q"
+                    f"{ours.name!r} has the states {listing(ours.states)} in P "
+                    f"and {listing(theirs.states)} in Q"
                 )
+        elif isinstance(ours, Labelled) or isinstance(theirs, Labelled):
+            faults.append(f"{ours.name!r} is {ours.kind} in P and {theirs.kind} in Q")
+    if len(faults) > _MOST_FAULTS:
+        faults[_MOST_FAULTS:] = [f"and {len(faults) - _MOST_FAULTS} more"]
     if faults:
-        more = f"; and {len(faults) - 8} more" if len(faults) > 8 else ""
-        raise InputError(f"P and Q cannot be compared: {'; '.join(faults[:8])}{more}")
-    return positions
+        raise InputError(f"P and Q cannot be compared: {'; '.join(faults)}")
+    return codes
 
 
-def _pair_states(ours: tuple[State, ...], theirs: tuple[State, ...]) -> list[int]:
+def _mutual_matches(ours: tuple[State, ...], theirs: tuple[State, ...]) -> Ints:
     """Only mutual matches count, so that "1" and "01" cannot both claim one state."""
+    there = match_states(ours, theirs)
     back = match_states(theirs, ours)
-    return [j if j >= 0 and back[j] == i else -1 for i, j in enumerate(match_states(ours, theirs))]
+    mutual = [j if j >= 0 and back[j] == i else -1 for i, j in enumerate(there)]
+    return np.array(mutual, code_type(len(theirs)))
 
 
-def _with_parent_states(family: Conditional, axis: int, positions: list[int]) -> Conditional:
-    if family.predictor:
-        inputs = zip(family.family.parents, family.codes, strict=True)
-        codes = (
-            code[positions] if code is not None and node == family.discrete[axis] else code
-            for node, code in inputs
-        )
-        return replace(family, codes=tuple(codes))
-    table = family.table.take(positions, axis)
-    undefined = np.zeros(table.shape[:-1], bool)
-    np.moveaxis(undefined, axis, 0)[np.less(positions, 0)] = True
-    if family.undefined is not None:
-        undefined |= family.undefined.take(positions, axis)
-    sd = None if family.sd is None else np.where(undefined, 1.0, family.sd.take(positions, axis))
-    if sd is None:
-        table[undefined] = 1 / table.shape[-1]
-    marks = undefined if undefined.any() else None
-    if sd is None:
-        return ConditionalTable(family.family, table, undefined=marks)
-    return LinearGaussian(family.family, table, sd, undefined=marks)
+def _in_positions_of(p: Network, q: Network, codes: _Codes) -> list[Conditional]:
+    """Q's conditionals with P's positions. Those in closed form still have Q's codes."""
+    position_in_p = p.dag.indices(q.nodes).__getitem__
+    moved: dict[int, Conditional] = {}
+    for original in q.conditionals:
+        parents = tuple(map(position_in_p, original.family.parents))
+        family = Family.of(position_in_p(original.node), parents, p.sizes)
+        form = q.tables.get(original.node) or q.gaussians.get(original.node)
+        if form is None:
+            moved[family.node] = _Translated.of(original, family, codes)
+        else:
+            moved[family.node] = replace(form, family=family)
+    return [moved[node] for node in range(len(p))]
+
+
+def _in_codes_of(
+    p: Network, conditionals: list[Conditional], codes: _Codes, budget: Budget
+) -> tuple[Aligned, Budget]:
+    """Rearrange the closed forms that involve a node whose states differ."""
+    forms = [each for each in conditionals if isinstance(each, ClosedForm)]
+    forms = [form for form in forms if not codes.keys().isdisjoint(form.scope)]
+    sizes = [parameter_bytes(p, form.family) for form in forms]
+    work = "putting Q's states in P's order"
+    budget.require(sum(sizes) + 2 * max(sizes, default=0), work)
+    surplus = {}
+    for form in forms:
+        restated = _with_parent_codes(form, codes)
+        if isinstance(restated, ConditionalTable) and form.node in codes:
+            own_codes = codes[form.node]
+            shared = own_codes >= 0
+            if np.count_nonzero(shared) < restated.probs.shape[-1]:
+                surplus[form.node] = np.delete(restated.probs, own_codes[shared], -1).sum(-1)
+            restated = replace(restated, probs=restated.probs[..., own_codes] * shared)
+        conditionals[form.node] = restated
+    return Aligned.of(conditionals, surplus), budget.less(sum(sizes), work)
+
+
+def _with_parent_codes(form: ClosedForm, codes: _Codes) -> ClosedForm:
+    """A closed form whose leading axes follow P's states of its parents."""
+    if codes.keys().isdisjoint(form.discrete):
+        return form
+    family = form.family
+    if isinstance(form, ConditionalTable):
+        probs = _rearranged(form.probs, family, codes)
+        undefined = _undefined(form, probs.shape[:-1], codes)
+        if undefined is not None:
+            probs[undefined] = 1 / probs.shape[-1]
+        return ConditionalTable(family, probs, undefined=undefined)
+    sd = _rearranged(form.sd, family, codes)
+    undefined = _undefined(form, sd.shape, codes)
+    if undefined is not None:
+        sd[undefined] = 1
+    coefficients = _rearranged(form.coefficients, family, codes)
+    return LinearGaussian(family, coefficients, sd, undefined=undefined)
+
+
+def _rearranged(array: NDArray[Any], family: Family, codes: _Codes) -> NDArray[Any]:
+    """An array over the discrete parents, in P's states. A state that Q lacks copies its last."""
+    for axis, parent in enumerate(family.discrete):
+        if parent in codes:
+            array = array.take(codes[parent], axis)
+    return array
+
+
+def _undefined(form: ClosedForm, shape: tuple[int, ...], codes: _Codes) -> Bools | None:
+    """In P's states, the configurations that Q leaves undefined or lacks a state of, if any."""
+    undefined = np.zeros(shape, bool)
+    if form.undefined is not None:
+        undefined |= _rearranged(form.undefined, form.family, codes)
+    for axis, parent in enumerate(form.discrete):
+        if parent in codes:
+            np.moveaxis(undefined, axis, 0)[codes[parent] < 0] = True
+    return undefined if undefined.any() else None
+
+
+@dataclass(frozen=True, eq=False)
+class _Translated(Conditional):
+    """One of Q's conditionals, of any kind, that takes rows in P's positions and codes."""
+
+    original: Conditional
+    codes: _Codes
+
+    @classmethod
+    def of(cls, original: Conditional, family: Family, codes: _Codes) -> Self:
+        undefined = original.undefined
+        if undefined is not None:
+            undefined = _rearranged(undefined, family, codes)
+        return cls(family, original, codes, undefined=undefined)
+
+    def log_prob(self, rows: Evidence) -> Floats:
+        in_p = (*self.family.parents, self.node)
+        in_q = (*self.original.family.parents, self.original.node)
+        columns = {}
+        impossible = np.zeros(rows.count, bool)
+        for ours, theirs in zip(in_p, in_q, strict=True):
+            column = rows.known[ours]
+            if ours in self.codes:
+                column = self.codes[ours][column]
+                impossible |= column < 0
+                column = np.maximum(column, 0)  # Any valid code, since the result is discarded.
+            columns[theirs] = column
+        return np.where(impossible, -np.inf, self.original.log_prob(Evidence(rows.count, columns)))
+
+    def sample(self, rows: Evidence, rng: np.random.Generator) -> NoReturn:
+        raise NotImplementedError("Q may draw states that P has no code for")

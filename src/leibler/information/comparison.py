@@ -1,24 +1,40 @@
-"""Where a divergence comes from."""
+"""Where a divergence comes from.
+
+If B is the projection of P on Q's graph, KL(P || Q) is KL(P || B), the cost of the graph, plus the
+mean of log B - log Q under P, the cost of the parameters. B and Q have the same parents, so the
+second is a sum over the nodes of terms that are never negative.
+"""
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from leibler.core.arrays import Floats, union
+from leibler.core.arrays import Floats, Scope, union
 from leibler.core.memory import Budget
 from leibler.core.states import State
 from leibler.graph.dag import Arc
 from leibler.graph.distance import shd
 from leibler.inference.discrete.marginals import reached_undefined, require_defined
 from leibler.information.align import Aligned, align
-from leibler.information.measures import divergence, nats_per_unit, require_classical, support_terms
-from leibler.information.projection import projected_families, projections
+from leibler.information.measures import (
+    compare_supports,
+    divergence,
+    nats_per_unit,
+    require_measurable,
+)
+from leibler.information.projection import aligned_projection, checked_family, projections
 from leibler.information.support import Fault
 from leibler.information.terms import divergence_terms
-from leibler.network import Conditional, Network
+from leibler.network import Family, Network
+
+_UNITS = {2: "bits", math.e: "nats"}
+"""The name of the unit for each base of the logarithm."""
+_MOST_CAUSES = 5
+"""How many causes of an infinite divergence a summary gives."""
 
 
 class Cause(NamedTuple):
@@ -30,7 +46,7 @@ class Cause(NamedTuple):
 
     def __str__(self) -> str:
         states = ", ".join(f"{name}={state!r}" for name, state in self.configuration.items())
-        return f"node {self.node!r}{f' at {states}' if states else ''}"
+        return f"node {self.node!r} at {states}" if states else f"node {self.node!r}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,10 +61,12 @@ class Comparison:
     shd: int
     """The structural Hamming distance between the equivalence classes."""
     nodes: pd.DataFrame
-    """By node, worst first. `parameters` sums to the total. `missing_information` is what the node's missing
-    parents would tell about it beyond its parents in Q; these do not sum to `structure`."""
+    """By node, worst first. `parameters` sums to the total. `missing_information` is what the
+    node's missing parents would tell about it beyond its parents in Q; these do not sum to
+    `structure`."""
     arcs: pd.DataFrame
-    """Each arc that differs: `parent`, `child`, `difference`, and for a missing one its own `information`."""
+    """Each arc that differs: `parent`, `child`, `difference`, and for a missing one its own
+    `information`."""
     missing: tuple[Arc, ...]
     """P's arcs between nodes that Q does not join."""
     extra: tuple[Arc, ...]
@@ -64,9 +82,11 @@ class Comparison:
         lines = [
             f"KL(P || Q) = {self.kl:.6g} {self.unit}",
             f"Of that, structure {self.structure:.6g} and parameters {self.parameters:.6g}",
-            f"SHD {self.shd}: {len(self.missing)} missing, {len(self.extra)} extra, {len(self.reversed)} reversed",
-            *(f"P has mass where Q has none: {cause}" for cause in self.infinite_at[:5]),
+            f"SHD {self.shd}: {len(self.missing)} missing, {len(self.extra)} extra, "
+            f"{len(self.reversed)} reversed",
         ]
+        for cause in self.infinite_at[:_MOST_CAUSES]:
+            lines.append(f"P has mass where Q has none: {cause}")
         return "\n".join(lines)
 
     def __repr__(self) -> str:
@@ -76,97 +96,132 @@ class Comparison:
 def compare(
     p: Network, q: Network, *, base: float = math.e, memory_limit: float | None = None
 ) -> Comparison:
-    """Split KL(P || Q) between Q's graph and its parameters, and say where to look. See `kl_divergence`."""
+    """Split KL(P || Q) between Q's graph and its parameters, and say where to look.
+
+    Args:
+        p: The reference network.
+        q: A network on the same nodes, as for `kl_divergence`.
+        base: The base of the logarithm. The default gives nats, and 2 gives bits.
+        memory_limit: Bytes; by default half of what is available.
+
+    Returns:
+        The two costs, with tables of the nodes and of the arcs that differ.
+
+    Example:
+        >>> import leibler as lb
+        >>> p = lb.Network([lb.Gaussian("x"), lb.Gaussian("y", ["x"], weights=[1])])
+        >>> q = lb.Network([lb.Gaussian("x", intercept=1), lb.Gaussian("y", sd=2**0.5)])
+        >>> found = lb.compare(p, q)
+        >>> round(found.structure, 4), round(found.parameters, 4), found.missing
+        (0.3466, 0.5, (('x', 'y'),))
+    """
     unit = nats_per_unit(base)
     aligned, budget = align(p, q, Budget(memory_limit))
-    require_classical("estimate_kl", p, q)
+    require_measurable("estimate_kl", p, q)
     require_defined(p, p.conditionals, budget)
-    structure, parameters = _split(p, q, aligned, budget)
+    structure, parameters = _costs(p, q, aligned, budget)
     structure /= unit
     parameters /= unit
     kl = structure + math.fsum(parameters)
     faults: list[Fault] = []
-    if kl == math.inf:  # Exact relations can make both parts infinite where the whole is not.
+    if kl == math.inf:  # An sd of 0 can make both parts infinite where the whole is not.
         kl = divergence(p, aligned, budget) / unit
-        faults = support_terms(p, p.conditionals, aligned, budget)[1]
-
-    ours, theirs = set(p.dag.arcs), set(q.dag.arcs)
-    missing = tuple(arc for arc in p.dag.arcs if arc not in theirs and arc[::-1] not in theirs)
-    extra = tuple(arc for arc in q.dag.arcs if arc not in ours and arc[::-1] not in ours)
-    turned = tuple(arc for arc in p.dag.arcs if arc[::-1] in theirs)
-    by_node, by_arc = (values / unit for values in _missing_information(p, q, missing, budget))
-    differences = {"missing": missing, "extra": extra, "reversed": turned}
-    arcs = pd.DataFrame(
-        [(*arc, kind) for kind, group in differences.items() for arc in group],
-        columns=["parent", "child", "difference"],
-    )
-    arcs["information"] = pd.Series(by_arc)
-    nodes = pd.DataFrame(
-        {"parameters": parameters, "missing_information": by_node}, pd.Index(p.nodes, name="node")
-    )
-    for kind, group in differences.items():
-        parents: dict[str, list[str]] = {name: [] for name in p.nodes}
-        for parent, child in group:
-            parents[child].append(parent)
-        nodes[f"{kind}_parents"] = [", ".join(names) for names in parents.values()]
+        _, faults = compare_supports(p, Aligned.own(p), aligned, budget)
+    differences = _arc_differences(p, q)
+    by_node, by_arc = _missing_information(p, q, differences["missing"], budget)
     return Comparison(
-        kl,
-        structure,
-        math.fsum(parameters),
-        shd(p, q),
-        nodes.iloc[np.argsort(-(parameters + by_node), kind="stable")],
-        arcs.sort_values("information", ascending=False, kind="stable", ignore_index=True),
-        missing,
-        extra,
-        turned,
-        tuple(_cause(p, fault) for fault in faults),
-        {2: "bits", math.e: "nats"}.get(base, f"units of base {base}"),
+        kl=kl,
+        structure=structure,
+        parameters=math.fsum(parameters),
+        shd=shd(p, q),
+        nodes=_node_table(p, parameters, by_node / unit, differences),
+        arcs=_arc_table(differences, by_arc / unit),
+        missing=differences["missing"],
+        extra=differences["extra"],
+        reversed=differences["reversed"],
+        infinite_at=tuple(_cause(p, fault) for fault in faults),
+        unit=_UNITS.get(base, f"units of base {base}"),
     )
 
 
-def _split(p: Network, q: Network, aligned: Aligned, budget: Budget) -> tuple[float, Floats]:
+def _costs(p: Network, q: Network, aligned: Aligned, budget: Budget) -> tuple[float, Floats]:
     """In nats: the cost of Q's graph, and that of each node's parameters."""
-    best, budget = projected_families(p, q.dag, budget)
-    parameters = _parameter_costs(p, best, aligned, budget)
-    return divergence(p, Aligned(best, {}), budget), parameters
-
-
-def _parameter_costs(p: Network, best: list[Conditional], q: Aligned, budget: Budget) -> Floats:
-    faults = support_terms(p, best, q, budget)[1]
-    costs = np.maximum(divergence_terms(p, best, q, budget), 0.0)
+    best, budget = aligned_projection(p, q.dag, budget)
+    _, faults = compare_supports(p, best, aligned, budget)
+    parameters = np.maximum(divergence_terms(p, best, aligned, budget), 0.0)
     if faults:
-        costs[[fault.node for fault in faults]] = np.inf
-        costs[[family.node for family, _ in reached_undefined(p, q.conditionals, budget)]] = np.inf
-    return costs
+        undefined = reached_undefined(p, aligned.conditionals, budget)
+        parameters[[fault.node for fault in faults]] = np.inf
+        parameters[[conditional.node for conditional, _ in undefined]] = np.inf
+    return divergence(p, best, budget), parameters
+
+
+def _arc_differences(p: Network, q: Network) -> dict[str, tuple[Arc, ...]]:
+    """The arcs that are missing, extra and reversed in Q."""
+    in_p = set(p.dag.arcs)
+    in_q = set(q.dag.arcs)
+    return {
+        "missing": tuple(arc for arc in p.dag.arcs if arc not in in_q and arc[::-1] not in in_q),
+        "extra": tuple(arc for arc in q.dag.arcs if arc not in in_p and arc[::-1] not in in_p),
+        "reversed": tuple(arc for arc in p.dag.arcs if arc[::-1] in in_q),
+    }
 
 
 def _missing_information(
     p: Network, q: Network, missing: tuple[Arc, ...], budget: Budget
 ) -> tuple[Floats, Floats]:
-    """The fall in each node's entropy from adding all its missing parents, and from adding each alone."""
-    singly = [(child, (parent,)) for parent, child in map(p.dag.arc_indices, missing)]
-    together: dict[int, tuple[int, ...]] = {}
-    for child, parent in singly:
-        together[child] = together.get(child, ()) + parent
-    additions = list(
-        dict.fromkeys([*((child, ()) for child in together), *together.items(), *singly])
-    )
-    wanted = [
-        (child, union(p.dag.indices(q.dag.parents(p.nodes[child])), more))
-        for child, more in additions
-    ]
-    entropy = {additions[place]: each.entropy for place, each in projections(p, wanted, budget)}
+    """The fall in entropy from adding parents to Q: all of a node's that are missing, and each."""
+    arcs = list(map(p.dag.arc_indices, missing))
+    missing_parents: dict[int, Scope] = defaultdict(tuple)
+    for parent, child in arcs:
+        missing_parents[child] += (parent,)
 
-    def gain(child: int, more: tuple[int, ...]) -> float:
-        before, after = entropy.get((child, ()), 0.0), entropy.get((child, more), 0.0)
-        return before - after if before > after else 0.0
+    def family(child: int, added: Scope) -> Family:
+        in_q = p.dag.indices(q.dag.parents(p.nodes[child]))
+        return checked_family(p, child, union(in_q, added))
 
-    by_node = [gain(node, together.get(node, ())) for node in range(len(p))]
-    return np.array(by_node), np.array([gain(*addition) for addition in singly])
+    as_in_q = {child: family(child, ()) for child in missing_parents}
+    with_all = [family(child, added) for child, added in missing_parents.items()]
+    with_each = [family(child, (parent,)) for parent, child in arcs]
+    distinct = list(dict.fromkeys([*as_in_q.values(), *with_all, *with_each]))
+    entropy = {each: projected.entropy for each, projected in projections(p, distinct, budget)}
+
+    def gain(larger: Family) -> float:
+        before = entropy[as_in_q[larger.node]]
+        after = entropy[larger]
+        return before - after if before > after else 0.0  # Both may be -inf.
+
+    by_node = np.zeros(len(p))
+    by_node[list(missing_parents)] = list(map(gain, with_all))
+    return by_node, np.array(list(map(gain, with_each)))
+
+
+def _node_table(
+    p: Network, parameters: Floats, information: Floats, differences: dict[str, tuple[Arc, ...]]
+) -> pd.DataFrame:
+    """See `Comparison.nodes`."""
+    columns = {"parameters": parameters, "missing_information": information}
+    table = pd.DataFrame(columns, pd.Index(p.nodes, name="node"))
+    for difference, arcs in differences.items():
+        parents: dict[str, list[str]] = {name: [] for name in p.nodes}
+        for parent, child in arcs:
+            parents[child].append(parent)
+        table[f"{difference}_parents"] = [", ".join(names) for names in parents.values()]
+    return table.iloc[np.argsort(-(parameters + information), kind="stable")]
+
+
+def _arc_table(differences: dict[str, tuple[Arc, ...]], information: Floats) -> pd.DataFrame:
+    """See `Comparison.arcs`. `information` is that of the missing arcs, which come first."""
+    rows = [(*arc, difference) for difference, arcs in differences.items() for arc in arcs]
+    table = pd.DataFrame(rows, columns=["parent", "child", "difference"])
+    table["information"] = pd.Series(information)
+    return table.sort_values("information", ascending=False, kind="stable", ignore_index=True)
 
 
 def _cause(p: Network, fault: Fault) -> Cause:
-    pairs = zip(p.dag.names(fault.scope), fault.position, strict=True)
-    return Cause(
-        p.nodes[fault.node], {name: (p.states[name] or ())[state] for name, state in pairs}
-    )
+    """A fault in the user's names and labels."""
+    configuration = {}
+    for name, code in zip(p.dag.names(fault.scope), fault.position, strict=True):
+        states = p.states[name] or ()
+        configuration[name] = states[code]
+    return Cause(p.nodes[fault.node], configuration)

@@ -1,4 +1,4 @@
-"""Entropy and divergence by sampling, for networks too large for exact work."""
+"""Entropy and divergence by Monte Carlo, for networks too large or too general for exact work."""
 
 import math
 from collections.abc import Callable
@@ -20,7 +20,24 @@ from leibler.queries.results import Estimate
 def estimate_entropy(
     p: Network, *, samples: int = 100_000, seed: Seed = None, base: float = math.e
 ) -> Estimate:
-    """The entropy as the mean of -log P over samples, with its standard error."""
+    """The entropy as the mean of -log P over samples, with its standard error.
+
+    Args:
+        p: The network. Its nodes may be of any kind.
+        samples: The number of rows to draw.
+        seed: A seed or a NumPy generator.
+        base: The base of the logarithm. The default gives nats, and 2 gives bits.
+
+    Returns:
+        The `value` and its `stderr`.
+
+    Example:
+        >>> import leibler as lb
+        >>> p = lb.read_network("examples/river.json")
+        >>> value, stderr = lb.estimate_entropy(p, seed=0)
+        >>> abs(value - lb.entropy(p)) < 4 * stderr
+        True
+    """
     require_network(p)
     return _average(p, lambda drawn: -log_densities(p, p.conditionals, drawn), samples, seed, base)
 
@@ -30,32 +47,54 @@ def estimate_kl(
 ) -> Estimate:
     """KL(P || Q) as the mean of log P - log Q over samples from P, with its standard error.
 
-    It is `inf` if a sample is impossible in Q. A zero of Q that no sample meets goes unnoticed.
+    Args:
+        p: The reference network. The nodes of both may be of any kind.
+        q: A network on the same nodes.
+        samples: The number of rows to draw.
+        seed: A seed or a NumPy generator.
+        base: The base of the logarithm. The default gives nats, and 2 gives bits.
+
+    Returns:
+        The `value` and its `stderr`. The value is `inf` if a sample is impossible in Q. A zero of Q
+        that no sample meets goes unnoticed.
+
+    Example:
+        >>> import leibler as lb
+        >>> p = lb.read_network("examples/river.json")
+        >>> q = lb.read_network("examples/river-simple.json")
+        >>> value, stderr = lb.estimate_kl(p, q, seed=0)
+        >>> abs(value - lb.kl_divergence(p, q)) < 4 * stderr
+        True
     """
-    families = align(p, q, Budget())[0].conditionals
+    aligned, _ = align(p, q, Budget())
 
     def log_ratios(drawn: Evidence) -> Floats:
-        theirs = log_densities(p, families, drawn)
-        if theirs.min() > -np.inf:
-            require_drawn_defined(p, families, drawn, "Q")
-        return log_densities(p, p.conditionals, drawn) - theirs
+        log_q = log_densities(p, aligned.conditionals, drawn)
+        if log_q.min() > -np.inf:  # An infinite answer does not depend on what is undefined.
+            require_drawn_defined(p, aligned.conditionals, drawn, "Q")
+        return log_densities(p, p.conditionals, drawn) - log_q
 
-    value, stderr = _average(p, log_ratios, samples, seed, base)
-    return Estimate(max(value, 0.0), stderr)
+    estimate = _average(p, log_ratios, samples, seed, base)
+    return Estimate(max(estimate.value, 0.0), estimate.stderr)
 
 
 def _average(
-    p: Network, score: Callable[[Evidence], Floats], samples: int, seed: Seed, base: float
+    p: Network, function: Callable[[Evidence], Floats], samples: int, seed: Seed, base: float
 ) -> Estimate:
-    unit, rng, summaries = nats_per_unit(base), generator(seed), []
-    for count in blocks(p, whole_number(samples, "samples", 2)):
+    """The mean of a function, which is in nats, over rows drawn from P a block at a time."""
+    unit = nats_per_unit(base)
+    rng = generator(seed)
+    counts = list(blocks(p, whole_number(samples, "samples", 2)))
+    means = np.empty(len(counts))
+    variances = np.empty(len(counts))
+    for block, count in enumerate(counts):
         drawn = forward(p, range(len(p)), count, rng, Evidence())
         require_drawn_defined(p, p.conditionals, drawn)
-        values = score(drawn)
+        values = function(drawn)
         if values.max() == np.inf:
             return Estimate(math.inf, 0.0)
-        summaries.append((count, values.mean(), values.var()))
-    counts, means, variances = np.array(summaries).T
+        means[block] = values.mean()
+        variances[block] = values.var()
     mean = np.average(means, weights=counts)
     variance = np.average(variances + (means - mean) ** 2, weights=counts)
     return Estimate(float(mean) / unit, math.sqrt(variance / (samples - 1)) / unit)

@@ -1,4 +1,8 @@
-"""The closest network to P on another graph."""
+"""The closest network to P on another graph: the M-projection (Koller and Friedman 2009, 8.5.2).
+
+It matches moments. A discrete node takes P's conditional probabilities given its new parents, and
+a continuous one takes P's least-squares regression on them.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -9,7 +13,7 @@ import numpy as np
 from leibler.core.arrays import Floats, Scope, expand, log
 from leibler.core.errors import InputError
 from leibler.core.memory import Budget
-from leibler.core.moments import Moments, mixture, regress
+from leibler.core.moments import Moments
 from leibler.graph import Dag
 from leibler.graph.distance import HasDag, as_dag, require_same_nodes
 from leibler.inference.discrete.contraction import log_sum
@@ -20,169 +24,190 @@ from leibler.inference.discrete.marginals import (
     require_defined,
 )
 from leibler.inference.gaussian.schedule import MixedScope
-from leibler.inference.gaussian.sweep import prior_moments
+from leibler.inference.gaussian.sweep import moment_bytes, prior_moments
 from leibler.inference.masses import relative_to
-from leibler.information.measures import require_classical
-from leibler.information.terms import sum_in_parts
-from leibler.network import Conditional, ConditionalTable, Family, LinearGaussian, Network
+from leibler.inference.sums import sum_in_parts
+from leibler.information.align import Aligned, ClosedForm, parameter_bytes
+from leibler.information.measures import require_measurable
+from leibler.network import ConditionalTable, Family, LinearGaussian, Network
 from leibler.network.network import require_network
 
 _LEAST_LOG = math.log(np.finfo(float).smallest_subnormal)
+"""The logarithm of the least probability that a float can hold."""
 
 
 class Projected(NamedTuple):
-    family: Conditional
+    """P's distribution of a node given some others."""
+
+    conditional: ClosedForm
     entropy: float
-    """Of the node given these parents, up to a constant; for a Gaussian node, of its regression."""
+    """Of the node given those, up to a constant; for a Gaussian node, of its regression."""
 
 
 def project(p: Network, dag: Dag | HasDag | str, *, memory_limit: float | None = None) -> Network:
     """The network on `dag` that has P's conditionals, by least squares for continuous nodes.
 
-    No network on that graph is closer to P. A configuration of parents that P never reaches gets the
-    parameters of all configurations pooled.
+    A configuration of parents that P never reaches gets the parameters of all configurations
+    pooled.
+
+    Args:
+        p: The network.
+        dag: A graph on the same nodes, a network that has one, or a model string.
+        memory_limit: Bytes; by default half of what is available.
+
+    Returns:
+        The Q on that graph with the least KL(P || Q).
+
+    Example:
+        >>> import leibler as lb
+        >>> p = lb.Network([lb.Gaussian("x", sd=3), lb.Gaussian("y", ["x"], weights=[1], sd=4)])
+        >>> round(float(lb.project(p, "[x][y]")["y"].sd), 6)
+        5.0
     """
     require_network(p)
-    graph, budget = as_dag(dag), Budget(memory_limit)
+    graph = as_dag(dag)
+    budget = Budget(memory_limit)
     require_same_nodes(p.nodes, graph.nodes, ("the network", "the graph"))
-    require_classical("fit on a sample", p)
+    require_measurable("fit on a sample", p)
     require_defined(p, p.conditionals, budget)
-    parents = [p.dag.indices(graph.parents(name)) for name in p.nodes]
-    sizes = [_table_bytes(p, node, scope) for node, scope in enumerate(parents)]
-    # The network copies each family as it comes, and a Gaussian one twice.
-    held = sum(
-        size if discrete else 2 * size for size, discrete in zip(sizes, p.sizes, strict=True)
-    )
-    families = _projected(p, parents, budget.less(held, "the projected network"))
-    return Network.from_conditionals(families, p.states, graph)
+    families = _families_on(p, graph)
+    # The network copies each table as it comes, and each regression twice.
+    held = sum(parameter_bytes(p, family) * (1 if family.size else 2) for family in families)
+    conditionals = _conditionals(p, families, budget.less(held, "the projected network"))
+    return Network.from_conditionals(conditionals, p.states, graph)
 
 
-def projected_families(p: Network, graph: Dag, budget: Budget) -> tuple[list[Conditional], Budget]:
-    """The families of `project`, and what those that are not P's own leave of the budget."""
-    parents = [p.dag.indices(graph.parents(name)) for name in p.nodes]
-    held = sum(
-        _table_bytes(p, node, scope)
-        for node, scope in enumerate(parents)
-        if not _is_own(p, node, scope)
-    )
+def aligned_projection(p: Network, graph: Dag, budget: Budget) -> tuple[Aligned, Budget]:
+    """The conditionals of `project`, and what those that are not P's own leave of the budget."""
+    families = _families_on(p, graph)
+    held = sum(parameter_bytes(p, family) for family in families if not _is_own(p, family))
     budget = budget.less(held, "the best network on Q's graph")
-    return sorted(_projected(p, parents, budget), key=lambda family: family.node), budget
+    conditionals = sorted(_conditionals(p, families, budget), key=lambda each: each.node)
+    return Aligned.of(conditionals, {}), budget
 
 
-def _projected(p: Network, parents: list[Scope], budget: Budget) -> Iterator[Conditional]:
-    wanted = []
-    for node, scope in enumerate(parents):
-        if _is_own(p, node, scope):
-            yield _reordered(p.conditionals[node], _split(p, node, scope))
-        else:
-            wanted.append((node, scope))
-    for _, conditional in projections(p, wanted, budget):
-        yield conditional.family
+def _families_on(p: Network, graph: Dag) -> list[Family]:
+    return [
+        checked_family(p, node, p.dag.indices(graph.parents(name)))
+        for node, name in enumerate(p.nodes)
+    ]
 
 
-def _split(p: Network, node: int, parents: Scope) -> Family:
-    continuous = tuple(parent for parent in parents if not p.sizes[parent])
-    if continuous and p.sizes[node]:
+def checked_family(p: Network, node: int, parents: Scope) -> Family:
+    """A family of P's nodes. One that has no closed form is refused."""
+    family = Family.of(node, parents, p.sizes)
+    if family.size and family.continuous:
         raise InputError(
-            f"the discrete node {p.nodes[node]!r} cannot take the continuous parent {p.nodes[continuous[0]]!r}"
+            f"the discrete node {p.nodes[node]!r} cannot take the continuous parent "
+            f"{p.nodes[family.continuous[0]]!r}"
         )
-    return Family.of(node, parents, p.sizes)
+    return family
 
 
-def _table_bytes(p: Network, node: int, parents: Scope) -> int:
-    shape = _split(p, node, parents)
-    return 8 * math.prod(p.shape(shape.discrete)) * (p.sizes[node] or 2 + len(shape.continuous))
+def _conditionals(p: Network, families: list[Family], budget: Budget) -> Iterator[ClosedForm]:
+    """P's conditional for each family, in any order."""
+    new_families = []
+    for family in families:
+        if _is_own(p, family):
+            yield _with_parents_reordered(p, family)
+        else:
+            new_families.append(family)
+    for _, projected in projections(p, new_families, budget):
+        yield projected.conditional
+
+
+def _is_own(p: Network, family: Family) -> bool:
+    """Whether P's own parameters serve, which keeps them to the last digit."""
+    own = p.conditionals[family.node]
+    return own.undefined is None and set(family.parents) == set(own.family.parents)
+
+
+def _with_parents_reordered(p: Network, family: Family) -> ClosedForm:
+    if family.size:
+        table = p.tables[family.node]
+        return ConditionalTable(family, expand(table.probs, table.discrete, family.discrete))
+    own = p.gaussians[family.node]
+    coefficients = expand(own.coefficients, own.discrete, family.discrete)
+    if own.continuous != family.continuous:
+        columns = [0, *(1 + own.continuous.index(parent) for parent in family.continuous)]
+        coefficients = coefficients[..., columns]
+    return LinearGaussian(family, coefficients, expand(own.sd, own.discrete, family.discrete))
 
 
 def projections(
-    p: Network, wanted: Sequence[tuple[int, Scope]], budget: Budget
-) -> Iterator[tuple[int, Projected]]:
-    """P's distribution of each node given some others, with its place in `wanted`, in any order."""
-    shapes = dict(enumerate(_split(p, node, parents) for node, parents in wanted))
-    largest = max((_table_bytes(p, *each) for each in wanted), default=0)
+    p: Network, families: Sequence[Family], budget: Budget
+) -> Iterator[tuple[Family, Projected]]:
+    """P's distribution of each family's node given its parents. They come in any order."""
+    largest = max((parameter_bytes(p, family) for family in families), default=0)
     budget = budget.less(2 * largest, "the largest conditional table")
-    risky = bool(wanted) and may_underflow(p)
-    tiny = {}
-    for place, weight, moments in _joints(p, shapes, budget, logs=False):
+    risky = bool(families) and may_underflow(p)
+    underflowed = []
+    for family, weight, moments in _joints(p, families, budget, logs=False):
         if risky and weight.min() < SAFE_PROBABILITY:
-            tiny[place] = shapes[place]
+            underflowed.append(family)
         else:
-            yield place, _conditional(shapes[place], log(weight), moments)
-    for place, logs, moments in _joints(p, tiny, budget, logs=True):
-        yield place, _conditional(shapes[place], logs, moments)
+            yield family, _conditioned(family, log(weight), moments)
+    for family, log_weight, moments in _joints(p, underflowed, budget, logs=True):
+        yield family, _conditioned(family, log_weight, moments)
 
 
 def _joints(
-    p: Network, shapes: dict[int, Family], budget: Budget, logs: bool
-) -> Iterator[tuple[int, Floats, Moments | None]]:
-    """For each family: its place, the probabilities of its discrete nodes, and the others' moments."""
-    scopes = {
-        place: (*shape.discrete, shape.node)
-        for place, shape in shapes.items()
-        if p.sizes[shape.node]
-    }
-    for place, table in zip(
-        scopes, marginal_tables(p, list(scopes.values()), budget, logs), strict=True
-    ):
-        yield place, table, None
+    p: Network, families: Sequence[Family], budget: Budget, logs: bool
+) -> Iterator[tuple[Family, Floats, Moments | None]]:
+    """Each family, the probabilities of its discrete members, and the moments of any others."""
+    discrete = [family for family in families if family.size]
+    tables = marginal_tables(p, [family.scope for family in discrete], budget, logs)
+    for family, table in zip(discrete, tables, strict=True):
+        yield family, table, None
 
-    def moment_bytes(place: int) -> int:
-        return (
-            8
-            * math.prod(p.shape(shapes[place].discrete))
-            * (2 + len(shapes[place].continuous)) ** 2
-        )
+    def size(family: Family) -> int:
+        return moment_bytes(p.structure, _members(family))
 
-    for batch in budget.batches([place for place in shapes if place not in scopes], moment_bytes):
-        probes = [
-            MixedScope(shapes[i].discrete, (*shapes[i].continuous, shapes[i].node)) for i in batch
-        ]
-        rest = budget.less(2 * max(map(moment_bytes, batch)), "the largest regression")
-        for place, moments in zip(batch, prior_moments(p, probes, rest, logs), strict=True):
-            yield place, moments.weight, moments
+    continuous = [family for family in families if not family.size]
+    for batch in budget.batches(continuous, size):
+        rest = budget.less(2 * max(map(size, batch)), "the largest regression")
+        scopes = list(map(_members, batch))
+        for family, moments in zip(batch, prior_moments(p, scopes, rest, logs), strict=True):
+            yield family, moments.weight, moments
 
 
-def _conditional(shape: Family, logs: Floats, moments: Moments | None) -> Projected:
-    return _from_table(shape, logs) if moments is None else _from_moments(shape, logs, moments)
+def _members(family: Family) -> MixedScope:
+    return MixedScope(family.discrete, family.continuous_scope)
 
 
-def _from_table(shape: Family, logs: Floats) -> Projected:
-    totals = log_sum(logs, (-1,))
-    table = relative_to(logs, totals[..., None])
-    entropy = -sum_in_parts(
-        lambda joint, given: np.exp(joint) * np.where(joint > -np.inf, given, 0.0), logs, table
-    )
-    if (unreached := totals == -np.inf).any():
-        table[unreached] = log_sum(logs, tuple(range(len(shape.discrete))))
+def _conditioned(family: Family, log_joint: Floats, moments: Moments | None) -> Projected:
+    if moments is None:
+        return _table(family, log_joint)
+    return _regression(family, log_joint, moments)
+
+
+def _table(family: Family, log_joint: Floats) -> Projected:
+    """A conditional table from the log probabilities of (parents..., node)."""
+    log_parents = log_sum(log_joint, (-1,))
+    logs = relative_to(log_joint, log_parents[..., None])
+    entropy = -sum_in_parts(_weighted_log, log_joint, logs)
+    unreached = log_parents == -np.inf
+    if unreached.any():
+        logs[unreached] = log_sum(log_joint, tuple(range(len(family.discrete))))
     # What is possible in P stays possible, even if its probability is too small for a float.
-    np.maximum(table, _LEAST_LOG, out=table, where=table > -np.inf)
-    np.exp(table, out=table)
-    table /= table.sum(-1, keepdims=True)
-    return Projected(ConditionalTable(shape, table), entropy)
+    np.maximum(logs, _LEAST_LOG, out=logs, where=logs > -np.inf)
+    probs = np.exp(logs, out=logs)
+    probs /= probs.sum(-1, keepdims=True)
+    return Projected(ConditionalTable(family, probs), entropy)
 
 
-def _from_moments(shape: Family, logs: Floats, moments: Moments) -> Projected:
-    table, sd = regress(moments.mean, moments.root)
-    weight = np.exp(logs)
-    if not (reached := logs > -np.inf).all():
-        rows = np.concatenate([moments.mean[..., None], moments.root], axis=-1)
-        pooled = mixture(weight[reached], rows[reached])[1]
-        table[~reached], sd[~reached] = regress(pooled[:, 0], pooled[:, 1:])
-    entropy = math.fsum(weight[reached] * log(sd[reached])) if sd[reached].all() else -math.inf
-    return Projected(LinearGaussian(shape, table, sd), entropy)
+def _weighted_log(log_joint: Floats, log_conditional: Floats) -> Floats:
+    return np.exp(log_joint) * np.where(log_joint > -np.inf, log_conditional, 0.0)
 
 
-def _is_own(p: Network, node: int, parents: Scope) -> bool:
-    """Whether P's own parameters serve, which keeps them to the last digit."""
-    return p.conditionals[node].undefined is None and set(parents) == set(
-        p.dag.parent_indices[node]
-    )
-
-
-def _reordered(own: Conditional, shape: Family) -> Conditional:
-    table = expand(own.table, own.discrete, shape.discrete)
-    if own.sd is None:
-        return ConditionalTable(shape, table)
-    if own.continuous != shape.continuous:
-        table = table[..., [0, *(1 + own.continuous.index(parent) for parent in shape.continuous)]]
-    return LinearGaussian(shape, table, expand(own.sd, own.discrete, shape.discrete))
+def _regression(family: Family, log_parents: Floats, moments: Moments) -> Projected:
+    """A regression for each configuration, from its log probability and its moments."""
+    coefficients, sd = moments.regression()
+    reached = log_parents > -np.inf
+    weight = np.exp(log_parents)[reached]
+    if not reached.all():
+        pooled = moments.at(reached)._replace(weight=weight).pooled().regression()
+        coefficients[~reached] = pooled.coefficients
+        sd[~reached] = pooled.sd
+    entropy = math.fsum(weight * log(sd[reached])) if sd[reached].all() else -math.inf
+    return Projected(LinearGaussian(family, coefficients, sd), entropy)

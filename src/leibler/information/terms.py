@@ -1,10 +1,16 @@
 """Each node's share of an entropy or a divergence, wherever that share is finite.
 
-Configurations that make the total infinite count for nothing here; `support` finds them.
+The log probability of a network is a sum over its nodes, so its expectation under P is one too
+(Scutari 2024). A discrete node's term needs P's marginal on the node's family. A Gaussian node's
+needs only two sds and the *excess*: how much larger the mean square of Q's residual is than that
+of P's, in units of Q's variance (see `inference.gaussian.residuals`).
+
+Configurations that make the total infinite count for nothing here; `support` finds them. Every
+function returns an array of (nodes,), in nats.
 """
 
-import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -12,252 +18,188 @@ from leibler.core.arrays import Floats, Scope, expand, union
 from leibler.core.errors import InputError
 from leibler.core.memory import Budget
 from leibler.inference.discrete.marginals import marginal_tables
-from leibler.inference.gaussian import sparse as linear
-from leibler.inference.gaussian.schedule import MixedScope
-from leibler.inference.gaussian.sweep import Sweep
+from leibler.inference.gaussian.residuals import (
+    RegressionPair,
+    ResidualRoute,
+    Term,
+    expected_terms,
+)
+from leibler.inference.sums import broadcast, sum_each
 from leibler.information.align import Aligned
-from leibler.network import Conditional, Network
+from leibler.network import ConditionalTable, Network
+from leibler.network.nodes.gaussian import HALF_LOG_2PI
 
-_HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
-_Term = Callable[[Floats, Floats, Floats], Floats]
-_ENTRIES_AT_ONCE = 2**14
+_SERIES_RANGE = 1e-3
+"""Below this, four terms of a series give x - log(1 + x) better than subtraction does."""
 
 
 def entropy_terms(p: Network, budget: Budget) -> Floats:
     """The entropy of each node given its parents."""
-    weights = marginal_tables(p, [family.scope for family in p.conditionals], budget)
-    values = [family.table if family.sd is None else family.sd for family in p.conditionals]
-    logs = _sums(lambda weight, value: weight * _log(value), zip(weights, values, strict=True))
-    return np.where(p.sizes, -logs, logs + _HALF_LOG_2PI + 0.5)
+    marginals = marginal_tables(p, [family.scope for family in p.families], budget)
+    parameters = (
+        p.tables[node].probs if size else p.gaussians[node].sd for node, size in enumerate(p.sizes)
+    )
+    expected_logs = _expected_logs(parameters, marginals)
+    return np.where(p.sizes, -expected_logs, expected_logs + HALF_LOG_2PI + 0.5)
 
 
 def cross_entropy_terms(p: Network, q: Aligned, budget: Budget) -> Floats:
-    """The expected value under P of each node's negative log probability in Q."""
+    """The expectation under P of each node's negative log probability in Q."""
     terms = np.zeros(len(p))
-    discrete = [family for family in q.conditionals if family.sd is None]
-    terms[[family.node for family in discrete]] = -_expected_logs(
-        discrete, marginal_tables(p, [family.scope for family in discrete], budget)
-    )
-
-    def gaussian(sd_p: Floats, sd_q: Floats, misfit: Floats) -> Floats:
-        return _HALF_LOG_2PI + _log(sd_q) + 0.5 * ((sd_p / _or_one(sd_q)) ** 2 + misfit)
-
-    return terms + _gaussian_terms(p, p.conditionals, q.conditionals, gaussian, budget)
+    marginals = marginal_tables(p, [table.scope for table in q.tables.values()], budget)
+    probs = (table.probs for table in q.tables.values())
+    terms[list(q.tables)] = -_expected_logs(probs, marginals)
+    return terms + _gaussian_terms(p, Aligned.own(p), q, _gaussian_cross_entropy, budget)
 
 
-def divergence_terms(p: Network, ours: Sequence[Conditional], q: Aligned, budget: Budget) -> Floats:
-    """The expected log ratio under P between each of `ours`, which are P's conditionals, and Q's."""
+def divergence_terms(
+    p: Network, ours: Aligned, q: Aligned, budget: Budget, route: ResidualRoute | None = None
+) -> Floats:
+    """The expectation under P of each node's log ratio between `ours` and Q.
 
-    def gaussian(sd_p: Floats, sd_q: Floats, misfit: Floats) -> Floats:
-        # log(sd_q / sd_p) + (sd_p^2 / sd_q^2 - 1) / 2, in a form that keeps its digits near 0.
-        scale = _or_one(sd_q)
-        spread = 0.5 * ((sd_p - sd_q) / scale) ** 2 + local_divergence(sd_q, sd_p) / scale
-        only_q = _log(sd_q) + 0.5 * misfit
-        return np.where(
-            sd_q > 0,
-            np.where(sd_p > 0, spread + 0.5 * misfit, only_q),
-            -_log(sd_p) - 0.5 * (sd_p > 0),
-        )
-
-    return _discrete_terms(p, ours, q, budget) + _gaussian_terms(
-        p, ours, q.conditionals, gaussian, budget
-    )
+    Args:
+        p: The distribution to average over.
+        ours: P's own conditionals, or their projections on Q's graph.
+        q: The other network.
+        budget: The memory limit.
+        route: Forces a route for the Gaussian nodes.
+    """
+    discrete = _discrete_divergences(p, ours, q, budget)
+    return discrete + _gaussian_terms(p, ours, q, _gaussian_divergence, budget, route)
 
 
-def _discrete_terms(p: Network, ours: Sequence[Conditional], q: Aligned, budget: Budget) -> Floats:
-    local: dict[int, Scope] = {}
-    apart = []
-    for a, b in zip(ours, q.conditionals, strict=True):
-        if a.sd is None:
-            # Where P's rows still hold given Q's parents, the term is a sum of divergences between rows.
-            parents = union(a.discrete, b.discrete)
-            nested = len(parents) == max(len(a.discrete), len(b.discrete))
-            if nested and all(
-                p.dag.depths[node] <= p.dag.depths[a.node] for node in parents[len(a.discrete) :]
-            ):
-                local[a.node] = parents
-            else:
-                apart.append(a.node)
-    singly = [ours[node] for node in apart] + [q.conditionals[node] for node in apart]
-    largest = max(
-        (max(ours[node].table.size, q.conditionals[node].table.size) for node in local), default=0
-    )
-    budget = budget.less(8 * largest, "comparing the largest table")
-    marginals = marginal_tables(p, [*local.values(), *(family.scope for family in singly)], budget)
+def _discrete_divergences(p: Network, ours: Aligned, q: Aligned, budget: Budget) -> Floats:
+    """The terms of the discrete nodes, and 0 for the others.
+
+    Where the two tables can be compared row by row, the term is a sum of parts that are never
+    negative, and keeps its digits. Otherwise it is the difference of two expected logarithms.
+    """
+    by_rows: dict[int, Scope] = {}
+    by_difference = []
+    for node, table in ours.tables.items():
+        parents = _common_parents(p, table, q.tables[node])
+        if parents is None:
+            by_difference.append(node)
+        else:
+            by_rows[node] = parents
+    compared = (side.tables[node].probs for side in (ours, q) for node in by_rows)
+    largest = max((probs.nbytes for probs in compared), default=0)
+    budget = budget.less(largest, "comparing the largest table")
+
+    # One plan gives all the marginals, which are then taken in this order.
+    with_surplus = [node for node in q.surplus if node in by_rows]
+    separate = [side.tables[node] for side in (ours, q) for node in by_difference]
+    scopes = list(by_rows.values())
+    scopes += [q.tables[node].discrete for node in with_surplus]
+    scopes += [table.scope for table in separate]
+    marginals = marginal_tables(p, scopes, budget)
+
     terms = np.zeros(len(p))
-
-    def weighted_rows() -> Iterator[tuple[Floats, ...]]:
-        for (node, parents), weight in zip(local.items(), marginals, strict=False):
-            a, b, shape = ours[node], q.conditionals[node], (*weight.shape, p.sizes[node])
-            if node in q.surplus:
-                terms[node] = (weight * expand(q.surplus[node], b.discrete, parents)).sum()
-            first = _spread(a.table, a.discrete, parents, shape)
-            second = _spread(b.table, b.discrete, parents, shape)
-            yield weight[..., None].repeat(shape[-1], -1), first, second
-
-    divergences = _sums(lambda weight, a, b: weight * local_divergence(a, b), weighted_rows())
-    terms[list(local)] += divergences
-    logs = _expected_logs(singly, marginals)
-    terms[apart] = logs[: len(apart)] - logs[len(apart) :]
+    terms[list(by_rows)] = _row_divergences(ours, q, by_rows, islice(marginals, len(by_rows)))
+    for node in with_surplus:  # The I-divergence of a state that P lacks is its probability in Q.
+        terms[node] += (next(marginals) * q.surplus[node]).sum()
+    expected_logs = _expected_logs((table.probs for table in separate), marginals)
+    terms[by_difference] = expected_logs[: len(by_difference)] - expected_logs[len(by_difference) :]
     return terms
+
+
+def _common_parents(p: Network, ours: ConditionalTable, theirs: ConditionalTable) -> Scope | None:
+    """The parents of both tables, if one's include the other's and P's rows hold given them all."""
+    own_count = len(ours.discrete)
+    parents = union(ours.discrete, theirs.discrete)
+    if len(parents) > max(own_count, len(theirs.discrete)):
+        return None
+    depths = p.dag.depths
+    for parent in parents[own_count:]:
+        if depths[parent] > depths[ours.node]:  # It may be a descendant.
+            return None
+    return parents
+
+
+def _row_divergences(
+    ours: Aligned, q: Aligned, parents: dict[int, Scope], marginals: Iterable[Floats]
+) -> Floats:
+    """For each node in `parents`, the divergence between rows, averaged over their marginal."""
+
+    def tables() -> Iterator[tuple[Floats, ...]]:
+        for (node, scope), marginal in zip(parents.items(), marginals, strict=True):
+            first = ours.tables[node]
+            second = q.tables[node]
+            weight = marginal[..., None].repeat(first.family.size, -1)
+            first_probs = broadcast(expand(first.probs, first.discrete, scope), weight.shape)
+            second_probs = broadcast(expand(second.probs, second.discrete, scope), weight.shape)
+            yield weight, first_probs, second_probs
+
+    return sum_each(lambda weight, first, second: weight * i_divergence(first, second), tables())
+
+
+def _expected_logs(tables: Iterable[Floats], marginals: Iterable[Floats]) -> Floats:
+    """The mean logarithm of each table's entries, weighted by a marginal of the same shape."""
+    pairs = zip(marginals, tables, strict=True)
+    return sum_each(lambda marginal, table: marginal * _log_or_zero(table), pairs)
 
 
 def _gaussian_terms(
     p: Network,
-    ours: Sequence[Conditional],
-    theirs: Sequence[Conditional],
-    term: _Term,
+    ours: Aligned,
+    q: Aligned,
+    term: Term,
     budget: Budget,
+    route: ResidualRoute | None = None,
 ) -> Floats:
-    """Average `term` over P: a function of the two sds, and of how much Q's mean adds to its residual."""
+    """The mean of `term` under P for each Gaussian node, and 0 for the others."""
     terms = np.zeros(len(p))
-    pairs = [(a, b) for a, b in zip(ours, theirs, strict=True) if a.sd is not None]
-    if not pairs:
+    if not ours.gaussians:
         return terms
-    with np.errstate(over="ignore", invalid="ignore"):
-        if linear.suits(p):
-            sd_p, sd_q = (np.array([family.sd for family in side]) for side in (ours, theirs))
-            gap, spread, own = linear.gap_moments(p, ours, theirs, budget) / _or_one(sd_q)
-            # Conditionals other than P's own come with the same parents as Q's, and a residual that is orthogonal.
-            crossed = own * sd_p / _or_one(sd_q) if ours is p.conditionals else 0.0
-            terms = term(sd_p, sd_q, gap**2 + spread**2 + 2 * crossed)
-        else:
-            for batch in budget.batches(pairs, lambda pair: _probe_bytes(p, pair)):
-                terms[[a.node for a, _ in batch]] = _swept_terms(p, batch, term, budget)
-    if not np.isfinite(terms).all():
-        node = p.nodes[np.argmin(np.isfinite(terms))]
+    pairs = [RegressionPair(first, q.gaussians[node]) for node, first in ours.gaussians.items()]
+    terms[list(ours.gaussians)] = expected_terms(p, pairs, term, budget, route)
+    finite = np.isfinite(terms)
+    if not finite.all():
+        name = p.nodes[np.argmin(finite)]
         raise InputError(
-            f"the term of node {node!r} is beyond the range of floating point; check its scale"
+            f"the term of node {name!r} is beyond the range of floating point; check its scale"
         )
     return terms
 
 
-def _probe_bytes(p: Network, pair: tuple[Conditional, Conditional]) -> int:
-    """Room for a node's two forms, the copy that scales them, and its misfit."""
-    a, b = pair
-    return (
-        32
-        * math.prod(p.shape(union(a.discrete, b.discrete)))
-        * (2 + len(a.continuous) + len(b.continuous))
-    )
+def _gaussian_cross_entropy(sd_p: Floats, sd_q: Floats, excess: Floats) -> Floats:
+    """The mean of -log Q for one configuration of a Gaussian node."""
+    mean_square = (sd_p / _or_one(sd_q)) ** 2 + excess
+    return HALF_LOG_2PI + _log_or_zero(sd_q) + 0.5 * mean_square
 
 
-def _swept_terms(
-    p: Network, pairs: list[tuple[Conditional, Conditional]], term: _Term, budget: Budget
-) -> Floats:
-    sizes = [_probe_bytes(p, pair) for pair in pairs]
-    largest = pairs[sizes.index(max(sizes))][0]
-    budget = budget.less(sum(sizes), f"comparing node {p.nodes[largest.node]!r}")
-    probes = [_misfit_probe(p, a, b) for a, b in pairs]
+def _gaussian_divergence(sd_p: Floats, sd_q: Floats, excess: Floats) -> Floats:
+    """The mean of log P - log Q for one configuration of a Gaussian node.
 
-    scopes = [scope for scope, _ in probes]
-    found = Sweep(p.structure, scopes, budget, 2).run(p.conditionals, [each for _, each in probes])
-
-    def configurations() -> Iterator[tuple[Floats, ...]]:
-        for (a, b), probe, (weight, mean, root) in zip(pairs, scopes, found, strict=True):
-            assert a.sd is not None
-            assert b.sd is not None
-            sd_p = _spread(a.sd, a.discrete, probe.discrete, weight.shape)
-            sd_q = _spread(b.sd, b.discrete, probe.discrete, weight.shape)
-            yield weight, sd_p, sd_q, mean[..., 0], root[..., 0, 0], root[..., 1, 0]
-
-    def weighted(
-        weight: Floats, sd_p: Floats, sd_q: Floats, gap: Floats, spread: Floats, own: Floats
-    ) -> Floats:
-        misfit = gap**2 + spread * (spread + 2 * own)
-        return np.where(weight > 0, weight * term(sd_p, sd_q, misfit), 0.0)
-
-    return _sums(weighted, configurations())
-
-
-def _misfit_probe(p: Network, a: Conditional, b: Conditional) -> tuple[MixedScope, Floats]:
-    """Q's residual as two forms, in units of Q's sd: the gap between the means, and P's own residual.
-
-    Subtracting the coefficients first leaves nothing to cancel later. P's residual is independent of the
-    gap unless Q regresses on a descendant, and is left at 0 where that cannot be.
+    A side whose sd is 0 has no density, and adds nothing. If the supports agree, both sides have
+    equally many such nodes, so the constant log(2 pi) / 2 cancels and is left out.
     """
-    assert b.sd is not None
-    discrete, continuous = union(a.discrete, b.discrete), union(a.continuous, b.continuous)
-    ours, shape = 1 + len(a.continuous), p.shape(discrete)
-    if len(continuous) >= ours:
-        continuous += (a.node,)
-    forms = np.zeros((*shape, 2, 1 + len(continuous)))
-    first, second = expand(a.table, a.discrete, discrete), expand(b.table, b.discrete, discrete)
-    if a.continuous == b.continuous:
-        forms[..., 0, :] = first - second
-    else:
-        forms[..., 0, :ours] = first
-        forms[..., 0, [0, *(1 + continuous.index(node) for node in b.continuous)]] -= second
-    if len(continuous) >= ours:
-        forms[..., 1, :ours] = -first
-        forms[..., 1, -1] = 1
-    elif not np.count_nonzero(forms[..., 1:]):  # Equal weights: the parents' moments do not matter.
-        continuous, forms = (), forms[..., :1]
-    sd = expand(b.sd, b.discrete, discrete)
-    return MixedScope(discrete, continuous), forms / (sd + (sd == 0))[..., None, None]
+    # log(sd_q / sd_p) + (sd_p^2 / sd_q^2 - 1) / 2, in a form that keeps its digits near 0.
+    unit = _or_one(sd_q)
+    from_sds = 0.5 * ((sd_p - sd_q) / unit) ** 2 + i_divergence(sd_q, sd_p) / unit
+    with_q = np.where(sd_p > 0, from_sds, _log_or_zero(sd_q)) + 0.5 * excess
+    without_q = np.where(sd_p > 0, -_log_or_zero(sd_p) - 0.5, 0.0)
+    return np.where(sd_q > 0, with_q, without_q)
 
 
-def _expected_logs(families: Sequence[Conditional], marginals: Iterable[Floats]) -> Floats:
-    tables = (family.table for family in families)
-    return _sums(lambda weight, table: weight * _log(table), zip(marginals, tables, strict=True))
+def i_divergence(a: Floats, b: Floats) -> Floats:
+    """a log(a / b) - a + b, elementwise (Csiszár 1991). It sums to KL over two distributions.
 
-
-def _sums(term: Callable[..., Floats], groups: Iterable[tuple[Floats, ...]]) -> Floats:
-    """For each group of tables of one shape, the sum of `term` over their entries.
-
-    Small tables are joined, which is faster, and large ones are cut up, which takes less memory.
+    It is never negative, and is exact to the last digits when a and b are close.
     """
-    sums: list[float] = []
-    waiting: list[tuple[Floats, ...]] = []
-    entries = 0
-    for tables in groups:
-        size = tables[0].size
-        if entries + size > _ENTRIES_AT_ONCE:
-            sums += _joined_sums(term, waiting)
-            waiting = []
-            entries = 0
-        if size > _ENTRIES_AT_ONCE:
-            sums.append(sum_in_parts(term, *tables))
-        else:
-            waiting.append(tables)
-            entries += size
-        del tables  # Before the next are made.
-    return np.array(sums + _joined_sums(term, waiting))
-
-
-def _joined_sums(term: Callable[..., Floats], groups: list[tuple[Floats, ...]]) -> list[float]:
-    if not groups:
-        return []
-    starts = np.cumsum([0, *(tables[0].size for tables in groups[:-1])])
-    columns = (np.concatenate(column, axis=None) for column in zip(*groups, strict=True))
-    return list(np.add.reduceat(term(*columns), starts))
-
-
-def sum_in_parts(term: Callable[..., Floats], *tables: Floats) -> float:
-    """The sum of `term` over tables that broadcast together, a few entries at a time."""
-    parts = np.nditer(tables, ["external_loop", "buffered"], buffersize=_ENTRIES_AT_ONCE)
-    return float(np.sum([term(*part).sum() for part in parts]))
-
-
-def _spread(table: Floats, scope: Scope, target: Scope, shape: tuple[int, ...]) -> Floats:
-    table = expand(table, scope, target)
-    return table if table.shape == shape else np.broadcast_to(table, shape)
+    terms = a * (_log_or_zero(a) - _log_or_zero(b)) + (b - a)
+    # With b = a (1 + x), it is a (x - log(1 + x)).
+    close = np.abs(b - a) < 0.5 * a
+    a = a[close]
+    x = (b[close] - a) / a
+    series = x**2 * (1 / 2 - x * (1 / 3 - x * (1 / 4 - x / 5)))
+    terms[close] = a * np.where(np.abs(x) < _SERIES_RANGE, series, x - np.log1p(x))
+    return terms
 
 
 def _or_one(values: Floats) -> Floats:
     return np.where(values > 0, values, 1.0)
 
 
-def _log(values: Floats) -> Floats:
+def _log_or_zero(values: Floats) -> Floats:
     return np.log(_or_one(values))
-
-
-def local_divergence(a: Floats, b: Floats) -> Floats:
-    """a log(a / b) - a + b: never negative, and exact to the last digits when a and b are close."""
-    terms = a * (_log(a) - _log(b)) + (b - a)
-    close = np.abs(b - a) < 0.5 * a
-    a = a[close]
-    change = (b[close] - a) / a
-    series = change**2 * (1 / 2 - change * (1 / 3 - change * (1 / 4 - change / 5)))
-    terms[close] = a * np.where(np.abs(change) < 1e-3, series, change - np.log1p(change))
-    return terms

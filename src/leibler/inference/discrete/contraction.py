@@ -1,4 +1,8 @@
-"""Running a planned program, on probabilities or on their logarithms."""
+"""Running a planned program, on probabilities or on their logarithms.
+
+A contraction of probabilities is a matrix product, so its clique is never held. Logarithms allow
+no such thing, and their clique is formed and summed a block at a time.
+"""
 
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -8,70 +12,115 @@ from typing import NamedTuple
 import numpy as np
 
 from leibler.core.arrays import ROWS, Floats, Ints, Scope, expand, log
-from leibler.inference.discrete.join_tree import BLOCK_ENTRIES, Program
+from leibler.inference.discrete.program import BLOCK_ENTRIES, Contraction, Program
 from leibler.inference.masses import LogWeights, is_ranked, ranked
 
-# Below this many entries, arranging a matrix product costs more than it saves.
-_SMALL = 1024
+_SMALL_TABLES = 1024
+"""Below this many entries, arranging a matrix product costs more than it saves."""
+_SMALL_MATRICES = 64
+"""Below this many multiplications each, a stack of matrix products is slower than `einsum`."""
+_LONG_AXIS = 256
+"""A last axis this long in all three tables, as rows of data are, already makes `einsum` fast."""
+
 _Reduction = Callable[[LogWeights, tuple[int, ...]], LogWeights]
 
 
 class Arithmetic(NamedTuple):
+    """How weights are represented: `LINEAR` or `LOGARITHMIC`."""
+
     one: float
     contract: Callable[[str, Floats, Floats], Floats]
+    """Takes `einsum` subscripts and two tables."""
 
 
 def run(program: Program, tables: Sequence[Floats], arithmetic: Arithmetic) -> list[Floats]:
-    """The value of each slot. All but the results are dropped after use."""
-    one, contract = arithmetic
-    slots = [np.array(one), *tables]
-    last_use = {slot: step for step in program.steps for slot in step[:2]}
-    last_use |= dict.fromkeys([0, *program.results], (0, 0, ""))
+    """The value of each slot, given the factors. All but the results are dropped after use."""
+    one = np.array(arithmetic.one)
+    slots = [one, *tables]
+    last_use = program.last_uses()
     for step in program.steps:
         left, right, subscripts = step
-        slots.append(contract(subscripts, slots[left], slots[right]))
+        slots.append(arithmetic.contract(subscripts, slots[left], slots[right]))
         if last_use.get(left) is step:
-            slots[left] = slots[0]
+            slots[left] = one
         if last_use.get(right) is step:
-            slots[right] = slots[0]
+            slots[right] = one
     return slots
 
 
 def _sum_product(subscripts: str, left: Floats, right: Floats) -> Floats:
-    # A long last axis that both share, as rows of data are, already makes einsum's inner loop efficient.
-    if left.size + right.size < _SMALL or (
-        subscripts.count(subscripts[-1]) == 3 and left.shape[-1] >= 256
-    ):
+    """A contraction of probabilities, by whichever way is faster."""
+    if left.size + right.size < _SMALL_TABLES:
         return np.einsum(subscripts, left, right)  # type: ignore[no-any-return]
-    first, second, result = subscripts.replace("->", ",").split(",")
-    left, first = _sum_out(left, first, second + result)
-    right, second = _sum_out(right, second, first + result)
-    size = dict(zip(first + second, left.shape + right.shape, strict=True))
-    batch = [axis for axis in result if axis in first and axis in second]
+    if subscripts.count(subscripts[-1]) == 3 and left.shape[-1] >= _LONG_AXIS:
+        return np.einsum(subscripts, left, right)  # type: ignore[no-any-return]
+    return matrix_product(subscripts, left, right)
+
+
+def matrix_product(subscripts: str, left: Floats, right: Floats) -> Floats:
+    """What `einsum` gives, as a stack of matrix products."""
+    first, second, result = _operands(subscripts)
+    left, first = _sum_out(left, first, needed=second + result)
+    right, second = _sum_out(right, second, needed=first + result)
+    size = dict(zip(first + second, left.shape + right.shape, strict=True)).__getitem__
+    stacked = [axis for axis in result if axis in first and axis in second]
     summed = [axis for axis in first if axis not in result]
-    own_left = [axis for axis in first if axis not in second]
-    own_right = [axis for axis in second if axis not in first]
-    count, inner, rows, columns = (
-        math.prod(size[axis] for axis in axes) for axes in (batch, summed, own_left, own_right)
-    )
-    if inner == 1 or inner * rows * columns < 64:
+    left_only = [axis for axis in first if axis not in second]
+    right_only = [axis for axis in second if axis not in first]
+    count = math.prod(map(size, stacked))
+    inner = math.prod(map(size, summed))
+    rows = math.prod(map(size, left_only))
+    columns = math.prod(map(size, right_only))
+    if inner == 1 or inner * rows * columns < _SMALL_MATRICES:
         return np.einsum(f"{first},{second}->{result}", left, right)  # type: ignore[no-any-return]
-    left = expand(left, list(first), batch + own_left + summed).reshape(count, rows, inner)
-    right = expand(right, list(second), batch + summed + own_right).reshape(count, inner, columns)
-    axes = batch + own_left + own_right
-    return expand((left @ right).reshape([size[axis] for axis in axes]), axes, list(result))
+    left = expand(left, list(first), stacked + left_only + summed).reshape(count, rows, inner)
+    right = expand(right, list(second), stacked + summed + right_only).reshape(
+        count, inner, columns
+    )
+    axes = stacked + left_only + right_only
+    table = (left @ right).reshape(list(map(size, axes)))
+    return expand(table, axes, list(result))
+
+
+def _operands(subscripts: str) -> list[str]:
+    """The axes of the left table, of the right, and of the result."""
+    return subscripts.replace("->", ",").split(",")
 
 
 def _sum_out(table: Floats, axes: str, needed: str) -> tuple[Floats, str]:
+    """The table summed over the axes that are not needed, and the axes that it still has."""
     kept = "".join(axis for axis in axes if axis in needed)
-    return (table if kept == axes else np.einsum(f"{axes}->{kept}", table)), kept
+    if kept == axes:
+        return table, axes
+    return np.einsum(f"{axes}->{kept}", table), kept
+
+
+def log_sum(logs: LogWeights, axes: tuple[int, ...]) -> LogWeights:
+    """The logarithm of a sum over these axes, from the logarithms of its terms."""
+    if is_ranked(logs):  # Only the terms that match the most point masses count.
+        most = logs.real.max(axes, keepdims=True)
+        counted = np.where(logs.real == most, logs.imag, -np.inf)
+        return ranked(log_sum(counted, axes), most.squeeze(axes))
+    # A finite peak avoids a NaN where every term is 0.
+    peak = np.maximum(logs.max(axes, keepdims=True), -np.finfo(np.float64).max)
+    shifted = np.asarray(logs - peak)
+    total = np.exp(shifted, out=shifted).sum(axes)
+    return np.asarray(log(total) + peak.squeeze(axes))
+
+
+def _log_sum_product(subscripts: str, left: LogWeights, right: LogWeights) -> LogWeights:
+    return _log_contract(subscripts, left, right, log_sum)
+
+
+def _log_max_product(subscripts: str, left: LogWeights, right: LogWeights) -> LogWeights:
+    return _log_contract(subscripts, left, right, lambda logs, axes: np.asarray(logs.max(axes)))
 
 
 def _log_contract(
     subscripts: str, left: LogWeights, right: LogWeights, reduce: _Reduction
 ) -> LogWeights:
-    """Multiply two tables of logs, and remove by `reduce` the axes that the result lacks."""
-    first, second, result = subscripts.replace("->", ",").split(",")
+    """Multiply two tables of logarithms, and remove by `reduce` the axes that the result lacks."""
+    first, second, result = _operands(subscripts)
     removed = "".join(axis for axis in dict.fromkeys(first + second) if axis not in result)
     left = expand(left, first, removed + result)
     right = expand(right, second, removed + result)
@@ -83,8 +132,8 @@ def _log_contract(
     left, right = np.broadcast_arrays(left, right)
     reduced = np.empty(left.shape[len(axes) :], np.result_type(left, right))
     for block in _blocks(reduced.shape, BLOCK_ENTRIES * reduced.size // left.size):
-        whole = (slice(None),) * len(axes) + block
-        reduced[block] = reduce(left[whole] + right[whole], axes)
+        terms = (slice(None),) * len(axes) + block
+        reduced[block] = reduce(left[terms] + right[terms], axes)
     return reduced
 
 
@@ -98,12 +147,8 @@ def _blocks(shape: tuple[int, ...], entries: int) -> Iterator[tuple[slice, ...]]
     return product(*reversed(cuts))
 
 
-def _log_sum_product(subscripts: str, left: LogWeights, right: LogWeights) -> LogWeights:
-    return _log_contract(subscripts, left, right, log_sum)
-
-
-def _log_max_product(subscripts: str, left: LogWeights, right: LogWeights) -> LogWeights:
-    return _log_contract(subscripts, left, right, lambda logs, axes: np.asarray(logs.max(axes)))
+LINEAR = Arithmetic(1.0, _sum_product)
+LOGARITHMIC = Arithmetic(0.0, _log_sum_product)
 
 
 def maximise(
@@ -112,50 +157,39 @@ def maximise(
     """Each row's largest log weight over the `chosen` variables, and their states there.
 
     This is max-product elimination with a traceback (Koller and Friedman 2009, chapter 13). The
-    program must sum the other variables out first.
+    tables are logarithms, and the program must sum the other variables out first.
     """
     slots = [np.zeros(()), *tables]
-    decisions = []
-    for left, right, subscripts in program.steps:
+    maximisations = []
+    for step in program.steps:
         kept = program.scopes[len(slots)]
-        variables = dict.fromkeys(program.scopes[left] + program.scopes[right])
-        decided = tuple(
-            variable for variable in variables if variable in chosen and variable not in kept
-        )
-        contract = _log_max_product if decided else _log_sum_product
-        slots.append(contract(subscripts, slots[left], slots[right]))
-        if decided:
-            decisions.append((left, right, decided))
+        clique = dict.fromkeys(program.scopes[step.left] + program.scopes[step.right])
+        maximised = tuple(each for each in clique if each in chosen and each not in kept)
+        contract = _log_max_product if maximised else _log_sum_product
+        slots.append(contract(step.subscripts, slots[step.left], slots[step.right]))
+        if maximised:
+            maximisations.append((step, maximised))
+    return slots[program.results[0]], _trace_back(program, slots, maximisations, rows)
+
+
+def _trace_back(
+    program: Program, slots: list[Floats], maximisations: list[tuple[Contraction, Scope]], rows: int
+) -> dict[int, Ints]:
+    """Last step first, the best states of each step's variables, given the states found so far."""
     states: dict[int, Ints] = {ROWS: np.arange(rows)}
-    for left, right, decided in reversed(decisions):
-        first = _given(slots[left], program.scopes[left], states, decided)
-        second = _given(slots[right], program.scopes[right], states, decided)
-        logs = first + second
+    for step, variables in reversed(maximisations):
+        left = _look_up(slots[step.left], program.scopes[step.left], states, variables)
+        right = _look_up(slots[step.right], program.scopes[step.right], states, variables)
+        logs = left + right
         best = logs.reshape(len(logs), -1).argmax(1)
-        for variable, codes in zip(decided, np.unravel_index(best, logs.shape[1:]), strict=True):
+        for variable, codes in zip(variables, np.unravel_index(best, logs.shape[1:]), strict=True):
             states[variable] = np.broadcast_to(codes, rows)
     del states[ROWS]
-    return slots[program.results[0]], states
+    return states
 
 
-def _given(table: Floats, scope: Scope, states: dict[int, Ints], free: Scope) -> Floats:
-    """A table looked up at each row's states. The axes are the rows, then `free`."""
+def _look_up(table: Floats, scope: Scope, states: dict[int, Ints], free: Scope) -> Floats:
+    """A table at each row's states: (rows, free variables...)."""
     fixed = tuple(variable for variable in scope if variable not in free)
     table = expand(table, scope, fixed + free)
     return table[tuple(states[variable] for variable in fixed)] if fixed else table[None]
-
-
-def log_sum(logs: LogWeights, axes: tuple[int, ...]) -> LogWeights:
-    """The logarithm of a sum, from the logarithms of its terms."""
-    if is_ranked(logs):  # Only the terms with the most matches count.
-        most = logs.real.max(axes, keepdims=True)
-        return ranked(
-            log_sum(np.where(logs.real == most, logs.imag, -np.inf), axes), most.squeeze(axes)
-        )
-    peak = np.maximum(logs.max(axes, keepdims=True), -np.finfo(np.float64).max)
-    shifted = np.asarray(logs - peak)
-    return np.asarray(log(np.exp(shifted, out=shifted).sum(axes)) + peak.squeeze(axes))
-
-
-LINEAR = Arithmetic(1.0, _sum_product)
-LOGARITHMIC = Arithmetic(0.0, _log_sum_product)

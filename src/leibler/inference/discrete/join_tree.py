@@ -1,8 +1,10 @@
 """Planning marginals of a product of tables, as a straight line of pairwise contractions.
 
-An elimination order joins the tables two at a time into a binary tree. Each wanted scope is one more
-leaf, which holds no numbers but keeps its variables from being summed out. Messages go up the tree and
-back down, and the one that arrives at a wanted leaf is its marginal. Nothing is divided.
+An elimination order joins the tables two at a time into a binary tree. Each wanted scope is one
+more leaf, which holds no numbers but keeps its variables from being summed out. Messages go up the
+tree and back down, and the one that arrives at a wanted leaf is its marginal. Nothing is divided.
+
+This is the binary join tree of Shenoy (1997), with the messages of Shenoy and Shafer (1990).
 """
 
 import heapq
@@ -11,62 +13,49 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import cached_property
 from itertools import chain
-from string import ascii_letters
 from typing import NamedTuple
 
 from leibler.core.arrays import ROWS, Scope
 from leibler.core.memory import Budget
-from leibler.inference.discrete.ordering import min_fill
-
-BLOCK_ENTRIES = 2**16
-"""How much of a clique is held at a time, where it cannot be summed by a matrix product."""
+from leibler.inference.discrete.ordering import EliminationOrder, min_fill
+from leibler.inference.discrete.program import (
+    BLOCK_ENTRIES,
+    UNIT,
+    Message,
+    Program,
+    ProgramWriter,
+    table_entries,
+)
 
 _ENTRY_NS = 4
+"""Nanoseconds, roughly, for each entry of a clique."""
 _PARTNERS = 32
+"""How many tables are considered for joining with a large one."""
+_WORTH_ANOTHER_ORDER = 4
+"""A second order is tried when the arithmetic takes this many times as long as the overhead."""
+_LIKELY_TO_BE_SPLIT = 400
+"""But not past this many times if several scopes are wanted: they will be planned in parts."""
 
 
 class Factor(NamedTuple):
     """What the planner knows of a table."""
 
     scope: Scope
+    """Its axes. `ROWS` comes last, if the table differs between rows of data."""
     head: int = ROWS
     """The variable over which the table sums to 1. `ROWS` stands for none."""
 
 
-class Program(NamedTuple):
-    """Contractions over numbered slots. Slot 0 holds the number 1, then come the factors, then each result."""
-
-    steps: list[tuple[int, int, str]]
-    """Two slots and their `einsum` subscripts."""
-    scopes: list[Scope]
-    """The axes of each slot."""
-    results: list[int]
-    """The slot of each wanted marginal."""
-
-
-class _Message(NamedTuple):
-    slot: int
-    variables: frozenset[int]
-    heads: frozenset[int]
-
-
-_UNIT = _Message(0, frozenset(), frozenset())
-
-
-class _Tree(NamedTuple):
-    joins: list[tuple[int, int]]
-    """The two children of each inner vertex. The leaves are numbered first, and the root is last."""
-    edges: list[frozenset[int]]
-    """The variables that each vertex shares with the rest of the tree."""
-    entries: int
-    widest: int
-    """The sizes of all edges together, and of the largest."""
-
-
 class Elimination:
-    """A plan for the marginals on `wanted` of the product of `factors`, with its cost known up front.
+    """A plan for some marginals of a product of tables, with its cost known up front.
 
-    The variables in `last` are eliminated after all the others, as a maximum of sums needs.
+    Args:
+        factors: The tables.
+        wanted: The scope of each marginal.
+        sizes: Each variable's number of states.
+        budget: The memory limit.
+        rows: The number of rows of data, for the cost.
+        last: Variables to eliminate after all the others, as a maximum of sums needs.
     """
 
     def __init__(
@@ -78,176 +67,180 @@ class Elimination:
         rows: int = 1,
         last: Collection[int] = (),
     ) -> None:
-        self._factors, self._wanted, self._sizes, self._budget = factors, wanted, sizes, budget
-        self._leaves = [f.scope[:-1] if ROWS in f.scope else f.scope for f in factors] + list(
-            wanted
-        )
+        self._factors = factors
+        self._wanted = wanted
+        self._sizes = sizes
+        self._budget = budget
         self._rows = rows
         self._last = last
+        self._leaves = [each.scope[:-1] if ROWS in each.scope else each.scope for each in factors]
+        self._leaves += wanted
         self.overhead = budget.overheads.join_tree_leaf * len(self._leaves)
         self._order = min_fill(self._leaves, sizes, sizes, budget, last)
-        if 4 * self.overhead < self.work and (len(wanted) == 1 or self.work < 400 * self.overhead):
+        if self._deserves_another_order():
             unweighted = min_fill(self._leaves, sizes, [1] * len(sizes), budget, last)
             self._order = min(self._order, unweighted, key=lambda order: order.entries)
 
+    def _deserves_another_order(self) -> bool:
+        if self.work <= _WORTH_ANOTHER_ORDER * self.overhead:
+            return False
+        return len(self._wanted) == 1 or self.work < _LIKELY_TO_BE_SPLIT * self.overhead
+
+    @property
+    def _order_is_complete(self) -> bool:
+        return self._budget.allows(8 * self._order.largest_message)
+
     @property
     def work(self) -> float:
-        return _ENTRY_NS * self._rows * self._order.entries if self._complete else math.inf
+        """See `cover.Costed`."""
+        if not self._order_is_complete:
+            return math.inf
+        return _ENTRY_NS * self._rows * self._order.entries
 
     def memory_for(self, entry_bytes: int, logs: bool, traced: bool) -> float:
         """Bytes for one row.
 
         Args:
             entry_bytes: The size of a number.
-            logs: Whether every factor is a new table, and not only those that differ from row to row.
+            logs: Whether every factor is a new table, and not only those that differ by row.
             traced: Whether the messages are kept, for a traceback.
         """
-        if not self._complete:
-            return 8 * self._order.widest
+        if not self._order_is_complete:
+            return 8 * self._order.largest_message
         # A message each way on every edge, and room to work. This bound is quick, but can be loose.
-        scratch = 3 * min(self._order.largest, max(BLOCK_ENTRIES, self._tree.widest))
-        bound = entry_bytes * (2 * self._tree.entries + scratch)
+        messages = self._tree.entries
+        scratch = 3 * min(self._order.largest_clique, max(BLOCK_ENTRIES, *messages))
+        bound = entry_bytes * (2 * sum(messages) + scratch)
         if self._budget.allows(bound):
             return bound
-        tables = sum(
-            self._size(factor.scope) for factor in self._factors if logs or ROWS in factor.scope
-        )
-        return entry_bytes * (tables + self._peak_entries(traced))
-
-    def _peak_entries(self, traced: bool) -> int:
-        """The most that the program's messages and scratch tables hold at one time."""
-        steps, scopes, results = self.program
-        sizes = list(map(self._size, scopes))
-        first_message = 1 + len(self._factors)
-        last_use = {slot: step for step in steps for slot in step[:2] if slot >= first_message}
-        for slot in results:
-            last_use.pop(slot, None)
-        alive = peak = 0
-        for slot, step in enumerate(steps, first_message):
-            left, right, _ = step
-            clique = self._size({*scopes[left], *scopes[right]})
-            block = min(clique, max(BLOCK_ENTRIES, clique // sizes[slot]))
-            copies = sizes[left] + sizes[right] if clique > sizes[slot] else 0
-            alive += sizes[slot]
-            peak = max(peak, alive + max(copies, 3 * block))
-            if not traced:
-                alive -= sum(sizes[used] for used in (left, right) if last_use.get(used) is step)
-        return peak
-
-    def _size(self, variables: Collection[int]) -> int:
-        return math.prod(self._sizes[variable] for variable in variables if variable != ROWS)
-
-    @property
-    def _complete(self) -> bool:
-        return self._budget.allows(8 * self._order.widest)
+        copied = (factor for factor in self._factors if logs or ROWS in factor.scope)
+        tables = sum(table_entries(factor.scope, self._sizes) for factor in copied)
+        return entry_bytes * (tables + self.program.peak_entries(self._sizes, traced))
 
     @cached_property
-    def _tree(self) -> _Tree:
-        size_of = self._sizes.__getitem__
-        turn = {variable: turn for turn, variable in enumerate(self._order.cliques)}.__getitem__
-        buckets: list[list[tuple[int, int]]] = [[] for _ in range(len(self._order.cliques) + 1)]
-        holders = Counter(chain.from_iterable(self._leaves))
-        # A variable is eliminated where its last two holders meet. So it gets an empty leaf if it has a
-        # single holder, or if it must wait for its turn.
-        lonely = [
-            (variable,)
-            for variable, count in holders.items()
-            if count == 1 or variable in self._last
-        ]
-        holders.update(chain.from_iterable(lonely))
-        edges = [frozenset(scope) for scope in self._leaves + lonely]
-        joins: list[tuple[int, int]] = []
-        sizes = [math.prod(map(size_of, edge)) for edge in edges]
-        for vertex, edge in enumerate(edges):
-            buckets[min(map(turn, edge), default=-1)].append((sizes[vertex], vertex))
-        for now, bucket in enumerate(buckets):
-            heapq.heapify(bucket)
-            while len(bucket) > 1:
-                left = heapq.heappop(bucket)[1]
-                large = sizes[left] * bucket[0][0] > BLOCK_ENTRIES
-                right = (
-                    self._pop_partner(bucket, edges[left], edges)
-                    if large
-                    else heapq.heappop(bucket)[1]
-                )
-                for variable in edges[left] & edges[right]:
-                    holders[variable] -= 1
-                edge = frozenset(
-                    [variable for variable in edges[left] | edges[right] if holders[variable] > 1]
-                )
-                sizes.append(math.prod(map(size_of, edge)))
-                heapq.heappush(bucket, (sizes[-1], len(edges)))
-                joins.append((left, right))
-                edges.append(edge)
-            if bucket and bucket is not buckets[-1]:
-                later = [due for due in map(turn, edges[bucket[0][1]]) if due > now]
-                buckets[min(later, default=-1)].append(bucket[0])
-        return _Tree(joins, edges, sum(sizes), max(sizes))
-
-    def _pop_partner(
-        self, bucket: list[tuple[int, int]], edge: frozenset[int], edges: list[frozenset[int]]
-    ) -> int:
-        """Take from a heap the vertex whose product with `edge` is the smallest."""
-        best = min(
-            bucket[:_PARTNERS], key=lambda entry: (self._size(edge | edges[entry[1]]), entry)
-        )
-        bucket.remove(best)
-        heapq.heapify(bucket)
-        return best[1]
-
-    def _letters(self) -> dict[int, str]:
-        """A letter for each variable that no other member of its cliques has."""
-        letters = {ROWS: ascii_letters[-1]}
-        for variable, neighbours in reversed(self._order.cliques.items()):
-            taken = [letters[other] for other in neighbours]
-            letters[variable] = next(letter for letter in ascii_letters if letter not in taken)
-        return letters
+    def _tree(self) -> "_JoinTree":
+        return _JoinTree(self._leaves, self._order, self._sizes, self._last)
 
     @cached_property
     def program(self) -> Program:
-        joins, edges, *_ = self._tree
-        letter = self._letters().__getitem__
-        scopes: list[Scope] = [(), *(factor.scope for factor in self._factors)]
-        subscripts = ["".join(map(letter, scope)) for scope in scopes]
-        steps: list[tuple[int, int, str]] = []
+        """The contractions that carry the messages which some wanted leaf needs."""
+        tree = self._tree
+        writer = ProgramWriter((factor.scope for factor in self._factors), self._order.neighbours)
+        wanted = range(len(self._factors), len(self._leaves))
+        wanted_below = tree.counts_below(wanted)
 
-        def emit(left: int, right: int, scope: Scope) -> int:
-            scopes.append(scope)
-            subscripts.append("".join(map(letter, scope)))
-            steps.append((left, right, f"{subscripts[left]},{subscripts[right]}->{subscripts[-1]}"))
-            return len(scopes) - 1
+        # Each vertex's message to its parent, if that leads to a wanted leaf.
+        up = [UNIT] * len(tree.separators)
+        for leaf, factor in enumerate(self._factors):
+            up[leaf] = Message(1 + leaf, frozenset(factor.scope), frozenset([factor.head]))
+        for vertex, (left, right) in tree.children.items():
+            if wanted_below[vertex] < len(wanted):
+                up[vertex] = writer.combine(up[left], up[right], tree.separators[vertex])
 
-        def combine(left: _Message, right: _Message, edge: frozenset[int]) -> _Message:
-            edge |= {ROWS}
-            heads = (left.heads | right.heads) & edge
-            if not heads:  # Conditional distributions summed over all their heads give 1.
-                return _UNIT
-            if left is _UNIT and right.variables <= edge:
-                return right
-            if right is _UNIT and left.variables <= edge:
-                return left
-            kept = (left.variables | right.variables) & edge
-            return _Message(emit(left.slot, right.slot, tuple(sorted(kept))), kept, heads)
+        # Each vertex's message from its parent, likewise.
+        down = [UNIT] * len(tree.separators)
+        for vertex, (left, right) in reversed(tree.children.items()):
+            if wanted_below[left]:
+                down[left] = writer.combine(down[vertex], up[right], tree.separators[left])
+            if wanted_below[right]:
+                down[right] = writer.combine(down[vertex], up[left], tree.separators[right])
+        return writer.finish(down[leaf] for leaf in wanted)
 
-        inner = list(enumerate(joins, leaves := len(edges) - len(joins)))
-        questions = (
-            [0] * len(self._factors) + [1] * len(self._wanted) + [0] * (leaves - len(self._leaves))
+
+_Bucket = list[tuple[int, int]]
+"""The subtrees that wait for one variable's turn, as a heap of (entries, root vertex)."""
+
+
+class _JoinTree:
+    """A binary tree over the leaves, built by bucket elimination (Dechter 1999).
+
+    Vertices are numbered from the leaves up, so the root is last.
+
+    Attributes:
+        children: Of each inner vertex.
+        separators: The variables that each vertex's subtree shares with the rest of the tree.
+        entries: The size of a table over each separator.
+    """
+
+    def __init__(
+        self,
+        leaves: list[Scope],
+        order: EliminationOrder,
+        sizes: Sequence[int],
+        last: Collection[int],
+    ) -> None:
+        self._sizes = sizes
+        # A variable is summed out where the last two subtrees that hold it meet. So it gets an
+        # empty leaf of its own if it has a single holder, or if it must wait for its turn.
+        self._holders = Counter(chain.from_iterable(leaves))
+        padded = [each for each, count in self._holders.items() if count == 1 or each in last]
+        self._holders.update(padded)
+        self.separators = [frozenset(scope) for scope in leaves]
+        self.separators += [frozenset([variable]) for variable in padded]
+        self.entries = [math.prod(map(sizes.__getitem__, each)) for each in self.separators]
+        self.children: dict[int, tuple[int, int]] = {}
+        self._eliminate(list(order.neighbours))
+
+    def _eliminate(self, order: list[int]) -> None:
+        """Join each variable's bucket in turn, and pass the result to its next variable's."""
+        turn_of = {variable: turn for turn, variable in enumerate(order)}.__getitem__
+        end = len(order)  # One more bucket joins the subtrees that have no variable left.
+        buckets: list[_Bucket] = [[] for _ in range(end + 1)]
+        for leaf, separator in enumerate(self.separators):
+            first_turn = min(map(turn_of, separator), default=end)
+            buckets[first_turn].append((self.entries[leaf], leaf))
+        for now, bucket in enumerate(buckets):
+            if not bucket:
+                continue
+            root = self._join_all(bucket)
+            if now < end:
+                later = [turn for turn in map(turn_of, self.separators[root]) if turn > now]
+                buckets[min(later, default=end)].append((self.entries[root], root))
+
+    def _join_all(self, bucket: _Bucket) -> int:
+        """Join a bucket's subtrees, the smallest first, and return the root."""
+        heapq.heapify(bucket)
+        while len(bucket) > 1:
+            _, left = heapq.heappop(bucket)
+            vertex = self._join(left, self._pop_partner(bucket, left))
+            heapq.heappush(bucket, (self.entries[vertex], vertex))
+        _, root = bucket[0]
+        return root
+
+    def _pop_partner(self, bucket: _Bucket, vertex: int) -> int:
+        """Take the next smallest subtree or, if tables are large, that with the least product."""
+        next_entries, partner = bucket[0]
+        if self.entries[vertex] * next_entries <= BLOCK_ENTRIES:
+            heapq.heappop(bucket)
+            return partner
+        separator = self.separators[vertex]
+        _, entries, partner = min(
+            (table_entries(separator | self.separators[other], self._sizes), entries, other)
+            for entries, other in bucket[:_PARTNERS]
         )
-        for left, right in joins:
-            questions.append(questions[left] + questions[right])
-        up = [
-            _Message(slot, frozenset(f.scope), frozenset([f.head]))
-            for slot, f in enumerate(self._factors, 1)
-        ]
-        up += [_UNIT] * (leaves - len(self._factors))
-        for vertex, (left, right) in inner:
-            heard = questions[vertex] < len(self._wanted)  # Some question lies outside this branch.
-            up.append(combine(up[left], up[right], edges[vertex]) if heard else _UNIT)
-        down = [_UNIT] * len(edges)
-        for vertex, (left, right) in reversed(inner):
-            if questions[left]:
-                down[left] = combine(down[vertex], up[right], edges[left])
-            if questions[right]:
-                down[right] = combine(down[vertex], up[left], edges[right])
-        results = [message.slot for message in down[len(self._factors) : len(self._leaves)]]
-        return Program(steps, scopes, results)
+        bucket.remove((entries, partner))
+        heapq.heapify(bucket)
+        return partner
+
+    def _join(self, left: int, right: int) -> int:
+        """Give two subtrees a parent, and return it."""
+        holders = self._holders
+        first = self.separators[left]
+        second = self.separators[right]
+        for variable in first & second:
+            holders[variable] -= 1
+        separator = frozenset([variable for variable in first | second if holders[variable] > 1])
+        vertex = len(self.separators)
+        self.children[vertex] = (left, right)
+        self.separators.append(separator)
+        self.entries.append(math.prod(map(self._sizes.__getitem__, separator)))
+        return vertex
+
+    def counts_below(self, leaves: range) -> list[int]:
+        """For each vertex, how many of these leaves are in its subtree."""
+        counts = [0] * len(self.separators)
+        for leaf in leaves:
+            counts[leaf] = 1
+        for vertex, (left, right) in self.children.items():
+            counts[vertex] = counts[left] + counts[right]
+        return counts

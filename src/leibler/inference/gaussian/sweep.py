@@ -91,7 +91,7 @@ class Sweep:
         Args:
             conditionals: By position, with the families of the plan's structure.
             maps: For each scope, an affine map of its continuous nodes, whose moments are wanted in
-                their place: (discrete nodes..., combinations, 1 + continuous nodes), constant first.
+                their place: (discrete nodes..., combinations, constant and continuous nodes).
             logs: Whether to give the weights as logarithms, which never underflow.
         """
         found: dict[int, Moments] = {}
