@@ -46,9 +46,9 @@ class Aligned(NamedTuple):
 
     @classmethod
     def of(cls, conditionals: Sequence[Conditional], surplus: Mapping[int, Floats]) -> Self:
-        """These conditionals, by position, each of which is its own closed form if it has one."""
-        tables = {each.node: each for each in conditionals if isinstance(each, ConditionalTable)}
-        gaussians = {each.node: each for each in conditionals if isinstance(each, LinearGaussian)}
+        """These conditionals, by position. Those with a closed form are given in that form."""
+        tables = {i: each for i, each in enumerate(conditionals) if type(each) is ConditionalTable}
+        gaussians = {i: each for i, each in enumerate(conditionals) if type(each) is LinearGaussian}
         return cls(conditionals, tables, gaussians, surplus)
 
 
@@ -76,8 +76,11 @@ def _state_codes(p: Network, q: Network) -> _Codes:
     """Match the states of each node, and refuse nodes that cannot be compared."""
     codes = {}
     faults = []
-    for node, ours in enumerate(p.members):
-        theirs = q[ours.name]
+    for node, name in enumerate(p.nodes):
+        if p.states[name] is None and q.states[name] is None:
+            continue
+        ours = p.members[node]
+        theirs = q[name]
         if isinstance(ours, Labelled) and isinstance(theirs, Labelled):
             if repr(ours.states) == repr(theirs.states):  # Unlike ==, this tells True from 1.
                 continue
@@ -87,7 +90,7 @@ def _state_codes(p: Network, q: Network) -> _Codes:
                     f"{ours.name!r} has the states {listing(ours.states)} in P "
                     f"and {listing(theirs.states)} in Q"
                 )
-        elif isinstance(ours, Labelled) or isinstance(theirs, Labelled):
+        else:
             faults.append(f"{ours.name!r} is {ours.kind} in P and {theirs.kind} in Q")
     if len(faults) > _MOST_FAULTS:
         faults[_MOST_FAULTS:] = [f"and {len(faults) - _MOST_FAULTS} more"]
@@ -109,14 +112,26 @@ def _in_positions_of(p: Network, q: Network, codes: _Codes) -> list[Conditional]
     position_in_p = p.dag.indices(q.nodes).__getitem__
     moved: dict[int, Conditional] = {}
     for original in q.conditionals:
-        parents = tuple(map(position_in_p, original.family.parents))
-        family = Family.of(position_in_p(original.node), parents, p.sizes)
-        form = q.tables.get(original.node) or q.gaussians.get(original.node)
-        if form is None:
-            moved[family.node] = _Translated.of(original, family, codes)
-        else:
-            moved[family.node] = replace(form, family=family)
+        in_q = original.family
+        node = position_in_p(in_q.node)
+        parents = tuple(map(position_in_p, in_q.parents))
+        if in_q.discrete:
+            family = Family.of(node, parents, p.sizes)
+        else:  # The same, but faster in a large Gaussian network.
+            family = Family(node, p.sizes[node], parents, (), parents)
+        moved[node] = _with_family(original, family, codes)
     return [moved[node] for node in range(len(p))]
+
+
+def _with_family(original: Conditional, family: Family, codes: _Codes) -> Conditional:
+    table = original.as_table()
+    if table is not None:
+        return ConditionalTable(family, table.probs, undefined=table.undefined)
+    gaussian = original.as_linear_gaussian()
+    if gaussian is not None:
+        undefined = gaussian.undefined
+        return LinearGaussian(family, gaussian.coefficients, gaussian.sd, undefined=undefined)
+    return _Translated.of(original, family, codes)
 
 
 def _in_codes_of(

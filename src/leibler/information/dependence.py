@@ -160,7 +160,7 @@ def _discrete_candidates(
     net: Network, goal: int, candidates: Scope, coded: Evidence, budget: Budget, evidence: Observed
 ) -> dict[int, float]:
     """Each candidate's information about a discrete goal. `evidence` is for wording a refusal."""
-    found = {}
+    found: dict[int, float] = {}
     batches = list(budget.batches(candidates, lambda node: 8 * net.sizes[goal] * net.sizes[node]))
     for batch in batches or [[]]:  # With no candidate, the evidence must still be possible.
         _, answers = ask(net, coded, [Question((goal, node)) for node in batch], budget, evidence)

@@ -74,6 +74,9 @@ def _discrete_divergences(p: Network, ours: Aligned, q: Aligned, budget: Budget)
     Where the two tables can be compared row by row, the term is a sum of parts that are never
     negative, and keeps its digits. Otherwise it is the difference of two expected logarithms.
     """
+    terms = np.zeros(len(p))
+    if not ours.tables:
+        return terms
     by_rows: dict[int, Scope] = {}
     by_difference = []
     for node, table in ours.tables.items():
@@ -94,7 +97,6 @@ def _discrete_divergences(p: Network, ours: Aligned, q: Aligned, budget: Budget)
     scopes += [table.scope for table in separate]
     marginals = marginal_tables(p, scopes, budget)
 
-    terms = np.zeros(len(p))
     terms[list(by_rows)] = _row_divergences(ours, q, by_rows, islice(marginals, len(by_rows)))
     for node in with_surplus:  # The I-divergence of a state that P lacks is its probability in Q.
         terms[node] += (next(marginals) * q.surplus[node]).sum()

@@ -99,8 +99,11 @@ def _by_sparse_solves(
     difference = mean_differences(net, first, second, budget)
     mean_square = (difference.mean / unit) ** 2 + (difference.sd / unit) ** 2
     covariance = (difference.own_loading / unit) * (first_sd / unit)
-    correlated = [pair.adds_regressors for pair in pairs]
-    return term(first_sd, second_sd, mean_square + 2 * np.where(correlated, covariance, 0.0))
+    # That holds for the network's own residual. A least-squares residual is uncorrelated with d.
+    for node in np.flatnonzero(covariance):
+        if not pairs[node].adds_regressors:
+            covariance[node] = 0
+    return term(first_sd, second_sd, mean_square + 2 * covariance)
 
 
 def _by_sweep(net: Network, pairs: list[RegressionPair], term: Term, budget: Budget) -> Floats:
@@ -137,14 +140,15 @@ def _by_sweep(net: Network, pairs: list[RegressionPair], term: Term, budget: Bud
 
 def _difference_and_residual(net: Network, pair: RegressionPair) -> tuple[MixedScope, Floats]:
     """A scope, and d and r as an affine map of it. r is left at 0 where E[d r] must be 0."""
-    first, second = pair
+    first = pair.first.family
+    second = pair.second.family
     discrete = union(first.discrete, second.discrete)
     continuous = union(first.continuous, second.continuous)
     correlated = pair.adds_regressors
     if correlated:
         continuous += (first.node,)
-    first_coefficients = expand(first.coefficients, first.discrete, discrete)
-    second_coefficients = expand(second.coefficients, second.discrete, discrete)
+    first_coefficients = expand(pair.first.coefficients, first.discrete, discrete)
+    second_coefficients = expand(pair.second.coefficients, second.discrete, discrete)
     first_columns = slice(1 + len(first.continuous))
 
     affine = np.zeros((*net.shape(discrete), 2, 1 + len(continuous)))
@@ -160,7 +164,7 @@ def _difference_and_residual(net: Network, pair: RegressionPair) -> tuple[MixedS
     elif not np.count_nonzero(affine[..., 1:]):  # Equal weights: the parents do not matter.
         continuous = ()
         affine = affine[..., :1]
-    unit = _unit(expand(second.sd, second.discrete, discrete))
+    unit = _unit(expand(pair.second.sd, second.discrete, discrete))
     return MixedScope(discrete, continuous), affine / unit[..., None, None]
 
 
@@ -174,4 +178,4 @@ def _pair_bytes(net: Network, pair: RegressionPair) -> int:
 
 def _unit(sd: Floats) -> Floats:
     """The sd, or 1 where it is 0."""
-    return sd + (sd == 0)
+    return np.asarray(sd + (sd == 0))
