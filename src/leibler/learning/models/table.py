@@ -42,11 +42,10 @@ class TableModel(SufficientModel):
         tied: Sequence[Bools | bool],
     ) -> list[Node]:
         names = list(states)
+        with np.errstate(invalid="ignore"):  # A row with no counts is undefined, which is NaN.
+            tables = [_probabilities(cast("Floats", counts), prior) for counts in summaries]
         nodes: list[Node] = []
-        for family, counts in zip(families, cast("Sequence[Floats]", summaries), strict=True):
-            smoothed = counts + prior / counts.size
-            with np.errstate(invalid="ignore"):  # A row with no counts is undefined, which is NaN.
-                probs = smoothed / smoothed.sum(-1, keepdims=True)
+        for family, probs in zip(families, tables, strict=True):
             name = names[family.node]
             parents = [names[parent] for parent in family.parents]
             nodes.append(Discrete(name, states[name] or (), probs, parents))
@@ -73,6 +72,12 @@ class TableModel(SufficientModel):
         neighbours[layout.discrete] = scores[:additions]
         neighbours[list(family.parents)] = scores[additions + 1 :]
         return NeighbourScores(float(scores[additions]), neighbours)
+
+
+def _probabilities(counts: Floats, prior: float) -> Floats:
+    """From counts, which are (parents..., states), with the prior shared among all cells."""
+    smoothed = counts + prior / counts.size
+    return np.asarray(smoothed / smoothed.sum(-1, keepdims=True))
 
 
 def _alone(counts: Floats) -> CountTables:

@@ -131,7 +131,7 @@ class CountTables(NamedTuple):
     @property
     def states(self) -> int:
         """The node's number of states."""
-        return self.counts.shape[1]
+        return int(self.counts.shape[1])
 
     def by_family(self, terms: Floats | Ints) -> Floats:
         """From a term for each slice, the sum for each family."""

@@ -1,6 +1,7 @@
 """The maximised log likelihood, less a penalty for each parameter."""
 
 import math
+from typing import cast
 
 import numpy as np
 from scipy.special import xlogy
@@ -20,14 +21,11 @@ _TABULATED_BYTES = 64
 
 
 class PenalisedLikelihood(BatchScore):
-    """The log likelihood itself. A subclass says what a parameter costs."""
-
-    name = "loglik"
-    aliases = ("log-likelihood",)
+    """A subclass says what a parameter costs."""
 
     def penalty(self, statistics: Statistics) -> float:
         """The cost of one free parameter, in nats."""
-        return 0.0
+        raise NotImplementedError
 
     def of_tables(self, tables: CountTables, scoring: Scoring) -> Floats:
         cost = self.penalty(scoring.statistics) * (tables.states - 1) * tables.configurations
@@ -60,11 +58,20 @@ class PenalisedLikelihood(BatchScore):
         return np.asarray(likelihood - self.penalty(scoring.statistics) * parameters)
 
 
+class LogLikelihood(PenalisedLikelihood):
+    """The log likelihood itself, under which an arc hardly ever loses."""
+
+    name = "loglik"
+    aliases = ("log-likelihood",)
+
+    def penalty(self, statistics: Statistics) -> float:
+        return 0.0
+
+
 class AIC(PenalisedLikelihood):
     """Akaike's (1974) information criterion, times -1/2."""
 
     name = "aic"
-    aliases = ()
 
     def penalty(self, statistics: Statistics) -> float:
         return 1.0
@@ -74,7 +81,6 @@ class BIC(PenalisedLikelihood):
     """The Bayesian information criterion (Schwarz, 1978), times -1/2."""
 
     name = "bic"
-    aliases = ()
 
     def penalty(self, statistics: Statistics) -> float:
         return 0.5 * math.log(statistics.count)
@@ -100,7 +106,7 @@ def _n_log_n(counts: Floats | Ints, scoring: Scoring) -> Floats:
     if counts.dtype.kind == "i":
         table = scoring.kept(_n_log_n_table)
         if table is not None:
-            return np.asarray(table.take(counts, mode="clip"))  # type: ignore[arg-type]
+            return np.asarray(table.take(cast("Ints", counts), mode="clip"))
     return np.asarray(xlogy(counts, counts))
 
 

@@ -6,13 +6,13 @@ from leibler.data.statistics import Statistics
 from leibler.learning.scores.base import Score
 from leibler.learning.scores.bge import BGe
 from leibler.learning.scores.dirichlet import K2, BDeu, BDs
-from leibler.learning.scores.penalised import AIC, BIC, ExtendedBIC, PenalisedLikelihood
+from leibler.learning.scores.penalised import AIC, BIC, ExtendedBIC, LogLikelihood
 from leibler.learning.scores.qnml import QNML
 
 SCORES: dict[str, Score] = {
     score.name: score
     for score in (
-        PenalisedLikelihood(),
+        LogLikelihood(),
         AIC(),
         BIC(),
         ExtendedBIC(),
