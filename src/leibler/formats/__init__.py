@@ -1,31 +1,19 @@
-"""Reading and writing network files, with one module for each format."""
+"""Reading and writing network files. `registry` lists the formats."""
 
 import re
 import warnings
-from collections.abc import Iterable
-from importlib import import_module
-from types import ModuleType
+from collections.abc import Callable
 
 from leibler.core.errors import InputError, LeiblerWarning, shorten
 from leibler.core.files import FilePath, naming, read_bytes, suffix, write_bytes
 from leibler.formats.foreign import other_format, other_program
-from leibler.formats.parsing.cpt import Contents
-from leibler.formats.peers import awkward_names, troubles
+from leibler.formats.parsing.builder import Contents
+from leibler.formats.parsing.writing import require_held
+from leibler.formats.peers import awkward_names, peer_warnings
+from leibler.formats.registry import Format, format_for
 from leibler.formats.renaming import plain_names, renamed
 from leibler.network import Network
 from leibler.network.network import require_network
-
-_MODULES = {
-    "json": "native",
-    **{ending: ending for ending in ("bif", "xmlbif", "xdsl", "dsc", "uai", "dne", "dot")},
-    "xml": "xmlbif",
-    "bifxml": "xmlbif",
-    "net": "hugin",
-    "oobn": "hugin",
-    "dnet": "dne",
-    "gv": "dot",
-    **dict.fromkeys(("rds", "rda", "rdata"), "bnfit"),
-}
 
 
 def read_network(path: FilePath, *, format: str | None = None) -> Network:
@@ -45,30 +33,33 @@ def read_network(path: FilePath, *, format: str | None = None) -> Network:
         ('height',)
     """
     with naming(path):
-        contents = _read(read_bytes(path), path, format)
-    _tell(path, contents.notes)
+        contents = _read(read_bytes(path), _ending(path, format), suffix(path))
+    for note in contents.notes:
+        warnings.warn(f"{path}: {note}", LeiblerWarning, stacklevel=2)
     return contents.network
 
 
-def _read(content: bytes, path: FilePath, format: str | None) -> Contents:
-    tried = ""
+def _read(content: bytes, ending: str, own_ending: str) -> Contents:
+    """Read in the format of `ending`. If that fails, say whose file it seems to be."""
+    tried = None
     try:
-        module = _module(path, format, "read")
-        if _name(module) == "bif" and content[:1000].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(
-            b"<"
-        ):
-            module = _module(path, "xmlbif", "read")
-        tried = _name(module)
-        contents: Contents = module.read(content)
+        format = format_for("xmlbif" if ending == "bif" and _is_xml(content) else ending)
+        if format.read is None:
+            raise _cannot("read", ending)
+        tried = format
+        return format.read(content)
     except InputError as error:
-        if tried and not content.strip():
+        if tried is not None and not content.strip():
             raise InputError("the file is empty") from None
-        cause = other_program(content, suffix(path)) or other_format(content, tried)
+        cause = other_program(content, own_ending) or other_format(content, tried)
         if cause is None:
             raise
         line = re.match(r"line \d+: ", str(error))
-        raise InputError(f"{line[0] if line else ''}{cause}") from None
-    return contents
+        raise InputError(line[0] + cause if line else cause) from None
+
+
+def _is_xml(content: bytes) -> bool:
+    return content[:1000].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")
 
 
 def write_network(
@@ -98,38 +89,34 @@ def write_network(
     if not isinstance(rename, bool):
         raise InputError(f"rename must be True or False, not {shorten(repr(rename))}")
     with naming(path):
-        module = _module(path, format, "write")
-        names = plain_names(net, awkward_names(net, _name(module))) if rename else {}
+        chosen, write = _writer(_ending(path, format))
+        require_held(net, chosen.name, chosen.holds)
+        names = plain_names(net, awkward_names(net, chosen.name)) if rename else {}
         if names:
             net = renamed(net, names)
-        write_bytes(path, module.write(net).encode(), model=True)
-    _tell(path, troubles(net, _name(module)))
+        write_bytes(path, write(net).encode(), model=True)
+    for warning in peer_warnings(net, chosen.name):
+        warnings.warn(warning.at(path), stacklevel=2)
     return names if rename else None
-
-
-def _tell(path: FilePath, notes: Iterable[str]) -> None:
-    for note in notes:
-        warnings.warn(f"{path}: {note}", LeiblerWarning, stacklevel=3)
-
-
-def _name(module: ModuleType) -> str:
-    return module.__name__.rpartition(".")[2]
 
 
 def require_writable(path: FilePath) -> None:
     """Refuse a bad ending before the work that would be written."""
     with naming(path):
-        _module(path, None, "write")
+        _writer(_ending(path, None))
 
 
-def _module(path: FilePath, format: str | None, action: str) -> ModuleType:
-    ending = (format or suffix(path)).lower().lstrip(".")
-    if ending not in _MODULES:
-        known = ", ".join(f".{name}" for name in _MODULES)
-        raise InputError(
-            f"the ending {'.' + ending!r} names no network format; expected one of {known}"
-        )
-    module = import_module(f"{__name__}.files.{_MODULES[ending]}")
-    if not hasattr(module, action):
-        raise InputError(f"Leibler cannot {action} .{ending} files; use .json, .bif or .net")
-    return module
+def _writer(ending: str) -> tuple[Format, Callable[[Network], str]]:
+    """The format with this ending and its writer, if it has one."""
+    format = format_for(ending)
+    if format.write is None:
+        raise _cannot("write", ending)
+    return format, format.write
+
+
+def _ending(path: FilePath, format: str | None) -> str:
+    return (format or suffix(path)).lower().lstrip(".")
+
+
+def _cannot(action: str, ending: str) -> InputError:
+    return InputError(f"Leibler cannot {action} .{ending} files; use .json, .bif or .net")

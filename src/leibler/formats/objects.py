@@ -1,13 +1,15 @@
 """Converting to and from the objects of pgmpy, pyAgrum and networkx."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from leibler.core.errors import InputError
 from leibler.core.extras import optional
-from leibler.formats.parsing.cpt import discrete_nodes, require_plain
+from leibler.formats.parsing.builder import states_disagree
 from leibler.formats.parsing.limits import MAX_ENTRIES, require_room
+from leibler.formats.parsing.writing import Holds, require_held, table_nodes
 from leibler.graph import Dag
 from leibler.graph.distance import HasDag, as_dag
 from leibler.network import Discrete, Gaussian, Network, Node
@@ -15,115 +17,175 @@ from leibler.network.network import require_network
 
 
 def to_pgmpy(net: Network) -> Any:
-    """A `DiscreteBayesianNetwork` or a `LinearGaussianBayesianNetwork`. pgmpy has no mixed kind."""
+    """Convert a network to a pgmpy model.
+
+    Args:
+        net: A discrete or a Gaussian network. pgmpy has no mixed kind.
+
+    Returns:
+        A `DiscreteBayesianNetwork` or a `LinearGaussianBayesianNetwork`.
+
+    Example:
+        >>> import leibler as lb
+        >>> net = lb.Network([lb.Discrete("rain", ["no", "yes"], [0.8, 0.2])])
+        >>> lb.to_pgmpy(net).states
+        {'rain': ['no', 'yes']}
+    """
     require_network(net)
     models = optional("pgmpy.models")
     if any(net.sizes):
-        model, make = (
-            models.DiscreteBayesianNetwork(),
-            optional("pgmpy.factors.discrete").TabularCPD,
-        )
-        tables = [
-            make(
-                node.name,
-                len(node.states),
-                node.probs.reshape(-1, len(node.states)).T,
-                list(node.parents),
-                list(node.probs.shape[:-1]),
-                {name: list(net.states[name] or ()) for name in (node.name, *node.parents)},
-            )
-            for node in discrete_nodes(net, "A discrete pgmpy model")
-        ]
+        model = models.DiscreteBayesianNetwork()
+        cpds = _tabular_cpds(net)
     else:
-        require_plain(net, "pgmpy", (Gaussian,))
-        model, make = (
-            models.LinearGaussianBayesianNetwork(),
-            optional("pgmpy.factors.continuous").LinearGaussianCPD,
-        )
-        pairs = zip(net.members, net.conditionals, strict=True)
-        tables = [
-            make(node.name, family.table.copy(), np.asarray(family.sd).item(), list(node.parents))
-            for node, family in pairs
-        ]
+        model = models.LinearGaussianBayesianNetwork()
+        cpds = _gaussian_cpds(net)
     model.add_nodes_from(net.nodes)
     model.add_edges_from(net.dag.arcs)
-    model.add_cpds(*tables)
+    model.add_cpds(*cpds)
     return model
 
 
+def _tabular_cpds(net: Network) -> list[Any]:
+    """pgmpy's tables, which have a column for each configuration of the parents."""
+    require_held(net, "A discrete pgmpy model", Holds.TABLES)
+    factors = optional("pgmpy.factors.discrete")
+    return [
+        factors.TabularCPD(
+            variable=node.name,
+            variable_card=len(node.states),
+            values=node.probs.reshape(-1, len(node.states)).T,
+            evidence=list(node.parents),
+            evidence_card=list(node.probs.shape[:-1]),
+            state_names={name: list(net.states[name] or ()) for name in (node.name, *node.parents)},
+        )
+        for node in table_nodes(net)
+    ]
+
+
+def _gaussian_cpds(net: Network) -> list[Any]:
+    """pgmpy's regressions, for a network with no discrete node."""
+    require_held(net, "pgmpy", Holds.CLOSED_FORMS)
+    factors = optional("pgmpy.factors.continuous")
+    return [
+        factors.LinearGaussianCPD(
+            variable=net.nodes[position],
+            beta=gaussian.coefficients.copy(),
+            std=gaussian.sd.item(),
+            evidence=list(net.members[position].parents),
+        )
+        for position, gaussian in net.gaussians.items()
+    ]
+
+
 def from_pgmpy(model: Any) -> Network:
-    """The network of a discrete or a linear Gaussian pgmpy model."""
+    """Convert a pgmpy model to a network.
+
+    Args:
+        model: A discrete or a linear Gaussian model, with a CPD for every node.
+
+    Returns:
+        The network, whose nodes are named by text.
+
+    Example:
+        >>> import leibler as lb
+        >>> model = lb.to_pgmpy(lb.Network([lb.Gaussian("height")]))
+        >>> lb.from_pgmpy(model).nodes
+        ('height',)
+    """
     _require(model, "get_cpds", "a pgmpy Bayesian network")
-    tables = {table.variable: table for table in model.get_cpds()}
-    nodes: list[Node] = []
+    cpds = {cpd.variable: cpd for cpd in model.get_cpds()}
+    nodes = []
     for name in model.nodes():
-        table: Any = tables.get(name)
-        if hasattr(table, "beta"):
-            nodes.append(
-                Gaussian(
-                    str(name), map(str, table.evidence), table.beta[0], table.beta[1:], table.std
-                )
-            )
-        elif hasattr(table, "state_names"):
-            probs, parents = np.moveaxis(np.asarray(table.values), 0, -1), table.variables[1:]
-            for axis, parent in enumerate(
-                parents
-            ):  # A table may list a parent's states in an order of its own.
-                listed, own = (
-                    table.state_names[parent],
-                    getattr(tables.get(parent), "state_names", {}).get(parent, ()),
-                )
-                if set(listed) != set(own):
-                    raise InputError(
-                        f"the table of {name!r} and that of {parent!r} disagree on the states of {parent!r}"
-                    )
-                probs = probs.take([listed.index(state) for state in own], axis)
-            nodes.append(Discrete(str(name), table.state_names[name], probs, map(str, parents)))
-        else:
-            raise InputError(
-                f"node {name!r} has no tabular or linear Gaussian CPD; fit the model first"
-            )
-        if set(nodes[-1].parents) != set(map(str, model.predecessors(name))):
+        node = _from_cpd(name, cpds)
+        if set(node.parents) != set(map(str, model.predecessors(name))):
             raise InputError(
                 f"the CPD of node {name!r} and the model's graph disagree on its parents"
             )
+        nodes.append(node)
     return Network(nodes)
 
 
+def _from_cpd(name: Any, cpds: Mapping[Any, Any]) -> Node:
+    """The node with this name in pgmpy, given all the model's CPDs by name."""
+    cpd: Any = cpds.get(name)
+    if hasattr(cpd, "beta"):
+        return Gaussian(str(name), map(str, cpd.evidence), cpd.beta[0], cpd.beta[1:], cpd.std)
+    if not hasattr(cpd, "state_names"):
+        raise InputError(
+            f"node {name!r} has no tabular or linear Gaussian CPD; fit the model first"
+        )
+    probs = np.moveaxis(np.asarray(cpd.values), 0, -1)
+    parents = cpd.variables[1:]
+    for axis, parent in enumerate(parents):
+        # A table may list a parent's states in an order of its own.
+        listed = cpd.state_names[parent]
+        own = getattr(cpds.get(parent), "state_names", {}).get(parent, ())
+        if set(listed) != set(own):
+            raise states_disagree(name, parent)
+        probs = probs.take([listed.index(state) for state in own], axis)
+    return Discrete(str(name), cpd.state_names[name], probs, map(str, parents))
+
+
 def to_pyagrum(net: Network) -> Any:
-    """A `BayesNet` with the same discrete nodes, whose states become text."""
+    """Convert a network to a pyAgrum model.
+
+    Args:
+        net: A discrete network.
+
+    Returns:
+        A `BayesNet` with the same nodes, whose states become text.
+
+    Example:
+        >>> import leibler as lb
+        >>> net = lb.Network([lb.Discrete("rain", ["no", "yes"], [0.8, 0.2])])
+        >>> lb.to_pyagrum(net).names()
+        {'rain'}
+    """
     require_network(net)
-    agrum, nodes = optional("pyagrum"), discrete_nodes(net, "pyAgrum")
+    agrum = optional("pyagrum")
+    require_held(net, "pyAgrum", Holds.TABLES)
+    nodes = table_nodes(net)
     model = agrum.BayesNet()
     for node in nodes:
         model.add(agrum.LabelizedVariable(node.name, "", list(map(str, node.states))))
     for node in nodes:
-        for parent in reversed(
-            node.parents
-        ):  # Its tables vary fastest in the node, then in the first arc added.
+        # Its tables vary fastest in the node, then in the first arc added.
+        for parent in reversed(node.parents):
             model.addArc(parent, node.name)
         model.cpt(node.name).fillWith(node.probs.ravel().tolist())
     return model
 
 
 def from_pyagrum(model: Any) -> Network:
-    """The network of a pyAgrum `BayesNet`."""
+    """Convert a pyAgrum model to a network.
+
+    Args:
+        model: A `BayesNet`.
+
+    Returns:
+        The network, in which a gate such as OR is a plain table.
+
+    Example:
+        >>> import leibler as lb
+        >>> import pyagrum
+        >>> lb.from_pyagrum(pyagrum.fastBN("rain->wet")).nodes
+        ('rain', 'wet')
+    """
     _require(model, "completeInstantiation", "a pyAgrum BayesNet")
     nodes = []
     for index in sorted(model.nodes()):
         variable = model.variable(index)
         table = model.cpt(index)
-        parents = table.names[:0:-1]
-        nodes.append(Discrete(variable.name(), variable.labels(), _listed(table), parents))
+        parents = table.names[1:][::-1]  # Its array's axes run the other way from its names.
+        nodes.append(Discrete(variable.name(), variable.labels(), _agrum_probs(table), parents))
     return Network(nodes)
 
 
-def _listed(table: Any) -> Any:
+def _agrum_probs(table: Any) -> Any:
     """The numbers of a pyAgrum table. A gate such as OR stores none, so it is copied first."""
     variables = table.variablesSequence()
-    require_room(
-        variables[0].name(), [variable.domainSize() for variable in variables], MAX_ENTRIES
-    )
+    sizes = [variable.domainSize() for variable in variables]
+    require_room(variables[0].name(), sizes, MAX_ENTRIES)
     full = type(table)()
     for variable in variables:
         full.add(variable)
@@ -131,22 +193,47 @@ def _listed(table: Any) -> Any:
 
 
 def to_networkx(graph: Dag | HasDag) -> Any:
-    """A `DiGraph` with the same nodes and arcs."""
-    dag, result = as_dag(graph), optional("networkx").DiGraph()
+    """Convert a graph to networkx.
+
+    Args:
+        graph: A `Dag` or a network.
+
+    Returns:
+        A `DiGraph` with the same nodes and arcs.
+
+    Example:
+        >>> import leibler as lb
+        >>> list(lb.to_networkx(lb.Dag(["rain", "wet"], [("rain", "wet")])).edges)
+        [('rain', 'wet')]
+    """
+    dag = as_dag(graph)
+    result = optional("networkx").DiGraph()
     result.add_nodes_from(dag.nodes)
     result.add_edges_from(dag.arcs)
     return result
 
 
 def from_networkx(graph: Any) -> Dag:
-    """The `Dag` of a directed graph, whose nodes become text."""
+    """Convert a graph from networkx.
+
+    Args:
+        graph: A `DiGraph` with no cycle.
+
+    Returns:
+        The `Dag`, whose nodes are named by text.
+
+    Example:
+        >>> import leibler as lb
+        >>> import networkx
+        >>> lb.from_networkx(networkx.DiGraph([(1, 2)])).nodes
+        ('1', '2')
+    """
     _require(graph, "predecessors", "a networkx DiGraph")
-    return Dag(
-        map(str, graph.nodes),
-        [(str(parent), str(node)) for node in graph for parent in graph.predecessors(node)],
-    )
+    arcs = [(str(parent), str(node)) for node in graph for parent in graph.predecessors(node)]
+    return Dag(map(str, graph.nodes), arcs)
 
 
 def _require(value: Any, attribute: str, expected: str) -> None:
+    """Know another library's object by an attribute, which spares importing that library."""
     if not hasattr(value, attribute):
         raise InputError(f"expected {expected}, not a {type(value).__name__}")

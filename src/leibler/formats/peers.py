@@ -10,8 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leibler.core.errors import listing
-from leibler.network import Discrete, Network
+from leibler.core.arrays import Floats
+from leibler.core.errors import LeiblerWarning, listing
+from leibler.formats.parsing.writing import RENAME
+from leibler.network import Network
 
 
 class _Reader(NamedTuple):
@@ -24,7 +26,8 @@ class _Reader(NamedTuple):
 
 def _without(characters: str) -> str:
     """Printable text without these characters, comment marks, or outer or double blanks."""
-    return rf'(?!.*(?:/[/*]|  ))(?! )[^"\\\x00-\x1f\x7f-\xa0\u2000-\u206f\u3000\ufffe\uffff{characters}]+(?<! )'
+    unprintable = r"\x00-\x1f\x7f-\xa0\u2000-\u206f\u3000\ufffe\uffff"
+    return rf'(?!.*(?:/[/*]|  ))(?! )[^"\\{unprintable}{characters}]+(?<! )'
 
 
 _WORD = "[A-Za-z_][A-Za-z0-9_]*"
@@ -33,44 +36,46 @@ _AGRUM_BIF = _NOT_BIF_KEYWORD + "(?:[A-Za-z_]|[0-9]+[A-DF-Za-df-z_])[A-Za-z0-9_.
 _XML = r"(?! |.*  )[^\x00-\x1f\ufffe\uffff]+(?<! )"
 
 _READERS = {
-    "bif": (
+    "BIF": (
         _Reader(
             "bnlearn", _NOT_BIF_KEYWORD + "[A-Za-z0-9_]+", "(?!.*variable )" + _without(",;(){}")
         ),
         _Reader("pgmpy", "(?!.*(?:table|default)[0-9eE.-])[A-Za-z0-9_.-]+", _without(",(){}")),
         _Reader("pyAgrum", _AGRUM_BIF, f"{_AGRUM_BIF}|-?[0-9]+"),
     ),
-    "hugin": (
+    "NET": (
         _Reader("bnlearn", "[A-Za-z0-9_]+", "(?!.*node )" + _without("%){}")),
         _Reader("pgmpy", "(?!.*node$)[A-Za-z0-9_-]+", "(?=[!-~]+$)" + _without(",()")),
         _Reader(
             "pyAgrum", "(?!(?:net|node|potential|data)$)" + _WORD, "(?=[ -~]+$)" + _without("")
         ),
     ),
-    "dsc": (
+    "DSC": (
         _Reader(
             "bnlearn", "(?!.*probability)" + _WORD, "(?!,|.*(?:probability|node ))" + _without("{}")
         ),
     ),
-    "xmlbif": (_Reader("pgmpy", _XML, _XML), _Reader("pyAgrum", _XML, _XML)),
-    "xdsl": (_Reader("GeNIe", r"[^\W\d]\w*", r"\w+"),),
+    "XMLBIF": (_Reader("pgmpy", _XML, _XML), _Reader("pyAgrum", _XML, _XML)),
+    "XDSL": (_Reader("GeNIe", r"[^\W\d]\w*", r"\w+"),),
 }
+"""By the name of a format, the programs that read it."""
 
 
-def troubles(net: Network, format: str) -> list[str]:
-    """What would go wrong in other programs, for a format that is given by its module's name."""
+def peer_warnings(net: Network, format: str) -> list[LeiblerWarning]:
+    """What would go wrong in other programs with a file in the format of this name."""
     programs = []
     labels = []
     for reader in _READERS.get(format, ()):
         if misread := _misread(net, reader, format):
             programs.append(reader.program)
             labels += misread
-    found = _table_troubles(net, format)
+    found = [LeiblerWarning(text) for text in _table_warnings(net, format)]
     if programs:
-        found.append(
+        problem = (
             f"{' or '.join(programs)} may refuse or change names among "
-            f"{listing(dict.fromkeys(labels))}; pass rename=True for plain names"
+            f"{listing(dict.fromkeys(labels))}"
         )
+        found.append(LeiblerWarning(f"{problem}; pass ", RENAME, " for plain names"))
     return found
 
 
@@ -79,39 +84,45 @@ def awkward_names(net: Network, format: str) -> set[str]:
     return {label for reader in _READERS.get(format, ()) for label in _misread(net, reader, format)}
 
 
-def depends_on_parent_order(node: Discrete) -> bool:
-    """Whether the flat table changes if the first parent varies fastest, as it does in aGrUM."""
-    backwards = np.moveaxis(node.probs.T, 0, -1)
-    return len(node.parents) > 1 and not np.array_equal(backwards.ravel(), node.probs.ravel())
+def depends_on_parent_order(net: Network) -> bool:
+    """Whether a flat table changes if the first parent varies fastest, as it does in aGrUM."""
+    return any(_changes_if_reversed(table.probs) for table in net.tables.values())
+
+
+def _changes_if_reversed(probs: Floats) -> bool:
+    if probs.ndim <= 2:  # One parent at most.
+        return False
+    backwards = np.moveaxis(probs.T, 0, -1)
+    return not np.array_equal(backwards.ravel(), probs.ravel())
 
 
 def _misread(net: Network, reader: _Reader, format: str) -> list[str]:
+    """The names of nodes and states that this program would refuse or change."""
     states = dict.fromkeys(str(state) for each in net.states.values() for state in each or ())
     labels = [name for name in net.nodes if not re.fullmatch(reader.nodes, name)]
     labels += [state for state in states if not re.fullmatch(reader.states, state)]
-    if (reader.program, format) == ("pgmpy", "bif"):  # It ignores the letter case of nodes.
+    if reader.program == "pgmpy" and format == "BIF":  # It ignores the letter case of nodes.
         spellings = Counter(name.lower() for name in net.nodes)
         labels += [name for name in net.nodes if spellings[name.lower()] > 1]
     return labels
 
 
-def _table_troubles(net: Network, format: str) -> list[str]:
-    nodes = [node for node in net.members if isinstance(node, Discrete)]
-    found = []
-    if format == "xdsl" and any(map(depends_on_parent_order, nodes)):
-        found.append(
-            "pyAgrum will not open this file, as it would mix up the parents; give it a .bifxml file"
-        )
-    if format == "uai" and net.dag.arcs:
-        programs = "pgmpy and pyAgrum" if any(map(depends_on_parent_order, nodes)) else "pgmpy"
-        found.append(
+def _table_warnings(net: Network, format: str) -> list[str]:
+    """What would go wrong with the numbers, whatever the names are."""
+    if format == "XDSL" and depends_on_parent_order(net):
+        return [
+            "pyAgrum will not open this file, as it would mix up the parents; "
+            "give it a .bifxml file"
+        ]
+    if format == "UAI" and net.dag.arcs:
+        programs = "pgmpy and pyAgrum" if depends_on_parent_order(net) else "pgmpy"
+        return [
             f"{programs} would read wrong numbers from this file, not following the order of the "
             "UAI standard; for them, write a .bifxml file"
-        )
-    if format in ("bif", "hugin", "dsc") and (
-        constant := [node.name for node in nodes if len(node.states) == 1]
-    ):
-        found.append(
+        ]
+    if format in ("BIF", "NET", "DSC") and 1 in net.sizes:
+        constant = [name for name, size in zip(net.nodes, net.sizes, strict=True) if size == 1]
+        return [
             f"bnlearn drops nodes with one state, and pyAgrum refuses them: {listing(constant)}"
-        )
-    return found
+        ]
+    return []

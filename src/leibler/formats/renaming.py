@@ -4,7 +4,9 @@ import re
 import unicodedata
 from collections.abc import Mapping
 
-from leibler.network import Discrete, Gaussian, GPNode, Network, Node
+from leibler.core.states import Levels
+from leibler.graph import Dag
+from leibler.network import Network
 
 # Signs that tell states apart, as in <5 and >=5, are spelled out.
 _SIGNS = {
@@ -21,6 +23,7 @@ _SIGN = re.compile("|".join(map(re.escape, _SIGNS)))
 _KEYWORD = re.compile(
     "network|variable|probability|property|type|discrete|table|default|net|node|potential|data"
 )
+"""The reserved words of BIF and NET."""
 
 
 def plain_names(net: Network, awkward: set[str]) -> dict[str, str]:
@@ -56,22 +59,24 @@ def _in_ascii(character: str) -> str:
     """Accents are dropped, and a letter of another script becomes its code point."""
     if unicodedata.combining(character):
         return ""
-    return (
-        f"u{ord(character):04x}" if character.isalnum() and not character.isascii() else character
-    )
+    if character.isalnum() and not character.isascii():
+        return f"u{ord(character):04x}"
+    return character
 
 
 def renamed(net: Network, names: Mapping[str, str]) -> Network:
-    """The same network, with these names replaced wherever a node or a state has one."""
-    nodes: list[Node] = []
-    for node in net.members:
-        if isinstance(node, GPNode):
-            return net  # No format that limits names holds it, and the writer says so.
-        name = names.get(node.name, node.name)
-        parents = [names.get(parent, parent) for parent in node.parents]
-        if isinstance(node, Discrete):
-            states = [names.get(str(state), state) for state in node.states]
-            nodes.append(Discrete(name, states, node.probs, parents))
-        else:
-            nodes.append(Gaussian(name, parents, node.intercept, node.weights, node.sd))
-    return Network(nodes)
+    """The same network, with these names replaced wherever a node or a state has one.
+
+    Each node must have a closed form, as in every format that limits names.
+    """
+    states: dict[str, Levels] = {}
+    for name, levels in net.states.items():
+        new_levels = levels and tuple(names.get(str(state), state) for state in levels)
+        states[names.get(name, name)] = new_levels
+    arcs = [
+        (names.get(parent, parent), names.get(node.name, node.name))
+        for node in net.members
+        for parent in node.parents
+    ]
+    closed_forms = [*net.tables.values(), *net.gaussians.values()]
+    return Network.from_conditionals(closed_forms, states, Dag(list(states), arcs))

@@ -1,4 +1,13 @@
-"""The Bayesian Interchange Format, in the dialects of JavaBayes, bnlearn, pgmpy and aGrUM."""
+"""The Bayesian Interchange Format, in the dialects of JavaBayes, bnlearn, pgmpy and aGrUM.
+
+A file is a list of blocks:
+
+    variable wet { type discrete [ 2 ] { no, yes }; }
+    probability ( wet | rain ) { (no) 0.9, 0.1; (yes) 0.2, 0.8; }
+
+In place of its labelled rows, a probability block may have one flat `table`. A `default` row stands
+for every row that is not listed.
+"""
 
 import itertools
 import math
@@ -6,34 +15,50 @@ import re
 from collections.abc import Container
 from unicodedata import normalize
 
+from leibler.core.arrays import Floats
 from leibler.core.errors import InputError, listing, unknown
-from leibler.formats.parsing.cpt import (
-    Contents,
-    Tables,
-    cannot_name,
-    discrete_nodes,
-    not_a_network,
-    rows_text,
-)
+from leibler.formats.parsing.builder import Contents, NetworkBuilder, not_a_network
 from leibler.formats.parsing.text import C_COMMENTS, Text, numbers
+from leibler.formats.parsing.writing import cannot_name, rows_text, table_nodes
 from leibler.network import Network
 
 _BLOCK = re.compile(
-    r"(?i:(network|variable|probability))\b([^{};]*+)\{((?:[^{}]++|\{[^{}]*+\})*+)\}[\s;]*+"
+    r"(?P<kind>(?i:network|variable|probability))\b(?P<header>[^{};]*+)"
+    r"\{(?P<body>(?:[^{}]++|\{[^{}]*+\})*+)\}[\s;]*+"
 )
-_TYPE = re.compile(r"\btype\s++discrete\s*+\[\s*+(\d{1,9})\s*+\]\s*+\{([^{}]*+)\}", re.I)
+_TYPE = re.compile(
+    r"\btype\s++discrete\s*+\[\s*+(?P<count>\d{1,9})\s*+\]\s*+\{(?P<states>[^{}]*+)\}", re.I
+)
 _KEYWORD = re.compile(r"\s*+(table|default|property)\b", re.I)
+"""How a statement starts that is not a labelled row."""
 _BARE = re.compile(
     r"(?!(?:network|variable|probability|property|type|discrete|table|default)$)\w[\w.-]*", re.A
 )
+"""A node's name that needs no quotes."""
 
 
 def read(content: bytes) -> Contents:
-    return parse(Text(content, C_COMMENTS), Tables(content))
+    return parse(Text(content, C_COMMENTS), NetworkBuilder(content))
 
 
-def parse(source: Text, tables: Tables, by_position: bool = False) -> Contents:
-    """With `by_position`, rows are labelled by the numbers of their parents' states."""
+def parse(source: Text, builder: NetworkBuilder, by_position: bool = False) -> Contents:
+    """Read BIF. With `by_position`, rows are labelled by the numbers of their parents' states."""
+    blocks = _blocks(source)
+    variables = [block for block in blocks if block["kind"].lower() == "variable"]
+    for block in variables:
+        with builder.at(source.line(block.start())):
+            _read_variable(source, block, builder)
+    observed = [block for block in variables if _is_observed(source, block["body"])]
+    builder.note_findings([source.label(block["header"]) for block in observed])
+    for block in blocks:
+        if block["kind"].lower() == "probability":
+            with builder.at(source.line(block.start())):
+                _read_probability(source, block, builder, by_position)
+    return builder.contents()
+
+
+def _blocks(source: Text) -> list[re.Match[str]]:
+    """The file's blocks, between which nothing else may stand."""
     blocks = []
     position = len(source.text) - len(source.text.lstrip())
     while position < len(source.text):
@@ -45,172 +70,193 @@ def parse(source: Text, tables: Tables, by_position: bool = False) -> Contents:
             )
         blocks.append(block)
         position = block.end()
-    variables = [block for block in blocks if block[1].lower() == "variable"]
-    for block in variables:
-        with tables.at(source.line(block.start())):
-            _read_variable(source, block, tables)
-    tables.note_findings(
-        [source.label(block[2]) for block in variables if _observed(source, block[3])]
-    )
-    for block in blocks:
-        if block[1].lower() == "probability":
-            with tables.at(source.line(block.start())):
-                _read_probability(source, block, tables, by_position)
-    return tables.contents()
+    return blocks
 
 
-def _read_variable(source: Text, block: re.Match[str], tables: Tables) -> None:
-    name, declared = source.label(block[2]), _TYPE.search(block[3])
-    if declared is None and (kind := re.search(r"\btype\s++(decision|utility)\b", block[3])):
-        raise not_a_network(name, kind[1])
+def _read_variable(source: Text, block: re.Match[str], builder: NetworkBuilder) -> None:
+    name = source.label(block["header"])
+    declared = _TYPE.search(block["body"])
     if declared is None:
+        if kind := re.search(r"\btype\s++(decision|utility)\b", block["body"]):
+            raise not_a_network(name, kind[1])
         raise InputError(f"variable {name!r} lacks 'type discrete [ n ] {{ states }}'")
-    states = [source.label(token) for token in _split(declared[2], int(declared[1]))]
-    if len(states) != int(declared[1]):
+    count = int(declared["count"])
+    states = [source.label(token) for token in _split(declared["states"], count)]
+    if len(states) != count:
         raise InputError(
-            f"variable {name!r} declares {declared[1]} states but lists {len(states)}: {listing(states)}"
+            f"variable {name!r} declares {count} states but lists {len(states)}: {listing(states)}"
         )
-    tables.declare(name, states)
+    builder.declare(name, states)
 
 
-def _observed(source: Text, body: str) -> bool:
+def _is_observed(source: Text, body: str) -> bool:
     """JavaBayes saves evidence as `property "observed yes";`."""
-    properties = re.findall(r"\bproperty\s([^;]*+)", body) if "property" in body else ()
+    if "property" not in body:
+        return False
+    properties = re.findall(r"\bproperty\s([^;]*+)", body)
     return any(source.quote(text)[1:].startswith("observed ") for text in properties)
 
 
 def _split(text: str, count: int) -> list[str]:
-    """Split a list whose commas are optional, and whose unquoted items may hold blanks or commas."""
-    if len(items := text.split(",")) == count and all(map(str.strip, items)):
+    """Split a list of `count` items. Commas are optional, and an item may hold blanks or commas."""
+    items = text.split(",")
+    if len(items) == count and all(map(str.strip, items)):
         return items
-    if len(items := text.strip().split(", ")) == count and all(items):
+    items = text.strip().split(", ")
+    if len(items) == count and all(items):
         return items
     return text.replace(",", " ").split()
 
 
-def _family(source: Text, header: str, known: Container[str]) -> list[str]:
+def _family(source: Text, header: str, declared: Container[str]) -> list[str]:
+    """The node and its parents, from `( node | parents )`."""
     header = header.strip()
-    if not (header.startswith("(") and header.endswith(")") and header[1:-1].strip("|, \t\n")):
+    inside = header[1:-1]
+    if not (header.startswith("(") and header.endswith(")") and inside.strip("|, \t\n")):
         raise InputError(
             f"found {source.quote(header)} after 'probability'; expected ( node | parents )"
         )
-    pieces = [piece for piece in re.split("[|,]", header[1:-1]) if piece.strip()]
-    return [
-        source.label(word)
-        for piece in pieces
-        for word in ([piece] if piece.strip() in known else piece.split())
-    ]
+    words = []
+    for piece in re.split("[|,]", inside):
+        # Blanks separate names too, unless they are part of one.
+        words += [piece] if piece.strip() and piece.strip() in declared else piece.split()
+    return [source.label(word) for word in words]
+
+
+class _RowLabels:
+    """Finds the flat position of a row from its label, which has a state for each parent."""
+
+    def __init__(
+        self, source: Text, name: str, codes: list[tuple[str, dict[str, int]]], statements: int
+    ) -> None:
+        """`codes` pairs each parent with the code of each of its states."""
+        self._source = source
+        self._name = name
+        self._codes = codes
+        # Most files spell a label in the usual way, which one look-up then settles.
+        self.usual: dict[str, int] = {}
+        states = [code_of for _, code_of in codes]
+        all_listed = math.prod(map(len, states)) <= statements
+        if all_listed and not any("," in state for each in states for state in each):
+            labels = map(", ".join, itertools.product(*states))
+            self.usual = {label: position for position, label in enumerate(labels)}
+
+    def position(self, text: str) -> int:
+        """The position of a label, however it is spelled."""
+        tokens = _split(text, len(self._codes))
+        if len(tokens) != len(self._codes):
+            raise InputError(
+                f"the row {self._source.quote(text)} of node {self._name!r} needs one state for "
+                f"each of {listing(parent for parent, _ in self._codes)}"
+            )
+        position = 0
+        for token, (parent, code_of) in zip(tokens, self._codes, strict=True):
+            state = self._source.label(token)
+            if state not in code_of:
+                state = self._lookalike(state, parent, code_of)
+            position = position * len(code_of) + code_of[state]
+        return position
+
+    def _lookalike(self, label: str, parent: str, states: dict[str, int]) -> str:
+        """The state that looks the same as this label, since an accent can be typed in two ways."""
+        for state in states:
+            if normalize("NFC", state) == normalize("NFC", label):
+                return state
+        problem = f"a row of node {self._name!r} gives {parent!r} the unknown state {label!r}"
+        raise unknown(problem, label, states)
 
 
 def _read_probability(
-    source: Text, block: re.Match[str], tables: Tables, by_position: bool
+    source: Text, block: re.Match[str], builder: NetworkBuilder, by_position: bool
 ) -> None:
-    name, *parents = _family(source, block[2], tables.states)
-    width = tables.shape(name, parents)[-1]
-    indices = [
-        {str(i) if by_position else state: i for i, state in enumerate(tables.states[parent] or ())}
-        for parent in parents
-    ]
-    positions, values, whole = [], list[str](), {}
-    end, statements = block.start(3), block[3].split(";")
-    # Most files spell a row's label in the usual way, which one look-up then settles.
-    few = math.prod(map(len, indices)) <= len(statements) and not any(
-        "," in state for each in indices for state in each
-    )
-    usual = (
-        {", ".join(labels): i for i, labels in enumerate(itertools.product(*indices))}
-        if few
-        else {}
-    )
+    name, *parents = _family(source, block["header"], builder.states)
+    width = builder.shape(name, parents)[-1]
+    statements = block["body"].split(";")
+    codes = [(parent, _codes(builder, parent, by_position)) for parent in parents]
+    labels = _RowLabels(source, name, codes, len(statements))
+    positions = []
+    words: list[str] = []
+    by_keyword: dict[str, Floats] = {}
+    end = block.start("body")
     for statement in statements:
         end += len(statement) + 1
+        text = statement.lstrip()
         try:
-            if (statement := statement.lstrip()).startswith("("):
-                labels, _, row = statement[1:].rpartition(")")
-                positions.append(
-                    usual[labels]
-                    if labels in usual
-                    else _position(source, labels, name, parents, indices)
-                )
-                values += _row(row, name, width)
-            elif keyword := _KEYWORD.match(statement):
-                if (word := keyword[1].lower()) in whole:
-                    raise InputError(f"node {name!r} has two '{word}' entries")
-                if word != "property":
-                    whole[word] = numbers(
-                        _row(statement[len(word) :], name, width if word == "default" else 0), name
-                    )
-                elif re.search(r"\n\s*+(\(|table\b|default\b)", statement):
-                    raise InputError(f"a property of node {name!r} lacks its closing ';'")
-            elif statement:
-                raise InputError(
-                    f"found {source.quote(statement)} in the table of {name!r}; expected a row"
-                )
+            if text.startswith("("):
+                label, _, row = text[1:].rpartition(")")
+                position = labels.usual.get(label)
+                positions.append(labels.position(label) if position is None else position)
+                words += _row(row, name, width)
+            elif text:
+                _read_keyword(source, text, name, width, by_keyword)
         except InputError as error:
-            raise source.error(end - len(statement) - 1, str(error)) from None
-    if "table" not in whole:
-        table = tables.from_rows(
-            name, parents, positions, numbers(values, name), whole.get("default")
-        )
+            raise error.at(f"line {source.line(end - len(text) - 1)}") from None
+    if "table" not in by_keyword:
+        values = numbers(words, name)
+        probs = builder.from_rows(name, parents, positions, values, by_keyword.get("default"))
     elif positions:
         raise InputError(f"node {name!r} has both a 'table' and labelled rows; keep one of them")
     else:
-        table = tables.flat(name, parents, whole["table"], child_first=True)
-    tables.add(name, parents, table)
+        probs = builder.flat(name, parents, by_keyword["table"], child_first=True)
+    builder.add_table(name, parents, probs)
 
 
-def _row(text: str, name: str, width: int) -> list[str]:
-    tokens = text.replace(",", " ").split()
-    if width and len(tokens) != width:
+def _codes(builder: NetworkBuilder, parent: str, by_position: bool) -> dict[str, int]:
+    """The code of each state of a parent, by the text that stands for it in a row's label."""
+    states = builder.states[parent] or ()
+    return {str(code) if by_position else state: code for code, state in enumerate(states)}
+
+
+def _read_keyword(
+    source: Text, statement: str, name: str, width: int, by_keyword: dict[str, Floats]
+) -> None:
+    """Add the numbers of a `table` or a `default` to `by_keyword`, and pass over a `property`."""
+    found = _KEYWORD.match(statement)
+    if found is None:
         raise InputError(
-            f"a row of node {name!r} has {len(tokens)} entries; expected {width} numbers and a ';'"
+            f"found {source.quote(statement)} in the table of {name!r}; expected a row"
         )
-    return tokens
+    keyword = found[1].lower()
+    if keyword in by_keyword:
+        raise InputError(f"node {name!r} has two '{keyword}' entries")
+    if keyword != "property":
+        words = _row(statement[found.end() :], name, width if keyword == "default" else None)
+        by_keyword[keyword] = numbers(words, name)
+    elif re.search(r"\n\s*+(\(|table\b|default\b)", statement):
+        raise InputError(f"a property of node {name!r} lacks its closing ';'")
 
 
-def _position(
-    source: Text, text: str, name: str, parents: list[str], indices: list[dict[str, int]]
-) -> int:
-    labels = _split(text, len(parents))
-    if len(labels) != len(parents):
+def _row(text: str, name: str, width: int | None) -> list[str]:
+    """The entries of a row, of which there must be `width` if that is given."""
+    words = text.replace(",", " ").split()
+    if width is not None and len(words) != width:
         raise InputError(
-            f"the row {source.quote(text)} of node {name!r} needs one state for each of {listing(parents)}"
+            f"a row of node {name!r} has {len(words)} entries; expected {width} numbers and a ';'"
         )
-    position = 0
-    for token, parent, index in zip(labels, parents, indices, strict=True):
-        label = source.label(token)
-        if label not in index:  # An accent can be typed in two ways that look the same.
-            label = {normalize("NFC", state): state for state in index}.get(
-                normalize("NFC", label), label
-            )
-        if label not in index:
-            raise unknown(
-                f"a row of node {name!r} gives {parent!r} the unknown state {label!r}", label, index
-            )
-        position = position * len(index) + index[label]
-    return position
+    return words
 
 
 def write(net: Network) -> str:
-    nodes = discrete_nodes(net, "BIF")
-    labels = {node.name: [_state(str(state)) for state in node.states] for node in nodes}
+    nodes = table_nodes(net)
+    states = {node.name: [_state(str(state)) for state in node.states] for node in nodes}
     lines = ["network unknown {", "}"]
     for node in nodes:
-        states = f"  type discrete [ {len(node.states)} ] {{ {', '.join(labels[node.name])} }};"
-        lines += [f"variable {_label(node.name)} {{", states, "}"]
+        lines.append(f"variable {_name(node.name)} {{")
+        lines.append(f"  type discrete [ {len(node.states)} ] {{ {', '.join(states[node.name])} }};")
+        lines.append("}")
     for node in nodes:
-        given = f" | {', '.join(map(_label, node.parents))}" if node.parents else ""
-        lines.append(f"probability ( {_label(node.name)}{given} ) {{")
-        configurations = itertools.product(*(labels[parent] for parent in node.parents))
-        for states_given, row in zip(configurations, rows_text(node, ", "), strict=True):
-            start = f"({', '.join(states_given)})" if node.parents else "table"
+        given = f" | {', '.join(map(_name, node.parents))}" if node.parents else ""
+        lines.append(f"probability ( {_name(node.name)}{given} ) {{")
+        configurations = itertools.product(*(states[parent] for parent in node.parents))
+        for configuration, row in zip(configurations, rows_text(node.probs, ", "), strict=True):
+            start = f"({', '.join(configuration)})" if configuration else "table"
             lines.append(f"  {start} {row};")
         lines.append("}")
     return "\n".join(lines) + "\n"
 
 
-def _label(label: str) -> str:
-    return label if _BARE.fullmatch(label) else quoted(label, "BIF")
+def _name(name: str) -> str:
+    return name if _BARE.fullmatch(name) else quoted(name, "BIF")
 
 
 def _state(state: str) -> str:
@@ -220,6 +266,7 @@ def _state(state: str) -> str:
 
 
 def quoted(label: str, format: str) -> str:
+    """A name in quotes, for a format that has no escapes."""
     if re.search('["\r\n\0]', label):
         raise cannot_name(format, label, "with its quote or line break")
     return f'"{label}"'

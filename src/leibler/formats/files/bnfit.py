@@ -11,40 +11,44 @@ from leibler.core.arrays import Floats
 from leibler.core.errors import InputError, LeiblerError, listing, shorten
 from leibler.core.extras import optional
 from leibler.core.files import damaged, unpacker
-from leibler.formats.parsing.cpt import Contents, Tables
+from leibler.formats.parsing.builder import Contents, NetworkBuilder, states_disagree
 
 _SHORT_SEQUENCE = 256
+"""An R sequence up to this long is always expanded."""
 _LONG_SEQUENCES_IN_ALL = 2_000_000
+"""The most numbers that longer ones may expand to."""
 
 
 def read(content: bytes) -> Contents:
+    fitted = _parse(content)
+    builder = NetworkBuilder(content)
+    for name, node in fitted.items():
+        with damaged(f"node {str(name)!r}"):
+            builder.declare(str(name), _levels(node["prob"], 0) if "prob" in node else None)
+    for name, node in fitted.items():
+        with damaged(f"node {str(name)!r}"):
+            _read_node(str(name), node, builder)
+    return builder.contents()
+
+
+def _parse(content: bytes) -> Any:
+    """The file's bn.fit object, as a dict from each node's name to its fields."""
     rdata = optional("rdata")
     if unpacker(content):
         raise InputError("the file is compressed twice; unpack it once")
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter(
-                "ignore"
-            )  # It warns of each R class that it has no Python type for.
-            parsed = rdata.parser.parse_data(
-                content, altrep_constructor_dict=_bounded_sequences(rdata)
-            )
+        # It warns of each R class that it has no Python type for.
+        with warnings.catch_warnings(action="ignore"):
+            sequences = _bounded_sequences(rdata)
+            parsed = rdata.parser.parse_data(content, altrep_constructor_dict=sequences)
             found = replace(parsed, object=_the_network(parsed.object))
-            fitted = rdata.conversion.convert(found, default_encoding="utf-8")
+            return rdata.conversion.convert(found, default_encoding="utf-8")
     except LeiblerError:
         raise
     except Exception as error:  # The library raises whatever a damaged file happens to cause.
         raise InputError(
             f"this is no R file with a bn.fit object: {shorten(repr(error), 120)}"
         ) from None
-    tables = Tables(content)
-    for name, node in fitted.items():
-        with damaged(f"node {str(name)!r}"):
-            tables.declare(str(name), _levels(node["prob"], 0) if "prob" in node else None)
-    for name, node in fitted.items():
-        with damaged(f"node {str(name)!r}"):
-            _read_node(str(name), node, tables)
-    return tables.contents()
 
 
 def _bounded_sequences(rdata: Any) -> dict[bytes, Any]:
@@ -107,30 +111,41 @@ def _text(characters: Any) -> str:
     return bytes(characters.value or b"").decode(errors="backslashreplace")
 
 
-def _read_node(name: str, node: Any, tables: Tables) -> None:
+def _read_node(name: str, node: Any, builder: NetworkBuilder) -> None:
     parents = [str(parent) for parent in node["parents"]]
-    shape = tables.shape(name, parents)
-    switches = [parent for parent in parents if tables.states[parent] is not None]
+    shape = builder.shape(name, parents)
     if "prob" in node:
-        table, levels = _probabilities(name, node["prob"], parents)
-    else:
-        table, levels = _regressions(
-            node, [parent for parent in parents if parent not in switches], bool(switches)
-        )
+        probs, levels = _probabilities(name, node["prob"], parents)
+        builder.add_table(name, parents, _aligned(name, parents, probs, levels, builder))
+        return
+    regressors = builder.continuous_among(parents)
+    table, levels = _regressions(node, regressors, mixed=len(regressors) < len(parents))
+    table = _aligned(name, parents, table, levels, builder)
+    builder.add_regression(name, parents, table[..., :-1].reshape(shape), sd=table[..., -1])
+
+
+def _aligned(
+    name: str,
+    parents: list[str],
+    table: Floats,
+    levels: dict[str, list[str]],
+    builder: NetworkBuilder,
+) -> Floats:
+    """The table with its axes in the order of the parents, and each in that of its states.
+
+    `levels` has the parent and the states of each axis but the last, as the file orders them.
+    """
+    discrete = [parent for parent in parents if builder.states[parent] is not None]
     table = np.where(np.isnan(table), np.nan, table)  # R's NA is a NaN that signals in arithmetic.
-    table = table.transpose(*map(list(levels).index, switches), -1)
-    for axis, parent in enumerate(switches):
-        states = tables.states[parent] or ()
+    axes = list(levels)
+    table = table.transpose(*[axes.index(parent) for parent in discrete], -1)
+    for axis, parent in enumerate(discrete):
+        states = builder.states[parent] or ()
         if sorted(levels[parent]) != sorted(states):
-            raise InputError(
-                f"the table of {name!r} and that of {parent!r} disagree on the states of {parent!r}"
-            )
-        position = {level: i for i, level in enumerate(levels[parent])}
-        table = table.take([position[state] for state in states], axis)
-    if "prob" in node:
-        tables.add(name, parents, table)
-    else:
-        tables.add(name, parents, table[..., :-1].reshape(shape), table[..., -1])
+            raise states_disagree(name, parent)
+        position_of = {level: position for position, level in enumerate(levels[parent])}
+        table = table.take([position_of[state] for state in states], axis)
+    return table
 
 
 def _probabilities(name: str, prob: Any, parents: list[str]) -> tuple[Floats, dict[str, list[str]]]:
@@ -151,20 +166,18 @@ def _regressions(
     node: Any, regressors: list[str], mixed: bool
 ) -> tuple[Floats, dict[str, list[str]]]:
     """The table with coefficients and sd last, and the parent and levels of each other axis."""
-    levels = (
-        {str(parent): list(map(str, each)) for parent, each in node["dlevels"].items()}
-        if mixed
-        else {}
-    )
-    table = np.vstack(
-        [_coefficients(node["coefficients"], regressors), np.asarray(node["sd"], float).ravel()]
-    )
+    levels = {}
+    if mixed:
+        levels = {str(parent): list(map(str, each)) for parent, each in node["dlevels"].items()}
+    sd = np.asarray(node["sd"], float).ravel()
+    table = np.vstack([_coefficients(node["coefficients"], regressors), sd])
     # Configurations are numbered with the first discrete parent varying fastest.
     table = table.reshape(-1, *map(len, levels.values()), order="F")
     return np.moveaxis(table, 0, -1), levels
 
 
 def _levels(table: Any, axis: int) -> list[str]:
+    """The labels along one axis of an R array."""
     return [str(level) for level in table.coords[table.dims[axis]].values]
 
 
@@ -174,8 +187,6 @@ def _coefficients(given: Any, regressors: list[str]) -> Any:
     if not hasattr(given, "coords") or given.dims[0] not in given.coords:
         return values
     labels = _levels(given, 0)
-    return (
-        values[[0, *map(labels.index, regressors)]]
-        if set(labels[1:]) == set(regressors)
-        else values
-    )
+    if set(labels[1:]) != set(regressors):
+        return values
+    return values[[0, *map(labels.index, regressors)]]

@@ -9,60 +9,60 @@ import numpy as np
 
 from leibler.core.arrays import Floats
 from leibler.core.errors import InputError, listing
-from leibler.formats.parsing.cpt import Contents, Tables, not_a_network
-from leibler.formats.parsing.text import Block, Text, numbers, tokens
+from leibler.formats.parsing.builder import Contents, NetworkBuilder, not_a_network
+from leibler.formats.parsing.text import BraceBlock, Text, numbers, tokens
 
 # Netica ends a table with a semicolon after its last comment. That one stays, unless rows follow.
 _COMMENTS = r"//[^\n]*+(?=\s*+[\d(.)@*#-])|//[^\n]*[^\n; \t]|//|/\*(?s:.*?)(?:\*/|\Z)"
 _UNDEFINED = frozenset({"@imposs", "@undef", "*"})
+"""What stands for a probability or a state that is impossible or not known."""
 _NUMBER = re.compile(r"[+-]?(?:(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d++)?|INFINITY)")
 _FINDINGS = ("evidence", "value", "likelihood")
+"""The fields in which evidence is saved."""
 _MAX_NUMBERED_STATES = 100_000
 """In all of a file's nodes that give only a count of states."""
 
 
 def read(content: bytes) -> Contents:
     source = Text(content, _COMMENTS, escapes=True)
-    tables = Tables(content)
-    nodes = _nature_nodes(source, tables)
+    builder = NetworkBuilder(content)
+    nodes = _nature_nodes(source, builder)
     room = _MAX_NUMBERED_STATES
     for name, block in nodes.items():
-        with tables.at(block.line):
+        with builder.at(block.line):
             states = _named_states(source, block)
             if not states:
                 states = _numbered_states(name, block, room)
                 room -= len(states)
-            tables.declare(name, states)
+            builder.declare(name, states)
     for name, block in nodes.items():
-        with tables.at(block.line):
+        with builder.at(block.line):
             parents = source.items(block.values.get("parents", ""))
-            tables.add(name, parents, _table(source, block, name, parents, tables))
-    if empty := [
-        name for name, block in nodes.items() if not block.values.keys() & {"probs", "functable"}
-    ]:
-        tables.notes.append(
+            builder.add_table(name, parents, _table(source, block, name, parents, builder))
+    empty = [name for name in nodes if nodes[name].values.keys().isdisjoint({"probs", "functable"})]
+    if empty:
+        builder.notes.append(
             f"there is no table for {listing(empty)}; such a node is uniform, as in Netica"
         )
-    tables.note_findings([name for name, block in nodes.items() if block.values.keys() & _FINDINGS])
-    return tables.contents()
+    builder.note_findings([name for name in nodes if nodes[name].values.keys() & _FINDINGS])
+    return builder.contents()
 
 
-def _nature_nodes(source: Text, tables: Tables) -> dict[str, Block]:
+def _nature_nodes(source: Text, builder: NetworkBuilder) -> dict[str, BraceBlock]:
+    """The block of each random variable, which Netica calls a nature node."""
     nets = source.blocks()
     if len(nets) != 1 or not nets[0].header.startswith("bnet"):
         raise InputError("line 1: expected one block 'bnet name { ... }'")
     nodes = {}
     for block in nets[0].blocks:
-        with tables.at(block.line):
+        with builder.at(block.line):
             if block.header.startswith("define "):
                 raise InputError(
                     f"{source.quote(block.header)} defines a class of nodes, which is not read"
                 )
             kind = block.values.get("kind", "NATURE").strip()
-            if not block.header.startswith("node ") or kind in (
-                "CONSTANT",
-                "ASSUME",
-            ):  # Those are titles.
+            is_title = kind in ("CONSTANT", "ASSUME")
+            if is_title or not block.header.startswith("node "):
                 continue
             name = source.label(block.header.removeprefix("node "))
             if kind != "NATURE" or "delays" in block.values:
@@ -73,11 +73,12 @@ def _nature_nodes(source: Text, tables: Tables) -> dict[str, Block]:
     return nodes
 
 
-def _has_intervals(block: Block) -> bool:
+def _has_intervals(block: BraceBlock) -> bool:
+    """Whether the node is a discretized continuous one, whose levels are thresholds."""
     return block.values.get("discrete", "").strip() == "FALSE"
 
 
-def _named_states(source: Text, block: Block) -> list[str]:
+def _named_states(source: Text, block: BraceBlock) -> list[str]:
     """The states' names; failing those their titles; failing those their levels."""
     if names := source.items(block.values.get("states", "")):
         return names
@@ -94,7 +95,8 @@ def _named_states(source: Text, block: Block) -> list[str]:
     return [label or stand_in for label, stand_in in zip(labels, stand_ins, strict=False)]
 
 
-def _numbered_states(name: str, block: Block, room: int) -> list[str]:
+def _numbered_states(name: str, block: BraceBlock, room: int) -> list[str]:
+    """The states 0, 1 and so on, for a node that gives only a count, which must fit in `room`."""
     count = block.values.get("numstates", "").strip()
     if not count:
         raise InputError(
@@ -108,15 +110,15 @@ def _numbered_states(name: str, block: Block, room: int) -> list[str]:
     return [str(position) for position in range(int(count))]
 
 
-def _table(source: Text, block: Block, name: str, parents: list[str], tables: Tables) -> Floats:
-    shape = tables.shape(name, parents)
+def _table(source: Text, block: BraceBlock, name: str, parents: list[str], builder: NetworkBuilder) -> Floats:
+    """A node's probabilities: (parents..., states)."""
+    shape = builder.shape(name, parents)
     if "probs" in block.values:
-        return tables.flat(
-            name, parents, _probabilities(tokens(block.values["probs"]), name, shape)
-        )
+        values = _probabilities(tokens(block.values["probs"]), name, shape)
+        return builder.flat(name, parents, values)
     if "functable" in block.values:
         entries = source.items(block.values["functable"])
-        return tables.certain(name, parents, _outcomes(entries, block, name, tables))
+        return builder.deterministic(name, parents, _outcomes(entries, block, name, builder))
     if "equation" in block.values:
         raise InputError(
             f"node {name!r} has no table; in Netica, turn its equation into one and save again"
@@ -136,24 +138,25 @@ def _probabilities(entries: list[str], name: str, shape: tuple[int, ...]) -> Flo
         values = np.column_stack([listed, np.maximum(1 - listed.sum(1), 0)]).ravel()
     if len(values) == rows * states and np.isnan(values).any():
         table = values.reshape(rows, states)
-        undefined = np.isnan(table).any(1) & (np.nansum(table, 1) == 0)
-        values = np.where(undefined[:, None], np.nan, np.where(np.isnan(table), 0.0, table)).ravel()
+        marked = np.isnan(table)
+        table[marked] = 0.0  # Beside other probabilities, a mark stands for 0.
+        table[marked.any(1) & (table.sum(1) == 0)] = np.nan
     return values
 
 
-def _outcomes(entries: list[str], block: Block, name: str, tables: Tables) -> list[str | None]:
+def _outcomes(entries: list[str], block: BraceBlock, name: str, builder: NetworkBuilder) -> list[str | None]:
     """The state for each entry of a `functable`: a name, a position such as #0, or a number."""
-    states = tables.states[name] or ()
+    states = builder.states[name] or ()
     known: dict[str, str | None] = dict.fromkeys(_UNDEFINED)
     known |= {f"#{position}": state for position, state in enumerate(states)}
     levels = numbers(tokens(block.values.get("levels", "")), name).tolist()
-    if len(levels) != len(states) + _has_intervals(block):
+    scale: _Intervals | dict[float, int]
+    if _has_intervals(block) and len(levels) == len(states) + 1:
+        scale = _Intervals(levels)
+    elif not _has_intervals(block) and len(levels) == len(states):
+        scale = {level: position for position, level in enumerate(levels)}
+    else:
         return [known.get(entry, entry) for entry in entries]
-    scale = (
-        _Intervals(levels)
-        if _has_intervals(block)
-        else {level: i for i, level in enumerate(levels)}
-    )
     for entry in dict.fromkeys(entries):
         if _NUMBER.fullmatch(entry):
             position = scale.get(float(entry))

@@ -4,44 +4,42 @@ import itertools
 import re
 
 from leibler.formats.files import bif
-from leibler.formats.parsing.cpt import Contents, Tables, discrete_nodes, identifier, rows_text
+from leibler.formats.parsing.builder import Contents, NetworkBuilder
 from leibler.formats.parsing.text import C_COMMENTS, Text
+from leibler.formats.parsing.writing import identifier, rows_text, table_nodes
 from leibler.network import Network
 
-_AS_BIF = (
-    (
-        r"\A(\s*+)belief[ \t]++network[ \t]*+[^\s{]*+(\s*+\{[^{}]*+\})?",
-        lambda m: "\n" * m[0].count("\n"),
-    ),
-    (r"(\A|\})([\s;]*+)node\b", r"\1\2variable"),
-    (r"[:=]", " "),
-    (r"(\)\s*+\{\s*+)(?=[\d.])", r"\1table "),
-)
+_HEADER = r"\A(\s*+)belief[ \t]++network[ \t]*+[^\s{]*+(\s*+\{[^{}]*+\})?"
+"""`belief network "name"`, and the block that may follow it."""
 
 
 def read(content: bytes) -> Contents:
     source = Text(content, C_COMMENTS)
-    for pattern, replacement in _AS_BIF:
-        source.text = re.sub(pattern, replacement, source.text)
-    return bif.parse(source, Tables(content), by_position=True)
+    source.text = _as_bif(source.text)
+    return bif.parse(source, NetworkBuilder(content), by_position=True)
+
+
+def _as_bif(text: str) -> str:
+    """The same statements in BIF, each on the line where it was."""
+    text = re.sub(_HEADER, lambda header: "\n" * header[0].count("\n"), text)
+    text = re.sub(r"(\A|\})([\s;]*+)node\b", r"\1\2variable", text)
+    text = re.sub(r"[:=]", " ", text)
+    return re.sub(r"(\)\s*+\{\s*+)(?=[\d.])", r"\1table ", text)  # A root's row has no label.
 
 
 def write(net: Network) -> str:
-    nodes, lines = discrete_nodes(net, "DSC"), ['belief network "unknown"']
+    nodes = table_nodes(net)
+    lines = ['belief network "unknown"']
     for node in nodes:
         states = ", ".join(bif.quoted(str(state), "DSC") for state in node.states)
-        lines += [
-            f"node {identifier(node.name, 'DSC')} {{",
-            f"  type : discrete [ {len(node.states)} ] = {{ {states} }};",
-            "}",
-        ]
+        lines.append(f"node {identifier(node.name, 'DSC')} {{")
+        lines.append(f"  type : discrete [ {len(node.states)} ] = {{ {states} }};")
+        lines.append("}")
     for node in nodes:
         given = f" | {', '.join(node.parents)}" if node.parents else ""
         lines.append(f"probability ( {node.name}{given} ) {{")
-        positions = itertools.product(
-            *([str(i) for i in range(size)] for size in node.probs.shape[:-1])
-        )
-        for position, row in zip(positions, rows_text(node, ", "), strict=True):
-            lines.append(f"  ({', '.join(position)}) : {row};" if position else f"  {row};")
+        codes = [map(str, range(size)) for size in node.probs.shape[:-1]]
+        for label, row in zip(itertools.product(*codes), rows_text(node.probs, ", "), strict=True):
+            lines.append(f"  ({', '.join(label)}) : {row};" if label else f"  {row};")
         lines.append("}")
     return "\n".join(lines) + "\n"

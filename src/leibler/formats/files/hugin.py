@@ -1,4 +1,8 @@
-"""Hugin's NET language, with continuous nodes, and a single class."""
+"""Hugin's NET language, with continuous nodes, and a single class.
+
+A `node` block declares a variable, and a `potential` block has its parameters in nested brackets:
+probabilities, or `normal ( mean, variance )` for each configuration of the discrete parents.
+"""
 
 import math
 import re
@@ -8,97 +12,101 @@ import numpy as np
 
 from leibler.core.arrays import Floats
 from leibler.core.errors import InputError
-from leibler.formats.parsing.cpt import (
-    Contents,
-    Tables,
-    cannot_hold,
-    cannot_name,
-    identifier,
-    not_a_network,
-    require_plain,
-    rows_text,
-)
+from leibler.formats.parsing.builder import Contents, NetworkBuilder, not_a_network
 from leibler.formats.parsing.linear import parse_linear
-from leibler.formats.parsing.text import Block, Text, numbers, tokens
-from leibler.network import Discrete, Gaussian, Network
+from leibler.formats.parsing.text import BraceBlock, Text, numbers, tokens
+from leibler.formats.parsing.writing import cannot_hold, cannot_name, identifier, rows_text
+from leibler.network import Network
 from leibler.network.nodes.discrete import ROUNDED_ROW
 
-_POTENTIAL = re.compile(r"potential ?\(([^|()]*)\|?([^|()]*)\)")
+_POTENTIAL = re.compile(r"potential ?\((?P<node>[^|()]*)\|?(?P<parents>[^|()]*)\)")
 _NORMAL = re.compile(r"normal\s*+\(([^(),]*+),([^(),]*+)\)")
+"""A mean, which is a linear formula, and a variance."""
 
 
 def read(content: bytes) -> Contents:
-    source = Text(content, r"%[^\n]*", escapes=True)
-    tables = Tables(content)
+    source = Text(content, comments=r"%[^\n]*", escapes=True)
+    builder = NetworkBuilder(content)
     blocks = source.blocks()
     if len(blocks) == 1 and blocks[0].header.startswith("class "):
         blocks = blocks[0].blocks
-    by_agrum = any(
-        "aGrUM" in source.quote(block.values["software"])
-        for block in blocks
-        if "software" in block.values
-    )
+    software = [block.values["software"] for block in blocks if "software" in block.values]
+    by_agrum = any("aGrUM" in source.quote(name) for name in software)
     for block in blocks:
         if block.header != "net" and not block.header.startswith("potential"):
-            with tables.at(block.line):
-                _declare(source, block, tables, by_agrum)
+            with builder.at(block.line):
+                _declare(source, block, builder, by_agrum)
     for block in blocks:
         if block.header.startswith("potential"):
-            with tables.at(block.line):
-                _read_potential(source, block, tables)
-    return tables.contents()
+            with builder.at(block.line):
+                _read_potential(source, block, builder)
+    return builder.contents()
 
 
-def _declare(source: Text, block: Block, tables: Tables, by_agrum: bool) -> None:
+def _declare(source: Text, block: BraceBlock, builder: NetworkBuilder, by_agrum: bool) -> None:
+    """Read a block such as `continuous node height`."""
     *kind, name = source.items(block.header.partition(":")[0]) or [""]
     if kind == ["continuous", "node"]:
-        tables.declare(name, None)
+        builder.declare(name, None)
     elif kind in (["node"], ["discrete", "node"]):
-        listed = block.values.get("states", "")
-        # aGrUM quotes no state, so a bracket or a comma may be a part of one, as in (0,1].
-        states = (
-            list(map(source.label, listed.strip()[1:-1].split()))
-            if by_agrum
-            else source.items(listed)
-        )
-        if not any(states):  # Numbered and interval nodes may leave their labels empty.
-            values = tokens(block.values.get("state_values", ""))
-            states = (
-                values if len(values) == len(states) else list(map(" - ".join, pairwise(values)))
-            )
-        tables.declare(name, states)
+        builder.declare(name, _states(source, block, by_agrum))
     elif kind:
         raise not_a_network(name, kind[-1])
     else:
         raise InputError(f"found {source.quote(block.header)}; expected net, node or potential")
 
 
-def _read_potential(source: Text, block: Block, tables: Tables) -> None:
+def _states(source: Text, block: BraceBlock, by_agrum: bool) -> list[str]:
+    """A node's labels. Where those are left empty, its numbers or its intervals."""
+    listed = block.values.get("states", "")
+    if by_agrum:  # It quotes no state, so a bracket or a comma may be a part of one, as in (0,1].
+        labels = [source.label(word) for word in listed.strip()[1:-1].split()]
+    else:
+        labels = source.items(listed)
+    if any(labels):
+        return labels
+    values = tokens(block.values.get("state_values", ""))
+    if len(values) == len(labels):
+        return values
+    return [f"{low} - {high}" for low, high in pairwise(values)]
+
+
+def _read_potential(source: Text, block: BraceBlock, builder: NetworkBuilder) -> None:
     header = _POTENTIAL.fullmatch(block.header)
-    if header is None or len(header[1].split()) != 1:
+    if header is None or len(header["node"].split()) != 1:
         raise InputError(
             f"found {source.quote(block.header)}; expected potential ( node | parents )"
         )
-    name, parents = source.label(header[1]), source.items(header[2])
-    shape = tables.shape(name, parents)
-    if (data := block.values.get("data")) is None:
+    name = source.label(header["node"])
+    parents = source.items(header["parents"])
+    shape = builder.shape(name, parents)
+    data = block.values.get("data")
+    if data is None:
         raise InputError(f"node {name!r} has no data; in Hugin, generate its table and save again")
-    if tables.states[name] is not None:
-        table = tables.flat(name, parents, numbers(tokens(data), name))
-        tables.add(name, parents, _normalised(table))
-        return
+    if builder.states[name] is None:
+        _read_normals(name, parents, shape, data, builder)
+    else:
+        weights = builder.flat(name, parents, numbers(tokens(data), name))
+        builder.add_table(name, parents, _normalised(weights))
+
+
+def _read_normals(
+    name: str, parents: list[str], shape: tuple[int, ...], data: str, builder: NetworkBuilder
+) -> None:
+    """Read the `data` of a continuous node, whose coefficients have this `shape`."""
     entries = _NORMAL.findall(data)
-    if len(entries) != math.prod(shape[:-1]) or tokens(_NORMAL.sub("", data)):
+    count = math.prod(shape[:-1])
+    if len(entries) != count or tokens(_NORMAL.sub("", data)):
         raise InputError(
-            f"node {name!r} needs {math.prod(shape[:-1])} entries of the form normal ( mean, variance )"
+            f"node {name!r} needs {count} entries of the form normal ( mean, variance )"
         )
-    regressors = [parent for parent in parents if tables.states[parent] is None]
+    regressors = builder.continuous_among(parents)
     means = [parse_linear(mean, name, regressors) for mean, _ in entries]
-    table = np.array([mean.coefficients(regressors) for mean in means]).reshape(shape)
-    variance = numbers([each for _, each in entries], name).reshape(shape[:-1])
-    if (variance < 0).any():
+    coefficients = np.array([mean.coefficients(regressors) for mean in means]).reshape(shape)
+    variances = numbers([variance for _, variance in entries], name).reshape(shape[:-1])
+    if (variances < 0).any():
         raise InputError(f"node {name!r} has a negative variance")
-    tables.add(name, parents, table, np.sqrt(variance))
+    builder.add_regression(name, parents, coefficients, np.sqrt(variances))
 
 
 def _normalised(table: Floats) -> Floats:
@@ -108,58 +116,57 @@ def _normalised(table: Floats) -> Floats:
     error = np.abs(totals - 1)
     if error.max() <= ROUNDED_ROW:
         return table
-    weights = (error > ROUNDED_ROW) & (totals > 0) & np.isfinite(totals)
-    return table / np.where(weights, totals, 1.0)
+    are_weights = (error > ROUNDED_ROW) & (totals > 0) & np.isfinite(totals)
+    return table / np.where(are_weights, totals, 1.0)
 
 
 def write(net: Network) -> str:
-    require_plain(net, "NET", (Discrete, Gaussian))
     lines = ["net", "{", "}"]
-    for node in net.members:
-        name = identifier(node.name, "NET")
-        if isinstance(node, Discrete):
-            lines += [
-                f"node {name}",
-                "{",
-                f"  states = ( {' '.join(map(_quoted, node.states))} );",
-                "}",
-            ]
+    for name, states in net.states.items():
+        if states is None:
+            lines += [f"continuous node {identifier(name, 'NET')}", "{", "}"]
         else:
-            lines += [f"continuous node {name}", "{", "}"]
-    for node, family in zip(net.members, net.conditionals, strict=True):
-        if isinstance(node, Discrete):
-            entries = [f"({row})" for row in rows_text(node, " ")]
+            lines.append(f"node {identifier(name, 'NET')}")
+            lines += ["{", f"  states = ( {' '.join(map(_quoted, states))} );", "}"]
+    for position, node in enumerate(net.members):
+        if position in net.tables:
+            entries = [f"({row})" for row in rows_text(net.tables[position].probs, " ")]
         else:
-            assert family.sd is not None
-            rows = zip(
-                family.table.reshape(family.sd.size, -1).tolist(),
-                family.sd.ravel().tolist(),
-                strict=True,
-            )
-            entries = [
-                _normal(node.name, row, net.dag.names(family.continuous), sd) for row, sd in rows
-            ]
-        for size in reversed(net.shape(family.discrete)):
-            entries = [
-                "(" + "\n    ".join(entries[i : i + size]) + ")"
-                for i in range(0, len(entries), size)
-            ]
+            entries = _normals(net, position)
+        data = _nested(entries, net.shape(net.families[position].discrete))
         given = f" | {' '.join(node.parents)}" if node.parents else ""
-        lines += [f"potential ( {node.name}{given} )", "{", f"  data = {entries[0]};", "}"]
+        lines += [f"potential ( {node.name}{given} )", "{", f"  data = {data};", "}"]
     return "\n".join(lines) + "\n"
 
 
+def _nested(entries: list[str], sizes: tuple[int, ...]) -> str:
+    """An entry for each configuration, in one level of brackets for each discrete parent."""
+    for size in reversed(sizes):
+        starts = range(0, len(entries), size)
+        entries = ["(" + "\n    ".join(entries[start : start + size]) + ")" for start in starts]
+    return entries[0]
+
+
 def _quoted(state: object) -> str:
-    if (not state and isinstance(state, str)) or re.search("[\r\n\0]", str(state)):
+    if state == "" or re.search("[\r\n\0]", str(state)):
         raise cannot_name("NET", state, "which is empty or has a line break")
-    return '"' + re.sub(r'["\\]', r"\\\g<0>", str(state)) + '"'
+    escaped = re.sub(r'["\\]', r"\\\g<0>", str(state))
+    return f'"{escaped}"'
 
 
-def _normal(name: str, row: list[float], parents: tuple[str, ...], sd: float) -> str:
-    if math.sqrt(sd * sd) != sd:
-        raise cannot_hold("NET", f"the sd {sd} of node {name!r} as a variance")
-    terms = (
-        f" {'-' if weight < 0 else '+'} {abs(weight)!r} * {parent}"
-        for weight, parent in zip(row[1:], parents, strict=True)
-    )
-    return f"normal ( {row[0]!r}{''.join(terms)}, {sd * sd!r} )"
+def _normals(net: Network, position: int) -> list[str]:
+    """`normal ( mean, variance )` for each configuration of a continuous node."""
+    gaussian = net.gaussians[position]
+    regressors = net.dag.names(gaussian.continuous)
+    sds = gaussian.sd.ravel().tolist()
+    rows = gaussian.coefficients.reshape(len(sds), -1).tolist()
+    entries = []
+    for (intercept, *weights), sd in zip(rows, sds, strict=True):
+        variance = sd * sd
+        if math.sqrt(variance) != sd:
+            raise cannot_hold("NET", f"the sd {sd} of node {net.nodes[position]!r} as a variance")
+        mean = repr(intercept)
+        for weight, parent in zip(weights, regressors, strict=True):
+            mean += f" {'-' if weight < 0 else '+'} {abs(weight)!r} * {parent}"
+        entries.append(f"normal ( {mean}, {variance!r} )")
+    return entries

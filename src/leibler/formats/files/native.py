@@ -1,93 +1,140 @@
-"""Leibler's own JSON format, which holds every network exactly. It is described in docs/formats.md."""
+"""Leibler's own JSON format, which holds every network exactly. See docs/formats.md.
+
+A node is saved as its kind and its `to_record`, and comes back through that kind's `from_record`.
+"""
 
 import json
 import math
-from dataclasses import fields
-from typing import Any
+from collections.abc import Set
+from dataclasses import MISSING, fields
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from leibler.core.errors import InputError, listing, shorten
-from leibler.core.files import read_document
-from leibler.formats.parsing.cpt import Contents
-from leibler.formats.parsing.limits import MAX_AXES, MAX_IMPLIED, require_room
-from leibler.network import Discrete, Gaussian, Network, Node
-from leibler.network.nodes.base import KINDS
+from leibler.core.files import damaged, read_document
+from leibler.formats.parsing.builder import Contents
+from leibler.formats.parsing.limits import MAX_IMPLIED, require_room
+from leibler.network import Network
+from leibler.network.nodes.base import KINDS, Labelled, Node
 
-FORMAT, VERSION = "leibler-network", 1
-_OPTIONAL = {"parents", "weights", "undecided"}
+FORMAT = "leibler-network"
+VERSION = 1
+
+
+class _Keys(NamedTuple):
+    """The keys of one JSON object."""
+
+    allowed: Set[str]
+    optional: Set[str]
+
+
+_NETWORK_KEYS = _Keys({"format", "version", "nodes", "undecided"}, optional={"undecided"})
 
 
 def read(content: bytes) -> Contents:
     document = read_document(content, FORMAT, VERSION)
-    _require_keys(document, {"format", "version", "nodes", "undecided"}, "the network")
-    nodes, undecided = document["nodes"], document.get("undecided", [])
-    if not (isinstance(nodes, list) and isinstance(undecided, list)):
+    _require_keys(document, _NETWORK_KEYS, "the network")
+    entries = document["nodes"]
+    undecided = document.get("undecided", [])
+    if not (isinstance(entries, list) and isinstance(undecided, list)):
         raise InputError('"nodes" and "undecided" must be lists')
-    members = [_node(entry) for entry in nodes]
-    _require_room(members, MAX_IMPLIED + len(content))
-    return Contents(Network(members, undecided=undecided))
+    nodes = [_read_node(entry) for entry in entries]
+    _require_room(nodes, MAX_IMPLIED + len(content))
+    return Contents(Network(nodes, undecided=undecided))
+
+
+def _read_node(entry: Any) -> Node:
+    """The node that an entry of "nodes" describes."""
+    if not isinstance(entry, dict):
+        raise _no_kind(entry)
+    kind = KINDS.get(str(entry.get("kind")))
+    if kind is None:
+        raise _no_kind({"name": entry.get("name"), "kind": entry.get("kind")})
+    what = f"node {entry.get('name')!r}"
+    _require_keys(entry, _node_keys(kind), what)
+    del entry["kind"]
+    with damaged(what):
+        return kind.from_record(entry)
+
+
+def _no_kind(found: object) -> InputError:
+    return InputError(
+        f'each node needs a "kind", one of {listing(KINDS)}; found {shorten(repr(found))}'
+    )
+
+
+@cache
+def _node_keys(kind: type[Node]) -> _Keys:
+    """A kind's fields. A file may leave out those with defaults, and a root's empty lists."""
+    allowed = {"kind"}
+    optional = {"parents", "weights"}
+    for field in fields(kind):
+        if field.init:
+            allowed.add(field.name)
+        if field.default is not MISSING or field.default_factory is not MISSING:
+            optional.add(field.name)
+    return _Keys(allowed, optional)
+
+
+def _require_keys(entry: dict[str, Any], keys: _Keys, what: str) -> None:
+    if unknown := entry.keys() - keys.allowed:
+        raise InputError(
+            f"{what} has the unknown key {listing(sorted(unknown))}; "
+            f"expected {listing(sorted(keys.allowed))}"
+        )
+    if missing := keys.allowed - entry.keys() - keys.optional:
+        raise InputError(f"{what} lacks {listing(sorted(missing))}")
 
 
 def _require_room(nodes: list[Node], room: int) -> None:
     """One number may stand for every configuration, so a small file can ask for a huge table."""
-    sizes = {node.name: len(node.states) for node in nodes if not isinstance(node, Gaussian)}
+    sizes = {node.name: len(node.states) for node in nodes if isinstance(node, Labelled)}
     for node in nodes:
-        configurations = [sizes[parent] for parent in node.parents if parent in sizes]
-        if isinstance(node, Gaussian):
-            listed = node.intercept.size + node.weights.size + node.sd.size
-            shape = [*configurations, 2 + len(node.parents) - len(configurations)]
-        elif isinstance(node, Discrete) and node.probs.ndim == 0:
-            listed = 1
-            shape = [*configurations, len(node.states)]
-        else:
-            continue
-        if math.prod(shape) > listed or len(shape) > MAX_AXES:
+        shape = node.implied_shape([sizes[parent] for parent in node.parents if parent in sizes])
+        if shape is not None:
             require_room(node.name, shape, room)
             room -= math.prod(shape)
 
 
 def write(net: Network) -> str:
-    nodes = ",\n".join(_node_text(node) for node in net.members)
-    undecided = f'  "undecided": {_value_text(net.dag.undecided)},\n' if net.dag.undecided else ""
-    return f'{{\n  "format": "{FORMAT}",\n  "version": {VERSION},\n{undecided}  "nodes": [\n{nodes}\n  ]\n}}\n'
-
-
-def _require_keys(entry: dict[str, Any], keys: set[str], what: str) -> None:
-    if unknown := entry.keys() - keys:
-        raise InputError(
-            f"{what} has the unknown key {listing(sorted(unknown))}; expected {listing(sorted(keys))}"
-        )
-    if missing := keys - entry.keys() - _OPTIONAL:
-        raise InputError(f"{what} lacks {listing(sorted(missing))}")
-
-
-def _node(entry: Any) -> Node:
-    kind = KINDS.get(str(entry.get("kind"))) if isinstance(entry, dict) else None
-    if kind is None:
-        found = (
-            {key: entry.get(key) for key in ("name", "kind")} if isinstance(entry, dict) else entry
-        )
-        raise InputError(
-            f'each node needs a "kind", one of {listing(KINDS)}; found {shorten(repr(found))}'
-        )
-    _require_keys(
-        entry, {"kind", *(field.name for field in fields(kind))}, f"node {entry.get('name')!r}"
-    )
-    return kind.from_record({key: value for key, value in entry.items() if key != "kind"})
+    lines = ["{", f'  "format": "{FORMAT}",', f'  "version": {VERSION},']
+    if net.dag.undecided:
+        lines.append(f'  "undecided": {_value_text(net.dag.undecided)},')
+    nodes = ",\n".join(map(_node_text, net.members))
+    lines += ['  "nodes": [', nodes, "  ]", "}\n"]
+    return "\n".join(lines)
 
 
 def _node_text(node: Node) -> str:
+    """A node as a JSON object, with a line for each field."""
+    if "kind" not in vars(type(node)):  # It would come back as the class that it extends.
+        raise InputError(
+            f"node {node.name!r} cannot be saved, as its class {type(node).__name__} has no "
+            "`kind` of its own; give it one"
+        )
     entry = {"name": node.name, "kind": node.kind} | node.to_record()
-    lines = ",\n".join(f'      "{key}": {_value_text(value)}' for key, value in entry.items())
-    return f"    {{\n{lines}\n    }}"
+    try:
+        lines = [f'      "{key}": {_value_text(value)}' for key, value in entry.items()]
+    except TypeError as error:
+        raise InputError(f"node {node.name!r} cannot be saved: {error}") from None
+    return "    {\n" + ",\n".join(lines) + "\n    }"
 
 
 def _value_text(value: Any) -> str:
-    if not isinstance(value, np.ndarray):
-        return json.dumps(value, ensure_ascii=False)
+    """A field as JSON. An array of numbers has a line for each row, and null for NaN."""
+    if not (isinstance(value, np.ndarray) and value.dtype.kind in "biuf"):
+        return json.dumps(value, ensure_ascii=False, default=_without_numpy)
     text = json.dumps(value.tolist()).replace("NaN", "null")
     if value.ndim < 2 or not value.size:
         return text
     rows = text[1:-1].replace("], ", "],\n        ")
     return f"[\n        {rows}\n      ]"
+
+
+def _without_numpy(value: Any) -> Any:
+    """What `json` is to write for a value that it does not know."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    raise TypeError(f"a field holds a {type(value).__name__}; expected text, numbers or arrays")

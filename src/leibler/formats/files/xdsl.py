@@ -5,14 +5,8 @@ import numpy as np
 from leibler.core.arrays import Floats
 from leibler.core.errors import InputError
 from leibler.formats.parsing import xmltree
-from leibler.formats.parsing.cpt import (
-    Contents,
-    Tables,
-    discrete_nodes,
-    identifier,
-    not_a_network,
-    rows_text,
-)
+from leibler.formats.parsing.builder import Contents, NetworkBuilder, not_a_network
+from leibler.formats.parsing.writing import identifier, rows_text, table_nodes
 from leibler.formats.parsing.linear import parse_linear
 from leibler.formats.parsing.text import numbers
 from leibler.formats.peers import depends_on_parent_order
@@ -20,23 +14,24 @@ from leibler.network import Network
 
 
 def read(content: bytes) -> Contents:
-    return from_tree(xmltree.parse(content), Tables(content))
+    return from_tree(xmltree.parse(content), NetworkBuilder(content))
 
 
-def from_tree(root: xmltree.Element, tables: Tables) -> Contents:
+def from_tree(root: xmltree.Element, builder: NetworkBuilder) -> Contents:
+    """Read a file that is already parsed as XML."""
     if root.tag != "smile":
         raise InputError(
             f"line {root.line}: found <{root.tag}>; expected XDSL, which starts with <smile>"
         )
     elements = root.one("nodes").children
     for element in elements:
-        with tables.at(element.line):
-            _declare(element, tables)
+        with builder.at(element.line):
+            _declare(element, builder)
     by_agrum = _written_by_agrum(root)
     for element in elements:
-        with tables.at(element.line):
-            _read_node(element, tables, by_agrum)
-    return tables.contents()
+        with builder.at(element.line):
+            _read_node(element, builder, by_agrum)
+    return builder.contents()
 
 
 def _written_by_agrum(root: xmltree.Element) -> bool:
@@ -45,101 +40,101 @@ def _written_by_agrum(root: xmltree.Element) -> bool:
     return any(genie.attributes.get("app", "").startswith("aGrUM") for genie in marks)
 
 
-def _declare(element: xmltree.Element, tables: Tables) -> None:
+def _declare(element: xmltree.Element, builder: NetworkBuilder) -> None:
     name = element.attributes.get("id", "")
     if "dynamic" in element.attributes:
         raise not_a_network(name, "temporal")
     if element.tag == "equation" and element.all("definition"):
-        tables.declare(name, None)
+        builder.declare(name, None)
     elif element.tag in ("cpt", "deterministic", "noisymax"):
-        tables.declare(name, [state.attributes.get("id", "") for state in element.all("state")])
+        builder.declare(name, [state.attributes.get("id", "") for state in element.all("state")])
     else:
         raise not_a_network(name, element.tag)
 
 
-def _read_node(element: xmltree.Element, tables: Tables, by_agrum: bool) -> None:
+def _read_node(element: xmltree.Element, builder: NetworkBuilder, by_agrum: bool) -> None:
     name = element.attributes["id"]
-    parents = [parent for each in element.all("parents") for parent in each.text.split()]
+    parents = _words(element, "parents")
     if element.tag == "cpt":
         values = numbers(element.one("probabilities").text.split(), name)
-        read_table = tables.flat_as_agrum if by_agrum else tables.flat
-        tables.add(name, parents, read_table(name, parents, values))
+        shaped = builder.flat_as_agrum if by_agrum else builder.flat
+        builder.add_table(name, parents, shaped(name, parents, values))
     elif element.tag == "deterministic":
-        tables.add(
-            name,
-            parents,
-            tables.certain(name, parents, element.one("resultingstates").text.split()),
-        )
+        outcomes = element.one("resultingstates").text.split()
+        builder.add_table(name, parents, builder.deterministic(name, parents, outcomes))
     elif element.tag == "noisymax":
-        tables.add(name, parents, _noisy_max(name, tables.shape(name, parents), element))
+        builder.add_table(name, parents, _noisy_max(name, builder.shape(name, parents), element))
     else:
-        _read_equation(name, parents, element.one("definition").text, tables)
+        _read_equation(name, parents, element.one("definition").text, builder)
 
 
-def _read_equation(name: str, parents: list[str], equation: str, tables: Tables) -> None:
+def _words(element: xmltree.Element, tag: str) -> list[str]:
+    """The words in a child that may be left out."""
+    return [word for child in element.all(tag) for word in child.text.split()]
+
+
+def _read_equation(name: str, parents: list[str], equation: str, builder: NetworkBuilder) -> None:
     """Read `name = formula`, in which the second argument of `Normal` is the sd."""
-    shape = tables.shape(name, parents)
+    shape = builder.shape(name, parents)
     left, _, right = equation.partition("=")
     if left.strip() != name:
         raise InputError(f"the equation of node {name!r} must start with '{name}='")
-    regressors = [parent for parent in parents if tables.states[parent] is None]
+    regressors = builder.continuous_among(parents)
     formula = parse_linear(right, name, regressors)
-    table = np.broadcast_to(formula.coefficients(regressors), shape)
-    tables.add(name, parents, table, np.asarray(formula.sd))
+    coefficients = np.broadcast_to(formula.coefficients(regressors), shape)
+    builder.add_regression(name, parents, coefficients, np.asarray(formula.sd))
 
 
 def _noisy_max(name: str, shape: tuple[int, ...], element: xmltree.Element) -> Floats:
-    """Each parent, and last the leak, proposes a state, and the earliest wins.
+    """The table of a noisy-MAX gate (Henrion, 1989; Diez, 1993).
 
-    A parent's rows come in the order of its `strengths`, which list its states by position.
+    Each parent, and last the leak, proposes a state, and the earliest wins. So the probability of
+    a state or any later one is the product of those probabilities for each proposal. A parent's
+    rows come in the order of its `strengths`, which list its states by position.
     """
     *sizes, states = shape
-    strengths = numbers(
-        [word for each in element.all("strengths") for word in each.text.split()], name
-    )
+    strengths = numbers(_words(element, "strengths"), name)
     rows = numbers(element.one("parameters").text.split(), name)
-    if (
-        len(strengths) != sum(sizes)
-        or len(rows) != (sum(sizes) + 1) * states
-        or not rows.min() >= 0
-    ):
+    are_complete = len(strengths) == sum(sizes) and len(rows) == (sum(sizes) + 1) * states
+    if not (are_complete and rows.min() >= 0):
         raise InputError(
-            f"node {name!r} needs a strength and a row of probabilities for each parent state, and a leak"
+            f"node {name!r} needs a strength and a row of probabilities for each parent state, "
+            "and a leak"
         )
     tails = rows.reshape(-1, states)[:, ::-1].cumsum(1)[:, ::-1]
-    at_least, start = tails[-1], 0
+    at_least = tails[-1]  # The leak's. Each parent then adds an axis.
+    start = 0
     for size in sizes:
         order = strengths[start : start + size]
         if sorted(order) != list(range(size)):
             raise InputError(
                 f"the strengths of node {name!r} must list each state of each parent once"
             )
-        at_least = at_least[..., None, :] * tails[start : start + size][np.argsort(order)]
+        tails_by_state = tails[start : start + size][np.argsort(order)]
+        at_least = at_least[..., None, :] * tails_by_state
         start += size
-    return np.asarray(0.0 - np.diff(at_least, append=0.0))
+    return np.asarray(0.0 - np.diff(at_least, append=0.0))  # Negation would leave -0.0.
 
 
 def write(net: Network) -> str:
-    nodes = discrete_nodes(net, "XDSL")
+    nodes = table_nodes(net)
     lines = [
         '<?xml version="1.0" encoding="UTF-8"?>',
         '<smile version="1.0" id="unknown">',
         "  <nodes>",
     ]
-    for node in map(nodes.__getitem__, net.dag.order):  # GeNIe needs parents first.
+    for position in net.dag.order:  # GeNIe needs parents first.
+        node = nodes[position]
         lines.append(f'    <cpt id="{identifier(node.name, "XDSL")}">')
-        lines += [
-            f'      <state id="{identifier(state, "XDSL", digit_first=True)}" />'
-            for state in node.states
-        ]
-        lines += [f"      <parents>{' '.join(node.parents)}</parents>"] * bool(node.parents)
-        lines += [
-            f"      <probabilities>{' '.join(rows_text(node, ' '))}</probabilities>",
-            "    </cpt>",
-        ]
+        for state in node.states:
+            lines.append(f'      <state id="{identifier(state, "XDSL", digit_first=True)}" />')
+        if node.parents:
+            lines.append(f"      <parents>{' '.join(node.parents)}</parents>")
+        lines.append(f"      <probabilities>{' '.join(rows_text(node.probs, ' '))}</probabilities>")
+        lines.append("    </cpt>")
     lines.append("  </nodes>")
     # pyAgrum opens no file without this part, so it is left out of one that pyAgrum would misread.
-    if not any(map(depends_on_parent_order, nodes)):
+    if not depends_on_parent_order(net):
         lines.append(
             '  <extensions><genie version="1.0" app="Leibler" name="unknown" /></extensions>'
         )

@@ -3,60 +3,66 @@
 from leibler.core.errors import InputError
 from leibler.formats.files import xdsl
 from leibler.formats.parsing import xmltree
-from leibler.formats.parsing.cpt import Contents, Tables, discrete_nodes, not_a_network, rows_text
+from leibler.formats.parsing.builder import Contents, NetworkBuilder, not_a_network
 from leibler.formats.parsing.text import numbers
+from leibler.formats.parsing.writing import rows_text, table_nodes
 from leibler.network import Network
+
+_TABLE_TAGS = ("definition", "probability")
+"""The element that holds a table, in versions 0.3 and 0.2."""
 
 
 def read(content: bytes) -> Contents:
     root = xmltree.parse(content)
-    tables = Tables(content)
-    if root.tag == "smile":
-        return xdsl.from_tree(root, tables)
+    builder = NetworkBuilder(content)
+    if root.tag == "smile":  # GeNIe's files may end in .xml too.
+        return xdsl.from_tree(root, builder)
     if root.tag != "bif":
         raise InputError(
             f"line {root.line}: found <{root.tag}>; expected XMLBIF, which starts with <BIF>"
         )
     network = root.one("network")
     for element in network.children:
-        with tables.at(element.line):
+        with builder.at(element.line):
             if element.tag == "variable":
-                name = element.one("name").text
-                kinds = [
-                    element.attributes.get("type", "nature"),
-                    *(each.text for each in element.all("type")),
-                ]
-                if odd := [
-                    kind for kind in kinds if kind.lower() not in ("nature", "discrete", "chance")
-                ]:
-                    raise not_a_network(name, odd[0])
-                tables.declare(name, [each.text for each in element.all("outcome", "value")])
-            elif element.tag not in ("name", "property", "definition", "probability"):
+                _read_variable(element, builder)
+            elif element.tag not in ("name", "property", *_TABLE_TAGS):
                 raise InputError(f"found <{element.tag}>, which is not part of XMLBIF 0.2 or 0.3")
-    for element in network.all("definition", "probability"):
-        with tables.at(element.line):
-            name, parents = element.one("for").text, [each.text for each in element.all("given")]
-            if odd := [each.tag for each in element.all("entry", "default")]:
-                raise InputError(f"node {name!r} uses <{odd[0]}>; only a full <TABLE> is read")
-            values = numbers(element.one("table").text.split(), name)
-            tables.add(
-                name,
-                parents,
-                tables.flat(name, parents, values, child_first=element.tag == "probability"),
-            )
-    tables.note_findings(
-        [each.one("name").text for each in network.all("variable") if _observed(each)]
-    )
-    return tables.contents()
+    for element in network.all(*_TABLE_TAGS):
+        with builder.at(element.line):
+            _read_table(element, builder)
+    observed = filter(_is_observed, network.all("variable"))
+    builder.note_findings([variable.one("name").text for variable in observed])
+    return builder.contents()
 
 
-def _observed(variable: xmltree.Element) -> bool:
+def _read_variable(element: xmltree.Element, builder: NetworkBuilder) -> None:
+    name = element.one("name").text
+    kinds = [element.attributes.get("type", "nature")]
+    kinds += [each.text for each in element.all("type")]
+    for kind in kinds:
+        if kind.lower() not in ("nature", "discrete", "chance"):
+            raise not_a_network(name, kind)
+    builder.declare(name, [each.text for each in element.all("outcome", "value")])
+
+
+def _read_table(element: xmltree.Element, builder: NetworkBuilder) -> None:
+    name = element.one("for").text
+    parents = [each.text for each in element.all("given")]
+    if partial := element.all("entry", "default"):
+        raise InputError(f"node {name!r} uses <{partial[0].tag}>; only a full <TABLE> is read")
+    values = numbers(element.one("table").text.split(), name)
+    probs = builder.flat(name, parents, values, child_first=element.tag == "probability")
+    builder.add_table(name, parents, probs)
+
+
+def _is_observed(variable: xmltree.Element) -> bool:
     """JavaBayes saves evidence as the property `observed yes`."""
     return any(each.text.startswith("observed ") for each in variable.all("property"))
 
 
 def write(net: Network) -> str:
-    nodes = discrete_nodes(net, "XMLBIF")
+    nodes = table_nodes(net)
     lines = [
         '<?xml version="1.0" encoding="UTF-8"?>',
         '<BIF VERSION="0.3">',
@@ -64,15 +70,14 @@ def write(net: Network) -> str:
         "<NAME>unknown</NAME>",
     ]
     for node in nodes:
-        outcomes = (f"  <OUTCOME>{xmltree.text(state)}</OUTCOME>" for state in node.states)
-        lines += [
-            '<VARIABLE TYPE="nature">',
-            f"  <NAME>{xmltree.text(node.name)}</NAME>",
-            *outcomes,
-            "</VARIABLE>",
-        ]
+        lines.append('<VARIABLE TYPE="nature">')
+        lines.append(f"  <NAME>{xmltree.text(node.name)}</NAME>")
+        lines += [f"  <OUTCOME>{xmltree.text(state)}</OUTCOME>" for state in node.states]
+        lines.append("</VARIABLE>")
     for node in nodes:
-        lines += ["<DEFINITION>", f"  <FOR>{xmltree.text(node.name)}</FOR>"]
+        lines.append("<DEFINITION>")
+        lines.append(f"  <FOR>{xmltree.text(node.name)}</FOR>")
         lines += [f"  <GIVEN>{xmltree.text(parent)}</GIVEN>" for parent in node.parents]
-        lines += [f"  <TABLE>{' '.join(rows_text(node, ' '))}</TABLE>", "</DEFINITION>"]
+        lines.append(f"  <TABLE>{' '.join(rows_text(node.probs, ' '))}</TABLE>")
+        lines.append("</DEFINITION>")
     return "\n".join([*lines, "</NETWORK>", "</BIF>\n"])

@@ -10,8 +10,7 @@ MAX_ENTRIES = 50_000_000
 MAX_IMPLIED = 10_000_000
 """The most numbers beyond one for each byte of the file, which it cannot have listed."""
 MAX_PARENTS = 48
-MAX_AXES = 64
-"""NumPy's own limit."""
+"""The most discrete parents. Each is an axis of an array, and NumPy allows 64."""
 
 
 def allowance(content: bytes) -> int:

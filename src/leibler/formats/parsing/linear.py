@@ -9,10 +9,11 @@ from leibler.core.errors import InputError, shorten
 from leibler.formats.parsing.text import MAX_DEPTH
 
 _TOKEN = re.compile(r"((?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d++)?)|([^\W\d]\w*+)|(\S)")
+"""A number, a name, or any other sign."""
 
 
 @dataclass
-class Linear:
+class Formula:
     """An intercept, a weight for each parent that is named, and normal noise."""
 
     intercept: float = 0.0
@@ -21,9 +22,10 @@ class Linear:
 
     @property
     def constant(self) -> bool:
+        """Whether it is just a number."""
         return not self.weights and not self.sd
 
-    def add(self, other: "Linear", factor: float) -> "Linear":
+    def add(self, other: "Formula", factor: float) -> "Formula":
         """Add a multiple of another formula, whose noise is independent of this one's."""
         self.intercept += factor * other.intercept
         for parent, weight in other.weights.items():
@@ -36,7 +38,7 @@ class Linear:
         return [self.intercept, *(self.weights.get(parent, 0.0) for parent in parents)]
 
 
-def parse_linear(text: str, node: str, parents: Sequence[str]) -> Linear:
+def parse_linear(text: str, node: str, parents: Sequence[str]) -> Formula:
     """The formula of a node in these continuous parents."""
     parser = _Parser(text, parents)
     try:
@@ -74,18 +76,20 @@ class _Parser:
         self._take()
 
     def _unexpected(self) -> InputError:
-        return InputError(
-            f"it has {shorten(self._peek(), 30)!r}" if self._next else "it ends too early"
-        )
+        if self._next is None:
+            return InputError("it ends too early")
+        return InputError(f"it has {shorten(self._peek(), 30)!r}")
 
-    def sum(self, depth: int) -> Linear:
+    def sum(self, depth: int) -> Formula:
+        """Products joined by + and -, inside `depth` brackets and signs."""
         total = self._product(depth)
         while self._peek() in ("+", "-"):
             sign = -1.0 if self._take() == "-" else 1.0
             total.add(self._product(depth), sign)
         return total
 
-    def _product(self, depth: int) -> Linear:
+    def _product(self, depth: int) -> Formula:
+        """Factors joined by * and /, of which at most one is not a number."""
         # Numbers are gathered apart, so that a long product passes over the weights only once.
         formula = self._factor(depth)
         scale = 1.0
@@ -103,19 +107,20 @@ class _Parser:
                 formula = factor
             else:
                 raise InputError("it multiplies two variables")
-        return formula if scale == 1 else Linear().add(formula, scale)
+        return formula if scale == 1 else Formula().add(formula, scale)
 
-    def _factor(self, depth: int) -> Linear:
+    def _factor(self, depth: int) -> Formula:
+        """A number, a parent, a signed factor, a normal variable, or a sum in brackets."""
         if depth > MAX_DEPTH:
             raise InputError(f"it is nested more than {MAX_DEPTH} deep")
         token = self._peek()
         if self._next and self._next[1]:
-            return Linear(intercept=float(self._take()))
+            return Formula(intercept=float(self._take()))
         if token in self._parents:
-            return Linear(weights={self._take(): 1.0})
+            return Formula(weights={self._take(): 1.0})
         if token in ("+", "-"):
             sign = -1.0 if self._take() == "-" else 1.0
-            return Linear().add(self._factor(depth + 1), sign)
+            return Formula().add(self._factor(depth + 1), sign)
         if token.lower() == "normal":
             self._take()
             return self._normal(depth + 1)
@@ -124,7 +129,8 @@ class _Parser:
         self.expect(")")
         return inner
 
-    def _normal(self, depth: int) -> Linear:
+    def _normal(self, depth: int) -> Formula:
+        """The `(mean, sd)` that follows `Normal`."""
         self.expect("(")
         mean = self.sum(depth)
         self.expect(",")
@@ -132,4 +138,4 @@ class _Parser:
         self.expect(")")
         if not sd.constant or sd.intercept < 0:
             raise InputError("its standard deviation is negative or not a fixed number")
-        return mean.add(Linear(sd=sd.intercept), 1.0)
+        return mean.add(Formula(sd=sd.intercept), 1.0)

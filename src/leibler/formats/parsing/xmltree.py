@@ -6,28 +6,33 @@ from xml.parsers import expat
 from xml.sax.saxutils import escape
 
 from leibler.core.errors import InputError
-from leibler.formats.parsing.cpt import cannot_name
 from leibler.formats.parsing.text import MAX_DEPTH
+from leibler.formats.parsing.writing import cannot_name
 
 
 class Element(NamedTuple):
-    """Names of tags and attributes are in lower case, without their namespace."""
+    """An element. Names of tags and attributes are in lower case, without their namespace."""
 
     tag: str
     attributes: dict[str, str]
     line: int
     children: list["Element"]
-    parts: list[str]
+    pieces: list[str]
+    """Its own text, as the parser hands it over."""
 
     @property
     def text(self) -> str:
-        return "".join(self.parts).strip(" \t\r\n")
+        """Its own text, without the blanks around it."""
+        return "".join(self.pieces).strip(" \t\r\n")
 
     def all(self, *tags: str) -> list["Element"]:
+        """The children that have one of these tags."""
         return [child for child in self.children if child.tag in tags]
 
     def one(self, tag: str) -> "Element":
-        if len(found := self.all(tag)) != 1:
+        """The only child with this tag."""
+        found = self.all(tag)
+        if len(found) != 1:
             raise InputError(
                 f"line {self.line}: <{self.tag}> has {len(found)} <{tag}> elements; expected one"
             )
@@ -35,41 +40,53 @@ class Element(NamedTuple):
 
 
 def parse(content: bytes) -> Element:
-    parser, open_ = expat.ParserCreate(), [Element("", {}, 1, [], [])]
+    """The root element of a file."""
+    parser = expat.ParserCreate()
+    document = Element(tag="", attributes={}, line=1, children=[], pieces=[])
+    unclosed = [document]
 
     def start(tag: str, attributes: dict[str, str]) -> None:
+        line = parser.CurrentLineNumber
         plain = {name.lower(): value for name, value in attributes.items()}
-        open_[-1].children.append(
-            Element(tag.rpartition(":")[2].lower(), plain, parser.CurrentLineNumber, [], [])
-        )
-        open_.append(open_[-1].children[-1])
-        if len(open_) > MAX_DEPTH:
-            raise InputError(
-                f"line {parser.CurrentLineNumber}: elements are nested more than {MAX_DEPTH} deep"
-            )
+        element = Element(tag.rpartition(":")[2].lower(), plain, line, [], [])
+        unclosed[-1].children.append(element)
+        unclosed.append(element)
+        if len(unclosed) > MAX_DEPTH:
+            raise InputError(f"line {line}: elements are nested more than {MAX_DEPTH} deep")
 
     def refuse_entity(name: str, *_: object) -> None:
-        raise InputError(
-            f"line {parser.CurrentLineNumber}: the XML entity {name!r} is not accepted; spell it out"
-        )
+        line = parser.CurrentLineNumber
+        raise InputError(f"line {line}: the XML entity {name!r} is not accepted; spell it out")
 
-    parser.buffer_text, parser.specified_attributes = True, True
-    parser.StartElementHandler, parser.EndElementHandler = start, lambda _: open_.pop()
-    parser.CharacterDataHandler = lambda text: open_[-1].parts.append(text)
-    parser.EntityDeclHandler = parser.SkippedEntityHandler = refuse_entity
+    parser.buffer_text = True
+    parser.specified_attributes = True
+    parser.StartElementHandler = start
+    parser.EndElementHandler = lambda _: unclosed.pop()
+    parser.CharacterDataHandler = lambda text: unclosed[-1].pieces.append(text)
+    parser.EntityDeclHandler = refuse_entity
+    parser.SkippedEntityHandler = refuse_entity
+    _feed(parser, content)
+    return document.children[0]
+
+
+def _feed(parser: expat.XMLParserType, content: bytes) -> None:
+    """Run the parser over a whole file, and word its errors."""
+    # Early JavaBayes wrote its declaration in capitals, which XML forbids.
+    content = re.sub(rb"\A<\?XML[^>]*>", b"", content.lstrip())
     try:
-        # Early JavaBayes wrote its declaration in capitals, which XML forbids.
-        parser.Parse(re.sub(rb"\A<\?XML[^>]*>", b"", content.lstrip()), True)
+        parser.Parse(content, True)
     except expat.ExpatError as error:
         problem = expat.ErrorString(error.code)
         if problem == expat.errors.XML_ERROR_INVALID_TOKEN:
-            problem += "; in a name, < must be &lt; and & must be &amp;, and the text must be in the declared encoding"
+            problem += (
+                "; in a name, < must be &lt; and & must be &amp;, "
+                "and the text must be in the declared encoding"
+            )
         raise InputError(f"line {error.lineno}: not valid XML: {problem}") from None
     except InputError:
         raise
     except (LookupError, ValueError) as error:
         raise InputError(f"line 1: the XML's encoding cannot be read: {error}") from None
-    return open_[0].children[0]
 
 
 def text(label: object) -> str:
