@@ -12,6 +12,7 @@ from leibler.cli import options as o
 from leibler.cli.cluster import Scheduler, opened
 from leibler.cli.output import describe_columns, emit, emit_rows, table, with_predictions
 from leibler.cli.tables import reads_table
+from leibler.core.errors import Worded
 
 if TYPE_CHECKING:
     from leibler.data import Source
@@ -144,9 +145,8 @@ def predict(
         features = replace(source, frame=source.frame.drop(columns=ROW_NAMES, errors="ignore"))
     empty = features.frame.isna().all(axis=1).to_numpy()
     if empty.any():
-        data.take(
-            [f"Gave no prediction for the rows that have no features ({empty.sum():,} in all)."]
-        )
+        text = f"Gave no prediction for the rows that have no features ({empty.sum():,} in all)."
+        data.take([Worded(text)])
     chances = pd.DataFrame(
         _chances(classifier, features, empty), source.frame.index, classifier.classes_
     )

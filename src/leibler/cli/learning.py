@@ -25,7 +25,8 @@ Continuous = Annotated[
     list[str] | None, Option(metavar="COLUMN", help="Take this column as continuous.")
 ]
 GPNodes = Annotated[
-    list[str] | None, Option(metavar="NODE", help="An outcome that may have continuous parents.")
+    list[str] | None,
+    Option("--gp-node", metavar="NODE", help="An outcome that may have continuous parents."),
 ]
 TimeLimit = Annotated[
     float | None, Option(help="Seconds, after which the best result so far is kept.")
@@ -54,7 +55,7 @@ def learn(
         str | None, Option(help="For pc and mmhc: g2, chi2, cor, fisher-z or lr.")
     ] = None,
     alpha: Annotated[float, Option(help="The level of the tests in pc and mmhc.")] = 0.05,
-    gp_node: GPNodes = None,
+    gp_nodes: GPNodes = None,
     prior: Prior = 1.0,
     states: States = None,
     discrete: Discrete = None,
@@ -80,7 +81,7 @@ def learn(
         rows = as_dataset(
             frame,
             states=known,
-            discrete=[*(discrete or ()), *(gp_node or ())],
+            discrete=[*(discrete or ()), *(gp_nodes or ())],
             continuous=continuous or (),
             drop=drop or (),
         )
@@ -98,7 +99,7 @@ def learn(
             max_parents=max_parents,
             test=test,
             alpha=alpha,
-            gp_nodes=gp_node or (),
+            gp_nodes=gp_nodes or (),
             prior=prior,
             seed=seed,
             time_limit=time_limit,
@@ -112,7 +113,7 @@ def fit(
     graph: Annotated[str, Argument(help="A network file, or a model string such as '[A][B|A]'.")],
     data: o.DataFile,
     output: o.Output,
-    gp_node: GPNodes = None,
+    gp_nodes: GPNodes = None,
     prior: Prior = 1.0,
     weights: Annotated[
         str | None, Option(metavar="COLUMN", help="How many rows each row stands for.")
@@ -139,7 +140,7 @@ def fit(
             given,
             frame,
             prior,
-            gp_nodes=gp_node or (),
+            gp_nodes=gp_nodes or (),
             weights=weights,
             states=states and lb.read_network(states),
             discrete=discrete or (),

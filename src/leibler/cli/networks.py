@@ -11,7 +11,7 @@ from leibler.cli import options as o
 from leibler.cli.output import describe_renaming, emit, emit_rows, note, table, with_predictions
 from leibler.cli.tables import reads_table
 from leibler.core.arguments import choice
-from leibler.core.errors import UnknownNameError, listing
+from leibler.core.errors import Remedy, UnknownNameError, Worded, listing
 
 if TYPE_CHECKING:
     from leibler.data import Source
@@ -150,10 +150,12 @@ def _refuse_unknown_labels(net: "lb.Network", source: "Source", places: dict[str
             if states := net.states[name]:
                 source.codes(column, states)
     except UnknownNameError as error:
-        raise lb.InputError(f"{error} (--unknown missing takes such cells as missing)") from None
+        flag = Remedy("unknown", wording="unknown")
+        advice = (" (", flag, " missing takes such cells as missing)")
+        raise lb.InputError(*error.args, *advice) from None
 
 
-def _unknown_labels(net: "lb.Network", source: "Source", places: dict[str, str]) -> list[str]:
+def _unknown_labels(net: "lb.Network", source: "Source", places: dict[str, str]) -> list[Worded]:
     """A note for each column that has labels which are no states of its node."""
     notes = []
     for name, column in places.items():
@@ -162,9 +164,8 @@ def _unknown_labels(net: "lb.Network", source: "Source", places: dict[str, str])
             with warnings.catch_warnings(action="ignore"):  # Predicting gives the same warnings.
                 strange = cells[source.codes(column, states, strict=False) < 0].dropna()
             if len(strange):
-                notes.append(
-                    f"In {column!r}, read the unknown labels {listing(strange.unique().tolist())} as missing."
-                )
+                labels = listing(strange.unique().tolist())
+                notes.append(Worded(f"In {column!r}, read the unknown labels {labels} as missing."))
     return notes
 
 

@@ -1,71 +1,66 @@
 """The flags of every command that reads a table."""
 
-import re
 from collections.abc import Callable
 from functools import wraps
 from inspect import Parameter, signature
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
-from typer import Option
+from typer import Context, Option
 
 from leibler.cli.output import note
+from leibler.cli.remedies import in_flags
+from leibler.core.errors import Worded
+
+
+class _Flag(NamedTuple):
+    """A keyword of `read_table`, as the command line takes it."""
+
+    kind: Any
+    metavar: str
+    help: str
+
 
 _FLAGS = {
-    "missing": (
+    "missing": _Flag(
         list[str],
         "CODE",
         "A code for a missing cell, in place of the usual ones. Repeat it for more.",
     ),
-    "decimal": (str, "MARK", "The decimal mark in DATA: '.' or ','."),
-    "separator": (str, "MARK", "What stands between its cells, such as ';' or 'tab'."),
-    "encoding": (str, "NAME", "Its encoding, if not UTF-8, UTF-16 or Windows-1252."),
-    "sheet": (str, "NAME", "The sheet of a workbook."),
-    "skip_rows": (int, "N", "How many rows stand above the header."),
-    "skip_footer": (int, "N", "How many last rows to leave out."),
+    "decimal": _Flag(str, "MARK", "The decimal mark in DATA: '.' or ','."),
+    "separator": _Flag(str, "MARK", "What stands between its cells, such as ';' or 'tab'."),
+    "encoding": _Flag(str, "NAME", "Its encoding, if not UTF-8, UTF-16 or Windows-1252."),
+    "sheet": _Flag(str, "NAME", "The sheet of a workbook."),
+    "skip_rows": _Flag(int, "N", "How many rows stand above the header."),
+    "skip_footer": _Flag(int, "N", "How many last rows to leave out."),
 }
 
 
-def keywords_as_flags(message: str) -> str:
-    """Spell a remedy such as read_table(..., decimal=',') as --decimal ','."""
-
-    def flag(found: re.Match[str]) -> str:
-        name, value = found.groups()
-        value = _FLAGS[name][1] if value == "..." and name in _FLAGS else value.strip("[]") or "''"
-        return f"--{name.replace('_', '-')} {value}"
-
-    return re.sub(r"""read_table\(\.\.\., (\w+)=(\[?'.*?'\]?|\[?".*?"\]?|[^)]*)\)""", flag, message)
-
-
-def _show(text: str) -> None:
-    note(f"leibler: note: {keywords_as_flags(text)}")
-
-
 def reads_table(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command these flags. Its `data` becomes a `TableFile` that has them, and prints its notes."""
+    """Give a command these flags. Its `data` becomes a `TableFile` that prints its notes."""
 
     @wraps(command)
-    def with_flags(data: Path, **arguments: Any) -> None:
+    def with_flags(data: Path, context: Context, **arguments: Any) -> None:
         from leibler.data.io.request import Settings, TableFile
+
+        def show(message: Worded) -> None:
+            note(f"leibler: note: {in_flags(message, context.command)}")
 
         flags = {name: arguments.pop(name) for name in _FLAGS}
         flags["missing"] = tuple(flags["missing"]) if flags["missing"] else None
         if flags["separator"] in ("tab", r"\t"):
             flags["separator"] = "\t"
-        command(data=TableFile(data, Settings(**flags), _show), **arguments)
+        command(data=TableFile(data, Settings(**flags), show), **arguments)
 
-    added = [
-        Parameter(
-            name,
-            Parameter.KEYWORD_ONLY,
-            default=None,
-            annotation=Annotated[kind | None, Option(metavar=metavar, help=text)],
-        )
-        for name, (kind, metavar, text) in _FLAGS.items()
-    ]
+    # Typer finds a command's flags in its signature and annotations.
+    added = [Parameter("context", Parameter.KEYWORD_ONLY, annotation=Context)]
+    for name, flag in _FLAGS.items():
+        annotation = Annotated[flag.kind | None, Option(metavar=flag.metavar, help=flag.help)]
+        added.append(Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
     own = signature(command)
-    with_flags.__signature__ = own.replace(parameters=[*own.parameters.values(), *added])  # type: ignore[attr-defined]
+    extended = own.replace(parameters=[*own.parameters.values(), *added])
+    with_flags.__signature__ = extended  # type: ignore[attr-defined]
     with_flags.__annotations__ = command.__annotations__ | {
-        flag.name: flag.annotation for flag in added
+        parameter.name: parameter.annotation for parameter in added
     }
     return with_flags

@@ -30,7 +30,7 @@ _PROGRAMS = (
     _Program(
         "AgenaRisk",
         (".cmp", ".cmpx", ".ast"),
-        rb'uk\.co\.agena|<riskObjects?\b'
+        rb"uk\.co\.agena|<riskObjects?\b"
         rb'|\A[^{]{0,9}\{\s*+"model"\s*+:\s*+\{(?s:.*)"(?:networks|dataSets)"',
     ),
     _Program("Netica", (".neta",), advice="open it there and save it as .dne"),

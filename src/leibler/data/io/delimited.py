@@ -25,7 +25,8 @@ def read_delimited(content: bytes, settings: Settings, every_row: bool, notes: l
     content = _as_utf8(content, settings.encoding, notes).removeprefix(b"\xef\xbb\xbf")
     if b"\0" in content[:_HEAD_BYTES]:
         raise InputError(
-            f"the file holds NUL bytes; if it is text, try {keyword('encoding', 'utf-16-le')}"
+            "the file holds NUL bytes; if it is text, try ",
+            keyword("encoding", "utf-16-le"),
         )
     content = _without_lines(content, settings.skip_rows or 0, settings.skip_footer or 0)
     separator = settings.separator
@@ -64,7 +65,7 @@ def _as_utf8(content: bytes, encoding: str | None, notes: list[Note]) -> bytes:
             return content.decode(encoding).encode()
         except (LookupError, TypeError, UnicodeError) as error:
             raise InputError(
-                f"cannot read the text with {keyword('encoding', encoding)}: {error}"
+                "cannot read the text with ", keyword("encoding", encoding), f": {error}"
             ) from None
     if _is_utf8(content):
         return content
@@ -74,11 +75,12 @@ def _as_utf8(content: bytes, encoding: str | None, notes: list[Note]) -> bytes:
     found = from_bytes(content, cp_isolation=["utf_16", "cp1252"], threshold=0.45).best()
     if found is None:
         raise InputError(
-            f"the text is not UTF-8, UTF-16 or Windows-1252; name its encoding, as in {keyword('encoding', 'cp1251')}"
+            "the text is not UTF-8, UTF-16 or Windows-1252; name its encoding, as in ",
+            keyword("encoding", "cp1251"),
         )
     if found.encoding == "cp1252":
-        remedy = f"if its letters come out wrong, use {keyword('encoding', ...)}"
-        notes.append(Note(f"read the text as Windows-1252; {remedy}", doubtful=True))
+        text = "read the text as Windows-1252; if its letters come out wrong, use "
+        notes.append(Note(text, doubtful=True, remedy=keyword("encoding", ...)))
     return str(found).encode()
 
 
@@ -141,8 +143,10 @@ def _is_split_by_blanks(lines: list[str]) -> bool:
     if any(numeric) or all(len(set(column)) < len(rows) for column in zip(*rows, strict=True)):
         return True
     raise InputError(
-        f"{shorten(lines[0])!r} could name one column or {width}; settle it with "
-        f"{keyword('separator', ',')} for one, or {keyword('separator', ' ')}"
+        f"{shorten(lines[0])!r} could name one column or {width}; settle it with ",
+        keyword("separator", ","),
+        " for one, or ",
+        keyword("separator", " "),
     )
 
 
@@ -196,8 +200,8 @@ def _body(
             raise
         raise InputError(
             f"the row {shorten(ragged[0].text)!r} has {ragged[0].actual_columns} cells, and the header has "
-            f"{width}; quote any cell that holds {separator!r}, or leave out lines below the table with "
-            f"{keyword('skip_footer', ...)}"
+            f"{width}; quote any cell that holds {separator!r}, or leave out lines below the table with ",
+            keyword("skip_footer", ...),
         ) from None
     last = table.columns[-1][-1].as_py().strip() if len(table) else ""
     if "\n" in last and not content.rstrip().endswith(b'"'):

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 
 import pandas as pd
 
-from leibler.core.errors import InputError, LeiblerWarning
+from leibler.core.errors import InputError, LeiblerWarning, Worded
 from leibler.core.files import FilePath
 from leibler.core.states import Levels
 from leibler.data.columns.frames import from_native
@@ -43,16 +43,22 @@ def _from_file(path: FilePath, purpose: Purpose) -> Source:
     )
     if isinstance(path, TableFile):
         path.take(sentences(notes))
-    elif doubts := sentences(note for note in notes if note.doubtful):
-        warnings.warn(
-            f"{path}: {' '.join(doubts[:_MOST_WARNED])} For all such notes, and no warning, pass "
-            'the result of read_table(path), which lists them in its attrs["notes"].',
-            LeiblerWarning,
-            stacklevel=2,
-        )
-    return Source(
-        _with_names(frame, os.fspath(path)), undeclared, os.fspath(path), tuple(sentences(notes))
+    else:
+        _warn_of(path, sentences(note for note in notes if note.doubtful))
+    name = os.fspath(path)
+    return Source(_with_names(frame, name), undeclared, name, tuple(map(str, sentences(notes))))
+
+
+def _warn_of(path: FilePath, notes: list[Worded]) -> None:
+    """Give one warning with the first few of these notes, if there are any."""
+    if not notes:
+        return
+    parts = [part for note in notes[:_MOST_WARNED] for part in (*note.args, " ")]
+    advice = (
+        "For all such notes, and no warning, pass the result of read_table(path), "
+        'which lists them in its attrs["notes"].'
     )
+    warnings.warn(LeiblerWarning(*parts, advice).at(path), stacklevel=3)
 
 
 def _with_names(frame: pd.DataFrame, table: str) -> pd.DataFrame:

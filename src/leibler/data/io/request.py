@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from leibler.core.arguments import whole_number
-from leibler.core.errors import InputError, listing
+from leibler.core.errors import InputError, Remedy, Worded, listing
 from leibler.core.files import FilePath
 from leibler.core.states import Levels
 
@@ -38,7 +38,7 @@ class Settings:
         """Refuse those of these settings that were given, as they mean nothing for this kind of file."""
         for name in names:
             if (value := getattr(self, name)) is not None:
-                raise InputError(f"{keyword(name, value)} does not apply to {kind}")
+                raise InputError(keyword(name, value), f" does not apply to {kind}")
 
 
 @dataclass(frozen=True)
@@ -47,12 +47,13 @@ class TableFile(os.PathLike[str]):
 
     path: FilePath
     settings: Settings = Settings()
-    show: Callable[[str], None] | None = None
+    show: Callable[[Worded], None] | None = None
     """Called with each note, as soon as the file is read."""
     notes: list[str] = field(default_factory=list)
 
-    def take(self, notes: list[str]) -> None:
-        self.notes.extend(notes)
+    def take(self, notes: list[Worded]) -> None:
+        """Keep these notes as text, and show them."""
+        self.notes.extend(map(str, notes))
         if self.show is not None:
             for note in notes:
                 self.show(note)
@@ -87,19 +88,26 @@ class Note(NamedTuple):
     doubtful: bool = False
     """Whether the user may have meant otherwise, and so must hear of it without asking."""
     column: str | None = None
+    remedy: Remedy | None = None
+    """The option that the text leads up to."""
 
 
-def sentences(notes: Iterable[Note]) -> list[str]:
+def sentences(notes: Iterable[Note]) -> list[Worded]:
     """One sentence for each thing done, which names all the columns that it was done to."""
-    columns: dict[str, list[str]] = {}
+    by_text: dict[str, list[Note]] = {}
     for note in notes:
-        columns.setdefault(note.text, []).extend([] if note.column is None else [note.column])
-    return [
-        f"In {listing(names, len(names))}, {text}." if names else f"{text[0].upper()}{text[1:]}."
-        for text, names in columns.items()
-    ]
+        by_text.setdefault(note.text, []).append(note)
+    found = []
+    for text, alike in by_text.items():
+        columns = [note.column for note in alike if note.column is not None]
+        if columns:
+            start = f"In {listing(columns, len(columns))}, {text}"
+        else:
+            start = text[0].upper() + text[1:]
+        found.append(Worded(start, alike[0].remedy or "", "."))
+    return found
 
 
-def keyword(name: str, value: object) -> str:
-    """A remedy, worded also for one who gave the path to `learn`. The command line makes it a flag."""
-    return f"read_table(..., {name}={'...' if value is ... else repr(value)})"
+def keyword(name: str, value: object) -> Remedy:
+    """A keyword of `read_table` as a remedy, worded also for one who gave the path to `learn`."""
+    return Remedy(name, value, wording=f"read_table(..., {Remedy(name, value)})")

@@ -122,7 +122,8 @@ def _chosen_sheet(
     largest = max(sheets, key=lambda name: sheets[name].height * sheets[name].width)
     if len(sheets) > 1:
         raise InputError(
-            f"the sheets {listing(sheets)} all hold data; choose one, as in {keyword('sheet', largest)}"
+            f"the sheets {listing(sheets)} all hold data; choose one, as in ",
+            keyword("sheet", largest),
         )
     if hidden := [name for name in names if name not in visible]:
         notes.append(Note(f"read the sheet {largest!r}, and not the hidden {listing(hidden)}"))

@@ -242,7 +242,9 @@ def write(net: Network) -> str:
     lines = ["network unknown {", "}"]
     for node in nodes:
         lines.append(f"variable {_name(node.name)} {{")
-        lines.append(f"  type discrete [ {len(node.states)} ] {{ {', '.join(states[node.name])} }};")
+        lines.append(
+            f"  type discrete [ {len(node.states)} ] {{ {', '.join(states[node.name])} }};"
+        )
         lines.append("}")
     for node in nodes:
         given = f" | {', '.join(map(_name, node.parents))}" if node.parents else ""

@@ -110,7 +110,9 @@ def _numbered_states(name: str, block: BraceBlock, room: int) -> list[str]:
     return [str(position) for position in range(int(count))]
 
 
-def _table(source: Text, block: BraceBlock, name: str, parents: list[str], builder: NetworkBuilder) -> Floats:
+def _table(
+    source: Text, block: BraceBlock, name: str, parents: list[str], builder: NetworkBuilder
+) -> Floats:
     """A node's probabilities: (parents..., states)."""
     shape = builder.shape(name, parents)
     if "probs" in block.values:
@@ -144,7 +146,9 @@ def _probabilities(entries: list[str], name: str, shape: tuple[int, ...]) -> Flo
     return values
 
 
-def _outcomes(entries: list[str], block: BraceBlock, name: str, builder: NetworkBuilder) -> list[str | None]:
+def _outcomes(
+    entries: list[str], block: BraceBlock, name: str, builder: NetworkBuilder
+) -> list[str | None]:
     """The state for each entry of a `functable`: a name, a position such as #0, or a number."""
     states = builder.states[name] or ()
     known: dict[str, str | None] = dict.fromkeys(_UNDEFINED)

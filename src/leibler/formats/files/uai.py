@@ -18,8 +18,8 @@ import numpy as np
 from leibler.core.arrays import Floats
 from leibler.core.errors import InputError, shorten
 from leibler.formats.parsing.builder import Contents, NetworkBuilder
-from leibler.formats.parsing.writing import rows_text, table_nodes
 from leibler.formats.parsing.text import Text, numbers
+from leibler.formats.parsing.writing import rows_text, table_nodes
 from leibler.network import Network
 from leibler.network.nodes.discrete import ROUNDED_ROW
 

@@ -6,9 +6,9 @@ from leibler.core.arrays import Floats
 from leibler.core.errors import InputError
 from leibler.formats.parsing import xmltree
 from leibler.formats.parsing.builder import Contents, NetworkBuilder, not_a_network
-from leibler.formats.parsing.writing import identifier, rows_text, table_nodes
 from leibler.formats.parsing.linear import parse_linear
 from leibler.formats.parsing.text import numbers
+from leibler.formats.parsing.writing import identifier, rows_text, table_nodes
 from leibler.formats.peers import depends_on_parent_order
 from leibler.network import Network
 

@@ -10,7 +10,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, fields, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from types import NoneType, UnionType
+from typing import TYPE_CHECKING, Any, ClassVar, Self, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
@@ -141,14 +142,29 @@ class Node(ABC):
     def conditional(self, family: Family, parents: Sequence["Node"]) -> Conditional:
         """Its distribution by positions and codes. `parents` are in the order of the family's."""
 
+    def implied_shape(self, sizes: Sequence[int]) -> tuple[int, ...] | None:
+        """The shape of its parameters in a network, if a few numbers now stand for them all.
+
+        `sizes` are the numbers of states of its discrete parents. A file's limits apply to this.
+        """
+        return None
+
     def to_record(self) -> dict[str, Any]:
         """Its saved form, without the kind."""
-        return {each.name: getattr(self, each.name) for each in fields(self)}
+        return {each.name: getattr(self, each.name) for each in fields(self) if each.init}
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
-        """The node that was saved as this record, in which arrays have become lists."""
-        return cls(**record)
+        """The node that was saved as this record, in which arrays have become lists.
+
+        A kind that writes its own `__init__` converts them there. For a plain dataclass, the
+        annotations say which were arrays, and the other lists become tuples.
+        """
+        if not cls.__dataclass_params__.init:  # type: ignore[attr-defined]
+            return cls(**record)
+        annotations = get_type_hints(cls)
+        restored = {key: _restored(value, annotations.get(key)) for key, value in record.items()}
+        return cls(**({"parents": ()} | restored))
 
     def _with(self, **arrays: Floats) -> Self:
         """The node with other arrays, which are not checked again."""
@@ -180,6 +196,24 @@ class Labelled(Node):
     def index(self, value: object) -> int:
         """The position of the state that `value` stands for."""
         return state_position(value, self.states, f"node {self.name!r}")
+
+
+def _restored(value: Any, annotation: Any) -> Any:
+    """A value from JSON as the array or tuple that its annotation asks for."""
+    origin = get_origin(annotation) or annotation
+    members = [each for each in get_args(annotation) if each not in (..., NoneType)]
+    if value is None:
+        return None
+    if origin in (Union, UnionType) and len(members) == 1:  # An optional field.
+        return _restored(value, members[0])
+    if origin in (np.ndarray, NDArray):
+        array = np.array(value)
+        return array.astype(float) if array.dtype == object else array  # NaN is saved as null.
+    if not isinstance(value, list) or origin is list:
+        return value
+    if len(members) != len(value):  # As in tuple[float, ...].
+        members = (members[:1] or [None]) * len(value)
+    return tuple(map(_restored, value, members))
 
 
 def _same(first: Any, second: Any) -> bool:

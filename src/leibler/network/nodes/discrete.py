@@ -92,6 +92,9 @@ class Discrete(Labelled):
     def n_parameters(self) -> int:
         return self.probs.size - self.probs.size // len(self.states)
 
+    def implied_shape(self, sizes: Sequence[int]) -> tuple[int, ...] | None:
+        return None if self.probs.ndim else (*sizes, len(self.states))
+
     def checked(self, parents: Sequence[Node]) -> Self:
         for parent in parents:
             if not isinstance(parent, Labelled):

@@ -127,6 +127,12 @@ class Gaussian(Node):
     def n_parameters(self) -> int:
         return self.intercept.size + self.weights.size + self.sd.size
 
+    def implied_shape(self, sizes: Sequence[int]) -> tuple[int, ...] | None:
+        if min(self.intercept.ndim, self.sd.ndim, self.weights.ndim - 1) >= len(sizes):
+            return None
+        regressors = len(self.parents) - len(sizes)
+        return (*sizes, regressors + 2)  # With the intercept and the sd.
+
     def checked(self, parents: Sequence[Node]) -> Self:
         axes = parent_axes(parents)
         regressors = Axis("its continuous parents", len(parents) - len(axes))

@@ -159,7 +159,8 @@ def _numbers(
     if len(numerals.units) > 1:
         raise InputError(
             f"the column {column.name!r} mixes the units {listing(unit or 'none' for unit in numerals.units)}; "
-            f"write it in one unit, or keep its cells as labels with {keyword('discrete', [column.name])}"
+            f"write it in one unit, or keep its cells as labels with ",
+            keyword("discrete", [column.name]),
         )
     values = numerals.values(mark)
     if (absent := np.isnan(values)).any():

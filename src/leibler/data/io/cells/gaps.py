@@ -62,7 +62,10 @@ def codes_among_labels(
             return codes  # R quotes its labels, and not its gaps.
         raise InputError(
             f"the column {name!r} has 'NA' beside {listing(others, 3)}, so it could be a label or a missing cell; "
-            f"use {keyword('missing', [])} to keep it, or {keyword('missing', ['NA'])}"
+            f"use ",
+            keyword("missing", []),
+            " to keep it, or ",
+            keyword("missing", ["NA"]),
         )
     return codes
 
@@ -109,9 +112,10 @@ def suspect_notes(name: str, labels: Iterable[str], grid: Grid) -> list[Note]:
     """Say which labels were kept that often stand for a gap."""
     return [
         Note(
-            f"kept {label!r} as a label; if it means missing, use {keyword('missing', [label])}",
-            True,
-            name,
+            f"kept {label!r} as a label; if it means missing, use ",
+            doubtful=True,
+            column=name,
+            remedy=keyword("missing", [label]),
         )
         for label in labels
         if label in _SUSPECTS and not grid.is_literal(label)

@@ -178,7 +178,10 @@ def decimal_mark(name: str, numerals: Numerals, proven: set[str], separator: str
         return usual
     raise InputError(
         f"the column {name!r} has {example!r}, whose {'comma' if seen == ',' else 'point'} could mark decimals or "
-        f"thousands; name the decimal mark with {keyword('decimal', '.')} or {keyword('decimal', ',')}"
+        f"thousands; name the decimal mark with ",
+        keyword("decimal", "."),
+        " or ",
+        keyword("decimal", ","),
     )
 
 

@@ -67,8 +67,9 @@ def without_footer(
         if not _sums_up(columns, position, end):
             raise InputError(
                 f"data row {position + 1} is labelled {label!r}, so it looks like a summary of the others, but its "
-                f"numbers do not show that; give the number of last rows to leave out with "
-                f"{keyword('skip_footer', ...)}, or 0 to keep all"
+                f"numbers do not show that; give the number of last rows to leave out with ",
+                keyword("skip_footer", ...),
+                ", or 0 to keep all",
             )
     if summaries:
         labels = listing(reversed(summaries.values()))

@@ -75,7 +75,8 @@ def named_columns(grid: Grid, purpose: Purpose, notes: list[Note]) -> dict[str, 
         if not heading and (columns or not any(headings)):
             raise InputError(
                 f"column {position + 1} has values but no heading in the row {listing(headings)}; give it one, "
-                f"or if the header is further down, use {keyword('skip_rows', ...)}"
+                f"or if the header is further down, use ",
+                keyword("skip_rows", ...),
             )
         if heading in columns:
             raise InputError(

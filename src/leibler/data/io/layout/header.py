@@ -36,13 +36,14 @@ def header_row(rows: Rows, skipped: int | None, notes: list[Note]) -> int:
         elif _count(rows[above[-1]]) > 1:
             raise InputError(
                 f"the header could be the row {listing(rows[above[-1]])}, which lacks some headings, or the "
-                f"row below it; fill them in, or give the number of rows above the header with "
-                f"{keyword('skip_rows', ...)}"
+                f"row below it; fill them in, or give the number of rows above the header with ",
+                keyword("skip_rows", ...),
             )
     if role != "header" and _may_be_one_column(rows, position):
         raise InputError(
             f"{shorten(rows[position - 1][0])!r} could be a title, or the heading of one column whose cells hold "
-            f"the separator; quote those cells, or count the rows of titles with {keyword('skip_rows', ...)}"
+            f"the separator; quote those cells, or count the rows of titles with ",
+            keyword("skip_rows", ...),
         )
     if above:
         titles = (shorten(" ".join(filter(None, rows[earlier]))) for earlier in above)
@@ -66,7 +67,10 @@ def _first_full_row(rows: Rows) -> int:
             continue  # A comment may hold separators. But NumPy starts its header so, too.
         if count >= fullest or (count == fullest - 1 and (count > 1 or not row[0])):
             return position
-    raise InputError(f"no row looks like a header; name it with {keyword('skip_rows', ...)}")
+    raise InputError(
+        "no row looks like a header; name it with ",
+        keyword("skip_rows", ...),
+    )
 
 
 def _may_be_header(rows: Rows, upper: int, lower: int) -> bool:
