@@ -18,7 +18,7 @@ from sklearn.base import clone
 from sklearn.gaussian_process.kernels import RBF
 
 import leibler as lb
-from tests.gp.test_ep import problem
+from tests.gp.helpers import problem
 from tests.learning.samples import CHAIN, confounded
 from tests.learning.test_fit import holed
 

@@ -1,4 +1,4 @@
-"""Files written by version 0.1.0, which every later version must open. Never rewrite one."""
+"""Files written by version 0.1.0. Every later version must open them: never change or drop one."""
 
 import json
 from pathlib import Path

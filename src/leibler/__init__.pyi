@@ -11,7 +11,7 @@ from .core.errors import UnknownNameError as UnknownNameError
 from .data.columns.typed import read_table as read_table
 from .data.io.writer import write_table as write_table
 from .estimators.gp_classifier import GPClassifier as GPClassifier
-from .estimators.gp_classifier import LatentPosterior as LatentPosterior
+from .estimators.latent_posterior import LatentPosterior as LatentPosterior
 from .estimators.network_classifier import NetworkClassifier as NetworkClassifier
 from .estimators.storage import read_classifier as read_classifier
 from .estimators.storage import write_classifier as write_classifier

@@ -22,10 +22,10 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import leibler as lb
 from leibler.gp import expectation_propagation
-from leibler.gp.evidence import Evidence
 from leibler.gp.kernels.defaults import log_prior
-from leibler.gp.model import _label_information
-from tests.gp.test_ep import KERNELS, LINE, SIDE, Squashed, problem
+from leibler.gp.likelihoods import Probit
+from leibler.gp.marginal_likelihood import MarginalLikelihood
+from tests.gp.helpers import KERNELS, LINE, SIDE, Squashed, altered, problem
 
 
 def test_predictions_match_dense_algebra():
@@ -206,7 +206,7 @@ def test_information_gain_matches_integration(mean, variance):
     overall, within = (
         np.average(each, weights=weights) for each in (chances, entr(chances) + entr(1 - chances))
     )
-    found = _label_information(np.array([mean], float), np.array([variance], float))
+    found = Probit().information(np.array([mean], float), np.array([variance], float))
     assert found == approx(entr(overall) + entr(1 - overall) - within, abs=1e-7)
 
 
@@ -261,14 +261,15 @@ def test_restarts_escape_a_bad_start_at_any_number_of_jobs():
 
 def test_a_warm_start_needs_fewer_evaluations(monkeypatch):
     rows, labels = problem(210, 8)
-    warm, calls, call = (
-        lb.GPClassifier(warm_start=True).fit(rows[:200], labels[:200]),
-        [],
-        Evidence.__call__,
-    )
-    monkeypatch.setattr(
-        Evidence, "__call__", lambda *arguments: calls.append(1) or call(*arguments)
-    )
+    warm = lb.GPClassifier(warm_start=True).fit(rows[:200], labels[:200])
+    calls = []
+    run_ep = MarginalLikelihood.__call__
+
+    def counted(*arguments, **keywords):
+        calls.append(1)
+        return run_ep(*arguments, **keywords)
+
+    monkeypatch.setattr(MarginalLikelihood, "__call__", counted)
     cold = lb.GPClassifier().fit(rows, labels)
     cold_calls = len(calls)
     assert warm.fit(rows, labels).predict_proba(rows) == approx(cold.predict_proba(rows), abs=0.03)
@@ -478,17 +479,6 @@ def test_a_file_whose_keys_were_sorted_gives_the_same_answers(tmp_path):
     lb.write_classifier(fitted, path)
     path.write_text(json.dumps(json.loads(gzip.decompress(path.read_bytes())), sort_keys=True))
     assert lb.read_classifier(path).predict_proba(frame) == approx(fitted.predict_proba(frame))
-
-
-def altered(record):
-    """Copies of a JSON value, each with one number replaced. Of a list, only the first is tried."""
-    if isinstance(record, dict):
-        for key, value in record.items():
-            yield from ({**record, key: each} for each in altered(value))
-    elif isinstance(record, list) and record:
-        yield from ([each, *record[1:]] for each in altered(record[0]))
-    elif isinstance(record, int | float):
-        yield from (0, -1, 7, 1e308, 1e-320, np.nan, None, "x", [])
 
 
 @pytest.mark.parametrize("n_inducing", [None, 4])

@@ -1,7 +1,4 @@
-"""`memory_limit` holds on measured peaks, at the smallest limit that is accepted and at a roomier one."""
-
-import re
-import tracemalloc
+"""`memory_limit` holds on measured peaks, at the smallest accepted limit and at a roomier one."""
 
 import numpy as np
 import pandas as pd
@@ -10,23 +7,7 @@ from sklearn.gaussian_process import kernels as sk
 
 import leibler as lb
 from leibler.gp import expectation_propagation
-from tests.gp.test_ep import KERNELS, problem
-
-
-def assert_within_limit(work, limit=1e5):
-    """Raise the limit to what each refusal asks for, until the work is done."""
-    for _ in range(5):
-        tracemalloc.start()
-        try:
-            work(limit)
-            assert tracemalloc.get_traced_memory()[1] <= limit
-            return
-        except lb.TooLargeError as error:
-            size, unit = re.search(r"at least ([\d.e+]+) (\w+)", str(error)).groups()
-            limit = 1.01 * float(size) * {"kB": 1e3, "MB": 1e6}[unit]
-        finally:
-            tracemalloc.stop()
-    pytest.fail("every limit was refused")
+from tests.gp.helpers import KERNELS, assert_within_limit, problem
 
 
 def graded(count, classes):

@@ -8,44 +8,9 @@ from sklearn.gaussian_process import kernels as sk
 
 import leibler as lb
 from leibler.gp import expectation_propagation
-from leibler.gp.kernels.gradients import compile_kernel, covariance
+from leibler.gp.kernels.compiled import compile_kernel, covariance
 from tests import oracles
-
-LINE = np.r_[np.linspace(-3, -0.5, 20), np.linspace(0.5, 3, 20)][:, None]
-SIDE = LINE[:, 0] > 0
-
-
-def problem(count, features=3, seed=0):
-    rng = np.random.default_rng(seed)
-    rows = rng.normal(size=(count, features))
-    return rows, np.sin(2 * rows[:, 0]) + rows[:, -1] + 0.5 * rng.normal(size=count) > 0
-
-
-class Squashed(sk.RBF):
-    """A user's kernel, whose parent class has a fast path that would be wrong for it."""
-
-    def __call__(self, X, Y=None, eval_gradient=False):
-        return super().__call__(np.tanh(X), None if Y is None else np.tanh(Y), eval_gradient)
-
-
-KERNELS = [
-    sk.RBF(1.5),
-    2.0 * sk.RBF([1.0, 2.0, 0.5]),
-    *(
-        sk.Matern(scale, nu=nu)
-        for nu in (0.5, 0.8, 1.5, 2.5, 3.2, np.inf)
-        for scale in (1.3, [1.0, 2.0, 0.5])
-    ),
-    sk.RationalQuadratic(1.2, 0.7),
-    sk.RationalQuadratic(1.2, 0.7, alpha_bounds="fixed"),
-    sk.DotProduct(0.5) ** 2 + sk.WhiteKernel(0.3),
-    sk.ConstantKernel(2.0, "fixed") * sk.DotProduct(0, "fixed") + 1.5,
-    (sk.RBF(2.0) * sk.Matern([1.0, 2.0, 3.0])) ** 0.5,
-    3.0 * Squashed([1.0, 0.5, 2.0]) + sk.WhiteKernel(0.1),
-    sk.ConstantKernel(2.0),
-    sk.RBF(1.0, "fixed"),
-    2.0 * sk.ExpSineSquared(0.8, 3.0),
-]
+from tests.gp.helpers import KERNELS, LINE, SIDE, problem
 
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=str)

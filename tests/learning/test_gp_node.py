@@ -15,8 +15,7 @@ from leibler.core import progress
 from leibler.gp import training
 from leibler.gp.pooling import groups
 from leibler.gp.training import train
-from tests.estimators.test_gp_classifier import altered
-from tests.estimators.test_gp_memory import assert_within_limit
+from tests.gp.helpers import altered, assert_within_limit
 
 GRAPH = "[age][pressure|age][smoker][height][stroke|age:pressure:smoker][stay|stroke]"
 

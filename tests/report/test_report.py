@@ -9,7 +9,7 @@ import pytest
 
 import leibler as lb
 from tests.generators import coin, copy_of, net
-from tests.gp.test_ep import problem
+from tests.gp.helpers import problem
 
 NAMES = ["<script>alert(1)</script>", 'a "b" & c', "$x_1$", "=1+1", "温度"]
 P = net(coin("hub"), *(copy_of("hub", name, 0.8) for name in NAMES))

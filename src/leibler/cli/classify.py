@@ -78,7 +78,7 @@ def _fit_here(
 
     from leibler.data import load
     from leibler.data.columns.typed import as_dataset, column_kinds
-    from leibler.estimators.gp_classifier import feature_states
+    from leibler.estimators.features import feature_states
 
     source = load(data, dict.fromkeys([target, *discrete], ()), drop=drop)
     column_kinds(source, [target, *discrete], (), drop)

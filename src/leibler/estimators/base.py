@@ -23,10 +23,20 @@ from leibler.estimators.pairing import LABEL, gathered, with_labels
 
 
 class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A subclass supplies `_fit` and `predict_proba`."""
+
     classes_: NDArray[Any]
 
     def fit(self, X: Data, y: ArrayLike) -> Self:
-        """Learn from the rows of X and their labels. If that fails, the classifier stays as it was."""
+        """Learn from labelled rows. If that fails, the classifier stays as it was.
+
+        Args:
+            X: A frame or an array, with a column for each feature.
+            y: A label for each row, paired by position.
+
+        Returns:
+            The classifier itself.
+        """
         before = dict(vars(self))
         try:
             self._fit(X, y)
@@ -42,16 +52,32 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         raise NotImplementedError
 
     def predict(self, X: Data) -> NDArray[Any]:
-        """The most probable class."""
-        chances: Any = self.predict_proba(X)
-        best: NDArray[Any] = (
-            chances.idxmax(axis=1) if is_dask(chances) else self.classes_[chances.argmax(1)]
-        )
-        return best
+        """The most probable class.
+
+        Args:
+            X: Rows with the features of the fit.
+
+        Returns:
+            One of `classes_` for each row. Lazy probabilities give a lazy result.
+        """
+        probs: Any = self.predict_proba(X)
+        if is_dask(probs):
+            lazy: NDArray[Any] = probs.idxmax(axis=1)
+            return lazy
+        return np.asarray(self.classes_[probs.argmax(1)])
 
     def score(self, X: Data, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The share of rows whose label is predicted. Rows and labels are paired by position."""
-        if not (is_dask(X) and is_dask(y) and hasattr(X, "columns")):
+        """The accuracy of `predict`.
+
+        Args:
+            X: Rows with the features of the fit.
+            y: A label for each row, paired by position.
+            sample_weight: How much each row counts.
+
+        Returns:
+            The share of rows whose label is predicted.
+        """
+        if not _both_on_dask(X, y):
             return float(super().score(X, y, sample_weight))
         check_is_fitted(self)
         hits = with_labels(X, y).map_partitions(self._hits, meta=(None, bool))
@@ -60,6 +86,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return float(np.average(hits.compute(), weights=np.asarray(sample_weight)))
 
     def _hits(self, frame: pd.DataFrame) -> "pd.Series[Any]":
+        """Whether each label of one partition is predicted."""
         if frame.empty:
             return pd.Series(np.zeros(0, bool))
         if frame[LABEL].isna().any():
@@ -72,62 +99,63 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
-        if is_dask(X) and is_dask(y) and hasattr(X, "columns"):
+        if _both_on_dask(X, y):
             X, y = gathered(X, y)
         source = self._features(X, reset=True)
-        if isinstance(
-            y, pd.Series | pd.api.extensions.ExtensionArray
-        ):  # Nullable labels would turn into floats.
-            y = pd.Series(y, dtype=object).infer_objects()
-            y = y.astype(str).where(y.notna()) if isinstance(y.dtype, pd.IntervalDtype) else y
-        labels = column_or_1d(y, warn=True)
-        if len(labels) != len(source.frame):
-            raise InputError(
-                f"X has {len(source.frame):,} rows and y has {len(labels):,} labels; expected one for each"
-            )
-        if (absent := pd.isna(labels)).any():
-            raise InputError(
-                f"the label of {source.row(int(absent.argmax()))} is missing (NaN); drop such rows"
-            )
-        assert_all_finite(labels, input_name="y")
-        try:
-            check_classification_targets(labels)
-        except ValueError as error:
-            raise InputError(str(error)) from None
-        codes, self.classes_ = pd.factorize(labels, sort=True)
+        codes, self.classes_ = pd.factorize(_checked_labels(y, source), sort=True)
         if len(self.classes_) < 2:
-            raise InputError(
-                f"y has only one class, {self.classes_.tolist()[0]!r}; a classifier needs two or more"
-            )
+            only = self.classes_.tolist()[0]
+            raise InputError(f"y has only one class, {only!r}; a classifier needs two or more")
         return source, codes.astype(code_type(len(self.classes_)))
 
     def _features(self, X: Data, reset: bool = False) -> Source:
-        """A frame with the names that the columns had in training. Only a frame may hold text."""
+        """A frame with the names that the columns had in training, which `reset` records."""
         if not reset:
             check_is_fitted(self, "_columns")
-        if is_dask(X):
-            X = X.compute()
-        if isinstance(X, pd.DataFrame | Source) or hasattr(X, "__arrow_c_stream__"):
-            source = load(X)
-            validate_data(
-                self,
-                X if isinstance(X, pd.DataFrame) else source.frame,
-                reset=reset,
-                skip_check_array=True,
-            )
-            check_array(
-                np.empty((len(source.frame), source.frame.shape[1]), bool)
-            )  # Refuses an empty frame.
-        else:
-            rows = validate_data(self, X, reset=reset, ensure_all_finite=False)
-            source = Source(
-                pd.DataFrame(rows, columns=[f"x{i}" for i in range(rows.shape[1])], copy=False)
-            )
+        source = self._validated(X.compute() if is_dask(X) else X, reset)
         if reset:
             self._columns = list(source.frame.columns)
-        undeclared = {
-            new
-            for new, old in zip(self._columns, source.frame, strict=True)
-            if old in source.undeclared
-        }
+        renaming = zip(source.frame.columns, self._columns, strict=True)
+        undeclared = {new for old, new in renaming if old in source.undeclared}
         return Source(source.frame.set_axis(self._columns, axis=1), undeclared, source.path)
+
+    def _validated(self, X: Data, reset: bool) -> Source:
+        """The rows, after scikit-learn's checks. Only a frame may hold text."""
+        if isinstance(X, pd.DataFrame | Source) or hasattr(X, "__arrow_c_stream__"):
+            source = load(X)
+            frame = X if isinstance(X, pd.DataFrame) else source.frame
+            validate_data(self, frame, reset=reset, skip_check_array=True)
+            check_array(np.empty(source.frame.shape, bool))  # Refuses an empty frame.
+            return source
+        rows = validate_data(self, X, reset=reset, ensure_all_finite=False)
+        names = [f"x{i}" for i in range(rows.shape[1])]
+        return Source(pd.DataFrame(rows, columns=names, copy=False))
+
+
+def _both_on_dask(X: Data, y: ArrayLike) -> bool:
+    return is_dask(X) and is_dask(y) and hasattr(X, "columns")
+
+
+def _checked_labels(y: ArrayLike, source: Source) -> NDArray[Any]:
+    """A class for each row of the source."""
+    if isinstance(y, pd.Series | pd.api.extensions.ExtensionArray):
+        y = pd.Series(y, dtype=object).infer_objects()  # Nullable labels would turn into floats.
+        if isinstance(y.dtype, pd.IntervalDtype):
+            y = y.astype(str).where(y.notna())
+    labels: NDArray[Any] = column_or_1d(y, warn=True)
+    if len(labels) != len(source.frame):
+        raise InputError(
+            f"X has {len(source.frame):,} rows and y has {len(labels):,} labels; "
+            "expected one for each"
+        )
+    missing = pd.isna(labels)
+    if missing.any():
+        raise InputError(
+            f"the label of {source.row(int(missing.argmax()))} is missing (NaN); drop such rows"
+        )
+    assert_all_finite(labels, input_name="y")
+    try:
+        check_classification_targets(labels)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    return labels

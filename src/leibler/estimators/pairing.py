@@ -9,7 +9,8 @@ from leibler.core.extras import optional
 from leibler.core.parts import is_dask
 
 LABEL = "(label)"
-_REMEDY = "rows are paired by position, so take X and y from one Dask DataFrame"
+"""The name of the column that holds y."""
+_ADVICE = "rows are paired by position, so take X and y from one Dask DataFrame"
 
 
 def with_labels(X: Any, y: Any) -> Any:
@@ -21,8 +22,8 @@ def with_labels(X: Any, y: Any) -> Any:
             "on Dask, X must be a Dask DataFrame and y a Dask Series with the same partitions"
         )
     if X.npartitions != y.npartitions:
-        raise InputError(f"X has {X.npartitions} partitions and y has {y.npartitions}; {_REMEDY}")
-    # Optimised apart, a wide X and a narrow y from the same files can be merged into unlike partitions.
+        raise InputError(f"X has {X.npartitions} partitions and y has {y.npartitions}; {_ADVICE}")
+    # Optimised apart, a wide X and a narrow y from the same files can get unlike partitions.
     partitions = zip(
         X.to_delayed(optimize_graph=False), y.to_delayed(optimize_graph=False), strict=True
     )
@@ -33,9 +34,10 @@ def with_labels(X: Any, y: Any) -> Any:
 
 
 def _joined(rows: pd.DataFrame, labels: Any, number: int) -> pd.DataFrame:
+    """One partition with its labels."""
     if len(rows) != len(labels):
         raise InputError(
-            f"partition {number} has {len(rows):,} rows in X and {len(labels):,} in y; {_REMEDY}"
+            f"partition {number} has {len(rows):,} rows in X and {len(labels):,} in y; {_ADVICE}"
         )
     column = pd.Series(labels)
     if column.dtype == "category":  # The classes are those that occur.

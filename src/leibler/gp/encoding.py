@@ -1,4 +1,4 @@
-"""Typed columns as the matrix that a kernel sees."""
+"""Typed features as the matrix that a kernel sees."""
 
 from collections.abc import Sequence
 from itertools import accumulate
@@ -11,82 +11,109 @@ from leibler.core.arrays import Floats
 from leibler.core.parts import Parts
 
 Columns = Sequence[NDArray[Any]]
+"""An array for each feature: numbers, or the codes of states."""
 
 
 class Encoding(NamedTuple):
-    """A number becomes (x - centre) * factor. A discrete column becomes an indicator for each state."""
+    """A number becomes (x - centre) * factor. A discrete feature becomes an indicator per state.
+
+    Each field has an entry for each feature.
+    """
 
     sizes: tuple[int, ...]
+    """The number of states, or 0 for a number."""
     centres: Floats
     factors: Floats
+    """A number whose factor is 0 is left out of the matrix."""
 
     @classmethod
     def unscaled(cls, sizes: Sequence[int]) -> "Encoding":
+        """Numbers as they are."""
         return cls(tuple(sizes), np.zeros(len(sizes)), np.ones(len(sizes)))
 
     @classmethod
     def standardising(cls, sizes: Sequence[int], columns: Parts) -> "Encoding":
-        """Mean 0 and sd 1. A constant column is left out."""
-        count, low, high, means, sds = np.stack(columns.collect(_extent, sizes), axis=1)
-        varying = high.max(0) > low.min(0)
-        reach, centres = (
-            np.where(varying, high.max(0) - low.min(0), 1.0),
-            np.average(means, 0, count),
-        )
-        spread = reach * np.sqrt(
-            np.average((sds / reach) ** 2 + ((means - centres) / reach) ** 2, 0, count)
-        )
-        return cls(tuple(sizes), centres, 1 / np.where(varying, spread, np.inf))
+        """Numbers with mean 0 and sd 1. One that is constant is left out."""
+        parts = _Summary(*np.stack(columns.collect(_summary, sizes), axis=1))
+        low = parts.low.min(0)
+        high = parts.high.max(0)
+        varying = high > low
+        centres = np.average(parts.mean, 0, parts.rows)
+        # Squares are taken in units of the range, so that they cannot overflow.
+        ranges = np.where(varying, high - low, 1.0)
+        squares = (parts.sd / ranges) ** 2 + ((parts.mean - centres) / ranges) ** 2
+        sds = ranges * np.sqrt(np.average(squares, 0, parts.rows))
+        return cls(tuple(sizes), centres, 1 / np.where(varying, sds, np.inf))
+
+    @property
+    def width(self) -> int:
+        """The columns of the matrix."""
+        return int(self.spans()[-1].stop)
 
     def spans(self) -> list[slice]:
-        """The matrix's columns that stand for each of the table's."""
+        """The matrix's columns that stand for each feature."""
         widths = [
             size or int(factor != 0) for size, factor in zip(self.sizes, self.factors, strict=True)
         ]
-        widths[-1] += not any(widths)  # A kernel needs one column, if only of zeros.
-        return [
-            slice(end - width, end) for end, width in zip(accumulate(widths), widths, strict=True)
-        ]
+        if not any(widths):  # A kernel needs one column, if only of zeros.
+            widths[-1] = 1
+        ends = accumulate(widths)
+        return [slice(end - width, end) for end, width in zip(ends, widths, strict=True)]
 
-    def stretches(self) -> Floats:
+    def column_factors(self) -> Floats:
         """The factor of each column of the unscaled matrix: 1 for an indicator, 0 if left out."""
         factors = np.where(self.sizes, 1.0, self.factors)
         return np.repeat(factors, np.maximum(self.sizes, 1))
 
-    def unstretched(self, rows: Floats) -> Floats:
+    def in_own_units(self, rows: Floats) -> Floats:
         """Rows of the matrix in the features' own units, still centred. A column left out is 0."""
-        stretches = self.stretches()
-        kept = np.flatnonzero(stretches)
-        unscaled = np.zeros((len(rows), len(stretches)))
-        unscaled[:, kept] = rows[:, : len(kept)] / stretches[kept]
+        factors = self.column_factors()
+        kept = np.flatnonzero(factors)
+        unscaled = np.zeros((len(rows), len(factors)))
+        unscaled[:, kept] = rows[:, : len(kept)] / factors[kept]
         return unscaled
 
     def matrix(self, columns: Columns) -> Floats:
-        """An unknown state, with the code -1, has no indicator."""
+        """(rows, width). An unknown state, with the code -1, has no indicator."""
         spans = self.spans()
         rows = np.empty((len(columns[0]), spans[-1].stop))
-        for column, span, size, centre, factor in zip(columns, spans, *self, strict=True):
-            rows[:, span] = (
-                column[:, None] == np.arange(size)
-                if size
-                else ((column - centre) * factor)[:, None]
-            )
+        features = zip(columns, spans, self.sizes, self.centres, self.factors, strict=True)
+        for column, span, size, centre, factor in features:
+            if size:
+                rows[:, span] = column[:, None] == np.arange(size)
+            else:
+                rows[:, span] = ((column - centre) * factor)[:, None]
         return rows
 
 
-def _extent(columns: Columns, sizes: Sequence[int]) -> Floats:
-    """The count, least, most, mean and sd of each column, where it holds numbers."""
-    found: Floats = np.repeat(
-        [[len(columns[0])], [np.inf], [-np.inf], [0.0], [0.0]], len(sizes), axis=1
+class _Summary(NamedTuple):
+    """Of each numeric feature: (features,) for one part, or (parts, features) for all."""
+
+    rows: Floats
+    low: Floats
+    high: Floats
+    mean: Floats
+    sd: Floats
+
+
+def _summary(columns: Columns, sizes: Sequence[int]) -> _Summary:
+    """Of one part of the rows."""
+    width = len(sizes)
+    summary = _Summary(
+        rows=np.full(width, float(len(columns[0]))),
+        low=np.full(width, np.inf),
+        high=np.full(width, -np.inf),
+        mean=np.zeros(width),
+        sd=np.zeros(width),
     )
     for i, (size, column) in enumerate(zip(sizes, columns, strict=False)):
-        if len(column) and not size:
-            low, high = column.min(), column.max()
-            shares = (column - low) / (high - low or 1.0)
-            found[1:, i] = (
-                low,
-                high,
-                low + (high - low) * shares.mean(),
-                (high - low) * shares.std(),
-            )
-    return found
+        if size or not len(column):
+            continue
+        low = column.min()
+        high = column.max()
+        shares = (column - low) / (high - low or 1.0)
+        summary.low[i] = low
+        summary.high[i] = high
+        summary.mean[i] = low + (high - low) * shares.mean()
+        summary.sd[i] = (high - low) * shares.std()
+    return summary

@@ -9,10 +9,11 @@ from leibler.core.arguments import whole_number
 from leibler.core.arrays import Bools, Floats, first_index
 from leibler.core.errors import InputError, listing
 from leibler.core.memory import Budget
-from leibler.gp.evidence import EPResult, Evidence
+from leibler.gp.kernels.base import Kernel
 from leibler.gp.kernels.checks import warn_if_unrelated
-from leibler.gp.kernels.gradients import Kernel
-from leibler.gp.solvers.sites import MAX_SWEEPS, TOLERANCE
+from leibler.gp.likelihoods import Likelihood, as_likelihood
+from leibler.gp.marginal_likelihood import EPResult, MarginalLikelihood
+from leibler.gp.solvers.iteration import MAX_SWEEPS, TOLERANCE
 
 
 def expectation_propagation(
@@ -20,11 +21,12 @@ def expectation_propagation(
     X: ArrayLike,
     y: ArrayLike,
     *,
+    likelihood: str | Likelihood = "probit",
     tol: float = TOLERANCE,
     max_sweeps: int = MAX_SWEEPS,
     memory_limit: float | None = None,
 ) -> EPResult:
-    """The EP sites, log marginal likelihood and gradient of a zero-mean GP with a probit likelihood.
+    """Approximate the posterior of a zero-mean GP, given binary labels (Minka, 2001).
 
     If EP does not converge, it warns, and the result's `converged` is false.
 
@@ -33,22 +35,34 @@ def expectation_propagation(
             that classifier's prior mean, from which the sites and cavities are then measured.
         X: One row of features for each label.
         y: Booleans, where true is the positive class; or 0 and 1; or -1 and 1.
+        likelihood: `"probit"`, or a `gp.Likelihood` of your own.
         tol: Stop when no site would change by more than this, relative to the largest.
         max_sweeps: The most factorisations to spend.
         memory_limit: Bytes; by default half of what is available.
+
+    Returns:
+        The sites and cavities, and the log marginal likelihood with its gradient.
+
+    Example:
+        >>> import leibler as lb
+        >>> from sklearn.gaussian_process.kernels import RBF
+        >>> ep = lb.gp.expectation_propagation(RBF(1.0), [[0.0], [1.0], [3.0]], [0, 0, 1])
+        >>> ep.converged, round(ep.log_marginal_likelihood, 1)
+        (True, -1.9)
     """
     if not (isinstance(tol, Real) and tol > 0):
         raise InputError(f"tol must be a number above 0, not {tol!r}")
     max_sweeps = whole_number(max_sweeps, "max_sweeps")
-    rows = feature_matrix(X)
-    result = Evidence(kernel, rows, _positives(y, len(rows)), Budget(memory_limit))(
-        None, None, tol, max_sweeps
+    rows = _feature_matrix(X)
+    marginal_likelihood = MarginalLikelihood(
+        kernel, as_likelihood(likelihood), rows, _positives(y, len(rows)), Budget(memory_limit)
     )
+    result = marginal_likelihood(tol=tol, max_sweeps=max_sweeps)
     warn_if_unrelated(kernel, rows)
     return result.checked()
 
 
-def feature_matrix(X: ArrayLike) -> Floats:
+def _feature_matrix(X: ArrayLike) -> Floats:
     """Finite numbers in rows and columns."""
     try:
         rows = np.asarray(X, dtype=np.float64, order="C")
@@ -58,7 +72,8 @@ def feature_matrix(X: ArrayLike) -> Floats:
         raise InputError(
             f"X has shape {rows.shape}; expected (rows, features), as from x.reshape(-1, 1)"
         )
-    if not (finite := np.isfinite(rows)).all():
+    finite = np.isfinite(rows)
+    if not finite.all():
         row, column = first_index(~finite)
         found = "NaN" if np.isnan(rows[row, column]) else "infinity"
         raise InputError(f"X has {found} in row {row}, column {column}; impute it or drop the row")
@@ -66,6 +81,7 @@ def feature_matrix(X: ArrayLike) -> Floats:
 
 
 def _positives(y: ArrayLike, count: int) -> Bools:
+    """Whether each label is of the positive class."""
     labels = np.asarray(y)
     if labels.shape != (count,):
         raise InputError(

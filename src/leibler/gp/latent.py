@@ -2,53 +2,71 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.blas import dtrmm
 from scipy.linalg.lapack import dpotrs, dtrtri
 
 from leibler.core.arrays import Floats
-from leibler.gp.kernels.gradients import Kernel, covariance
+from leibler.gp.kernels.base import Kernel
+from leibler.gp.kernels.compiled import covariance
 from leibler.gp.solvers.dense import cholesky
 from leibler.gp.solvers.footprint import block_row_bytes, block_rows
 from leibler.gp.solvers.sites import Sites
 
 _BLOCK_ENTRIES = 2**17
+"""The covariances in a block of rows, few enough to stay in the processor's cache."""
+
+
+class LatentMarginals(NamedTuple):
+    """The normal distribution of each of some latent values."""
+
+    mean: Floats
+    variance: Floats
 
 
 @dataclass(frozen=True, eq=False)
-class Latent:
-    """With k the covariances to `points`: mean = offset + k . weights, variance = prior - |reduction k|^2."""
+class LatentFunction:
+    """The posterior of a GP, from dense or sparse EP.
+
+    At a row whose covariances to `points` are k, its mean is prior_mean + k . weights, and its
+    variance is the prior's less |reduction k|^2.
+    """
 
     kernel: Kernel
     points: Floats
-    offset: float
+    """(points, columns): the training rows, or else inducing points."""
+    prior_mean: float
     weights: Floats
+    """(points,)."""
     reduction: Floats
-    """Lower triangular."""
+    """(points, points), and lower triangular."""
     sites: Sites | None = None
     """For a dense fit, the sites of `points`, from which all else follows."""
 
     @classmethod
-    def from_sites(cls, kernel: Kernel, rows: Floats, offset: float, sites: Sites) -> "Latent":
-        """Rasmussen and Williams, algorithm 3.6."""
+    def from_sites(
+        cls, kernel: Kernel, rows: Floats, prior_mean: float, sites: Sites
+    ) -> "LatentFunction":
+        """Rasmussen and Williams (2006), algorithm 3.6."""
         factor = cholesky(covariance(kernel, rows), sites.tau)
-        weights = dpotrs(factor, sites.nu / sites.tau, lower=True)[0]
-        return cls(
-            kernel, rows, offset, weights, dtrtri(factor, lower=True, overwrite_c=True)[0], sites
-        )
+        weights, _ = dpotrs(factor, sites.nu / sites.tau, lower=True)
+        reduction, _ = dtrtri(factor, lower=True, overwrite_c=True)
+        return cls(kernel, rows, prior_mean, weights, reduction, sites)
 
-    def moments(self, rows: Floats, room: float = math.inf) -> tuple[Floats, Floats]:
-        """The posterior mean and variance at each row, in blocks that fit in `room` bytes."""
-        mean, variance = np.empty((2, len(rows)))
+    def marginals(self, rows: Floats, room: float = math.inf) -> LatentMarginals:
+        """The posterior at each row, computed in blocks that fit in `room` bytes."""
+        mean = np.empty(len(rows))
+        variance = np.empty(len(rows))
         per_row = block_row_bytes(self.kernel, *self.points.shape)
         step = block_rows(max(_BLOCK_ENTRIES // len(self.points), 512), per_row, room)
-        for block in (slice(start, start + step) for start in range(0, len(rows), step)):
+        for start in range(0, len(rows), step):
+            block = slice(start, start + step)
             mean[block], reduced = self.project(rows[block])
-            variance[block] = self.kernel.diag(rows[block]) - np.einsum(
-                "ji,ji->i", reduced, reduced
-            )
-        return mean, np.maximum(variance, 0.0)
+            explained = np.einsum("ji,ji->i", reduced, reduced)
+            variance[block] = self.kernel.diag(rows[block]) - explained
+        return LatentMarginals(mean, np.maximum(variance, 0.0))
 
     def joint(self, rows: Floats) -> tuple[Floats, Floats]:
         """The posterior mean and covariance of all rows together."""
@@ -57,7 +75,7 @@ class Latent:
         return mean, (matrix + matrix.T) / 2
 
     def project(self, rows: Floats) -> tuple[Floats, Floats]:
-        """The posterior mean, and reduction k with a column for each row."""
+        """The posterior mean, and reduction k, of shape (points, rows)."""
         cross = np.require(covariance(self.kernel, rows, self.points), requirements="W")
-        mean = self.offset + np.einsum("ij,j->i", cross, self.weights)
+        mean = self.prior_mean + np.einsum("ij,j->i", cross, self.weights)
         return mean, dtrmm(1.0, self.reduction, cross.T, lower=True, overwrite_b=True)

@@ -16,25 +16,31 @@ from scipy.spatial.distance import cdist
 from leibler.core.arrays import Floats, Ints
 from leibler.core.errors import InputError
 from leibler.core.memory import Budget
-from leibler.gp.kernels.gradients import BaseRateKernel
-from leibler.gp.latent import Latent
-from leibler.gp.model import GPModel, margins
+from leibler.gp.kernels.base import BaseRateKernel
+from leibler.gp.latent import LatentFunction
+from leibler.gp.model import GPModel
 from leibler.gp.solvers.blas import inner_products, threads_for
 from leibler.gp.solvers.footprint import block_row_bytes
-from leibler.gp.solvers.sparse import Basis
+from leibler.gp.solvers.inducing import InducingBasis
 
 ROWS_PER_POINT = 5
+"""The fewest rows that a point pools."""
 _MOST_POINTS = 500
+"""For two classes."""
 _FEWEST_POINTS = 20
+"""No memory limit takes the number of points below about this."""
 _MOST_ROWS = 10_000
+"""Of more rows, a sample is pooled."""
 _BLOCK = 128
+"""The rows that enter the ridge regression at a time."""
 _RIDGE = 1e-4
+"""Its penalty."""
 _UNEXPLAINED = 1e-6
 """No more points are taken once they leave this share of the prior variance."""
 
 
 def without_rows(model: GPModel, count: int, budget: Budget) -> GPModel:
-    """Nearly the same model, on at most one point for every five of the `count` rows it was fitted to."""
+    """Nearly the same model, on at most one point for every five of its `count` training rows."""
     if count < ROWS_PER_POINT:
         raise InputError(
             f"it needs {ROWS_PER_POINT} rows or more, so that it gives none away, and has {count}"
@@ -47,13 +53,13 @@ def without_rows(model: GPModel, count: int, budget: Budget) -> GPModel:
     most = min(count // ROWS_PER_POINT, _most_points(model))
     while most > _FEWEST_POINTS and not budget.allows(_bytes(model, rows, most)):
         most = most * 9 // 10
+    noise_variance = model.likelihood.noise_variance()
     with threads_for(most):
-        basis = Basis.choose(
-            model.kernel, _pooled(rows, _units(model, rows), most, rng), most, rng, _UNEXPLAINED
-        )
-        return GPModel(
-            model.encoding, tuple(_imitation(latent, basis, rows) for latent in model.latents)
-        )
+        candidates = _candidates(rows, _units(model, rows), most, rng)
+        basis = InducingBasis.choose(model.kernel, candidates, most, rng, _UNEXPLAINED)
+        del candidates  # They make way for the latent functions.
+        latents = [_on_basis(latent, basis, rows, noise_variance) for latent in model.latents]
+    return replace(model, latents=tuple(latents))
 
 
 def _most_points(model: GPModel) -> int:
@@ -73,20 +79,20 @@ def _bytes(model: GPModel, rows: Floats, most: int) -> int:
 
 
 def _units(model: GPModel, rows: Floats) -> Floats:
-    """The distance along each feature that matters to the model."""
+    """The distance along each column that matters to the model."""
     if isinstance(model.kernel, BaseRateKernel):
         return np.asarray(model.kernel.k2.length_scale)
-    spread = rows.std(0)
-    return np.where(spread > 0, spread, 1.0)
+    sds = rows.std(0)
+    return np.where(sds > 0, sds, 1.0)
 
 
 def groups(rows: Floats) -> list[Ints]:
     """Sets of five to nine close rows: each time, the most outlying row with its four nearest."""
     left = np.arange(len(rows))
-    remoteness = ((rows - rows.mean(0)) ** 2).sum(1)
+    from_centre = ((rows - rows.mean(0)) ** 2).sum(1)
     found: list[Ints] = []
     while len(left) >= 2 * ROWS_PER_POINT:
-        outlier = left[remoteness[left].argmax()]
+        outlier = left[from_centre[left].argmax()]
         distances = cdist(rows[outlier, None], rows[left], "sqeuclidean")[0]
         nearest = np.argpartition(distances, ROWS_PER_POINT - 1)[:ROWS_PER_POINT]
         found.append(left[np.sort(nearest)])
@@ -94,41 +100,46 @@ def groups(rows: Floats) -> list[Ints]:
     return [*found, left]
 
 
-def _pooled(rows: Floats, units: Floats, most: int, rng: np.random.Generator) -> Floats:
+def _candidates(rows: Floats, units: Floats, most: int, rng: np.random.Generator) -> Floats:
     """Candidates for `most` points, each drawn around the mean of a group of distinct rows.
 
     The first is close to the mean, which itself could be a row, as among evenly spaced values.
-    Where there are too few groups, each gives further candidates, as widely spread as its rows.
+    Where there are too few groups, each gives further candidates, which vary as much as its rows.
     Features are drawn apart, since mixtures of whole rows would reveal the plane through them.
     """
     members = groups(rows / units)
     further = 0 if len(members) >= most else math.ceil(4 * most / len(members))
-    spreads = np.array([0.1, *[1.0] * further])[:, None]
+    noise_scales = np.array([0.1] + [1.0] * further)[:, None]
     candidates = []
     for group in members:
-        noise = spreads * rng.normal(size=(len(spreads), rows.shape[1]))
-        spread = rows[group].std(0) if len(group) > 1 else units
-        candidates.append(rows[group].mean(0) + spread * noise)
+        noise = noise_scales * rng.normal(size=(len(noise_scales), rows.shape[1]))
+        sds = rows[group].std(0) if len(group) > 1 else units
+        candidates.append(rows[group].mean(0) + sds * noise)
     return np.concatenate(candidates)
 
 
-def _imitation(latent: Latent, basis: Basis, rows: Floats) -> Latent:
+def _on_basis(
+    latent: LatentFunction, basis: InducingBasis, rows: Floats, noise_variance: float
+) -> LatentFunction:
     """The latent function on the basis that is closest to this one.
 
     It starts with the same posterior at the basis's points. Those say little about the rows where
-    length scales are short, so a ridge regression then restores the rows' probabilities.
+    length scales are short. So a ridge regression then restores each row's z, its mean over the sd
+    with the likelihood's noise, which decides its probability.
     """
     mean, reduced = latent.project(basis.points)
     whitened = inner_products(basis.whitening, reduced)
-    start = basis.whitening @ (mean - latent.offset)
-    projected = basis.latent(latent.offset, start, inner_products(whitened, whitened))
-    precision = _RIDGE * np.eye(len(start))
-    pull = np.zeros(len(start))
+    start = basis.whitening @ (mean - latent.prior_mean)
+    projected = basis.latent(latent.prior_mean, start, inner_products(whitened, whitened))
+    gram = _RIDGE * np.eye(len(start))
+    cross_products = np.zeros(len(start))
     for block in np.array_split(rows, len(rows) // _BLOCK + 1):
-        mean, variance = projected.moments(block)
-        shortfall = margins(*latent.moments(block)) - margins(mean, variance)
-        slopes = basis.block(block).features / np.sqrt(1 + variance)
-        precision += inner_products(slopes, slopes)
-        pull += slopes @ shortfall
-    correction = basis.whitening.T @ solve(precision, pull, assume_a="pos")
+        found = projected.marginals(block)
+        wanted = latent.marginals(block)
+        sd = np.sqrt(noise_variance + found.variance)
+        wanted_z = wanted.mean / np.sqrt(noise_variance + wanted.variance)
+        regressors = basis.block(block).features / sd
+        gram += inner_products(regressors, regressors)
+        cross_products += regressors @ (wanted_z - found.mean / sd)
+    correction = basis.whitening.T @ solve(gram, cross_products, assume_a="pos")
     return replace(projected, weights=projected.weights + correction)

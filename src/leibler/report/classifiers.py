@@ -1,5 +1,6 @@
-"""Pictures of a fitted classifier. Each returns a matplotlib figure with a `save(path)` method."""
+"""Pictures of a fitted classifier. Each is a matplotlib figure with a `save(path)` method."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from leibler.core.arguments import listed, whole_number
-from leibler.core.arrays import Ints
+from leibler.core.arrays import Bools, Floats, Ints
 from leibler.core.errors import InputError, listing, unknown
 from leibler.core.extras import optional
 from leibler.core.parts import is_dask
@@ -16,16 +17,214 @@ from leibler.core.states import match_states
 from leibler.data import Data, load
 from leibler.report.figure import BLUE, GREEN, GREY, PURPLE, RED, Picture, literal
 
-_GRID, _MOST_POINTS, _MOST_BARS = 120, 2000, 25
+_GRID = 120
+"""The points along each side of a surface."""
+_MOST_POINTS = 2000
+"""The rows that are drawn on it."""
+_OPACITY = 0.55
+"""Of its colours, so that the rows stand out."""
+_MOST_BARS = 25
+"""In a picture of relevance."""
 _MOST_BINS = 10_000
+"""In a picture of calibration."""
+
+
+def plot_surface(
+    classifier: Any,
+    X: Data,
+    y: ArrayLike | None = None,
+    *,
+    features: Sequence[str | int] | None = None,
+) -> Picture:
+    """The class probabilities over two numeric features.
+
+    The others are held at their median or commonest value.
+
+    Args:
+        classifier: Any fitted classifier with `predict_proba`.
+        X: Rows that give the ranges, and are drawn as points.
+        y: Their labels, to colour the points.
+        features: Two names or positions; by default the two most relevant.
+
+    Returns:
+        A matplotlib figure.
+
+    Example:
+        >>> import leibler as lb
+        >>> X, y = [[0, 1], [1, 0], [4, 5], [5, 4]], list("aabb")
+        >>> picture = lb.plot_surface(lb.GPClassifier().fit(X, y), X, y)
+    """
+    _require_classifier(classifier, "plot_surface")
+    X = _in_memory(X)
+    named = hasattr(X, "columns")
+    if (not named and np.ndim(X) != 2) or not len(X):
+        raise InputError(f"X has shape {np.shape(X)}; expected rows of two features or more")
+    frame = load(X).frame if named else pd.DataFrame(np.asarray(X)).add_prefix("x")
+    across, up = _two_features(classifier, frame, features)
+    xs, ys = np.meshgrid(_grid(frame[across]), _grid(frame[up]))
+    typical = {name: _typical(column) for name, column in frame.items()}
+    rows = pd.DataFrame(typical | {across: xs.ravel(), up: ys.ravel()})
+    probs = classifier.predict_proba(rows if named else rows.to_numpy()).reshape(_GRID, _GRID, -1)
+    classes = classifier.classes_.tolist()
+    labels = None if y is None else _labels(y, classes, len(frame))
+
+    picture, axes = _axes(6.4, 4.8)
+    _draw_surface(picture, axes, xs, ys, probs, classes)
+    _draw_rows(picture, axes, frame[[across, up]].to_numpy(float), labels, classes)
+    axes.set(xlabel=literal(across), xlim=(xs.min(), xs.max()))
+    axes.set(ylabel=literal(up), ylim=(ys.min(), ys.max()))
+    return picture
+
+
+def _two_features(classifier: Any, frame: pd.DataFrame, features: Any) -> list[str]:
+    """The names of those that were asked for, or else of the two most relevant."""
+    numeric = [name for name in frame.columns if frame[name].dtype.kind in "iuf"]
+    if features is None:
+        shares = getattr(classifier, "feature_relevance_", ())
+        relevance = dict(zip(frame.columns, shares, strict=False))
+        best = sorted(numeric, key=lambda name: -relevance.get(name, 0))[:2]
+        features = [name for name in numeric if name in best]
+    width = frame.shape[1]
+    by_position: dict[object, str] = {i: frame.columns[i] for i in range(-width, width)}
+    chosen = [by_position.get(each, str(each)) for each in listed(features)]
+    for name in chosen:
+        if name not in numeric:
+            raise unknown(f"there is no numeric feature {name!r}", name, numeric)
+    if len(chosen) != 2 or chosen[0] == chosen[1]:
+        raise InputError(f"a surface needs two numeric features, not [{listing(chosen)}]")
+    return chosen
+
+
+def _grid(column: "pd.Series[Any]") -> Floats:
+    """Even steps over a little more than the column's range."""
+    low = column.min()
+    high = column.max()
+    margin = 0.08 * (high - low) or 1
+    return np.asarray(np.linspace(low - margin, high + margin, _GRID))
+
+
+def _typical(column: "pd.Series[Any]") -> Any:
+    return column.median() if column.dtype.kind in "iuf" else column.mode()[0]
+
+
+def _draw_surface(
+    picture: Picture, axes: Any, xs: Floats, ys: Floats, probs: Floats, classes: list[Any]
+) -> None:
+    """Contours for two classes; for more, the likeliest one's colour, paler where less sure."""
+    colours = _colours(len(classes))
+    tools = optional("matplotlib.colors")
+    if len(classes) == 2:
+        scale = tools.LinearSegmentedColormap.from_list("", [colours[0], "white", colours[1]])
+        levels = np.linspace(0, 1, 11)
+        filled = axes.contourf(xs, ys, probs[..., 1], levels, cmap=scale, alpha=_OPACITY)
+        picture.colorbar(filled, label=f"Probability of {literal(classes[1])}")
+        return
+    uniform = 1 / len(classes)
+    confidence = (probs.max(-1, keepdims=True) - uniform) / (1 - uniform)
+    likeliest = tools.to_rgba_array(colours)[probs.argmax(-1), :3]
+    image = 1 - _OPACITY * confidence * (1 - likeliest)
+    extent = (xs.min(), xs.max(), ys.min(), ys.max())
+    axes.imshow(image, origin="lower", extent=extent, aspect="auto")
+
+
+def _draw_rows(
+    picture: Picture, axes: Any, points: Floats, labels: Ints | None, classes: list[Any]
+) -> None:
+    """An even sample of the points, which are (rows, 2), coloured by their labels if given."""
+    step = math.ceil(len(points) / _MOST_POINTS)
+    shown = points[::step]
+    style = {"s": 14, "ec": "white", "lw": 0.4}
+    if labels is None:
+        axes.scatter(*shown.T, color=GREY, **style)
+        return
+    handles = [
+        axes.scatter(*shown[labels[::step] == code].T, color=colour, **style)
+        for code, colour in enumerate(_colours(len(classes)))
+    ]
+    names = list(map(literal, classes))
+    columns = min(len(classes), 6)
+    picture.legend(handles, names, loc="outside upper center", ncols=columns, frameon=False)
+
+
+def plot_calibration(classifier: Any, X: Data, y: ArrayLike, *, bins: int = 10) -> Picture:
+    """How often each class occurs against its predicted probability, with 95% intervals.
+
+    Args:
+        classifier: Any fitted classifier with `predict_proba`.
+        X: Rows that it was not fitted to.
+        y: Their labels.
+        bins: The equal intervals of probability by which rows are grouped.
+
+    Returns:
+        A matplotlib figure.
+
+    Example:
+        >>> import leibler as lb
+        >>> classifier = lb.GPClassifier().fit([[0], [1], [4], [5]], list("aabb"))
+        >>> picture = lb.plot_calibration(classifier, [[0.5], [2], [6]], list("abb"))
+    """
+    _require_classifier(classifier, "plot_calibration")
+    bins = whole_number(bins, "bins")
+    if bins > _MOST_BINS:
+        raise InputError(f"bins must be at most {_MOST_BINS:,}, not {bins:,}")
+    probs = np.asarray(classifier.predict_proba(X))
+    classes = classifier.classes_.tolist()
+    labels = _labels(y, classes, len(probs))
+    colours = _colours(len(classes))
+    shown = [1] if len(classes) == 2 else range(len(classes))  # Of two, each mirrors the other.
+
+    picture, axes = _axes(5.2, 5.2)
+    axes.plot([0, 1], [0, 1], ls="--", color=GREY, lw=1)
+    handles = [_draw_calibration(axes, probs[:, i], labels == i, bins, colours[i]) for i in shown]
+    axes.legend(handles, [literal(classes[i]) for i in shown], frameon=False)
+    axes.set(xlabel="Predicted probability", ylabel="Observed frequency", aspect="equal")
+    return picture
+
+
+def _draw_calibration(axes: Any, probs: Floats, occurred: Bools, bins: int, colour: Any) -> Any:
+    """Draw one class, with Wilson's (1927) interval in each bin, and return its line."""
+    _, bin_of = np.unique(np.minimum(probs * bins, bins - 1).astype(int), return_inverse=True)
+    rows = np.bincount(bin_of)
+    predicted = np.bincount(bin_of, probs) / rows
+    hits = np.bincount(bin_of, occurred)
+    centre = (hits + 1.92) / (rows + 3.84)  # 3.84 is the square of 1.96.
+    half_width = 1.96 * np.sqrt(hits * (rows - hits) / rows + 0.96) / (rows + 3.84)
+    axes.vlines(predicted, centre - half_width, centre + half_width, color=colour, alpha=0.35)
+    (line,) = axes.plot(predicted, hits / rows, "o-", color=colour, ms=4)
+    return line
+
+
+def plot_relevance(classifier: Any) -> Picture:
+    """The 25 highest of a `GPClassifier`'s `feature_relevance_`.
+
+    Args:
+        classifier: A fitted `GPClassifier`.
+
+    Returns:
+        A matplotlib figure.
+
+    Example:
+        >>> import leibler as lb
+        >>> X, y = [[0, 1], [1, 0], [4, 1], [5, 0]], list("aabb")
+        >>> picture = lb.plot_relevance(lb.GPClassifier().fit(X, y))
+    """
+    if not hasattr(classifier, "feature_relevance_"):
+        raise InputError(
+            "plot_relevance needs a fitted GPClassifier; of a pipeline, pass its last step"
+        )
+    relevance = classifier.feature_relevance_.nlargest(_MOST_BARS)[::-1]
+    names = list(map(literal, relevance.index))
+    picture, axes = _axes(6.4, 0.9 + 0.24 * len(relevance))
+    axes.barh(range(len(relevance)), relevance, color=BLUE, tick_label=names)
+    axes.set(xlabel="Relevance (shares that sum to 1)", ymargin=0.02)
+    return picture
 
 
 def _colours(count: int) -> list[Any]:
-    return (
-        [BLUE, RED, GREEN, PURPLE][:count]
-        if count <= 4
-        else list(optional("matplotlib").colormaps["turbo"](np.linspace(0.05, 0.95, count)))
-    )
+    """One for each class."""
+    if count <= 4:
+        return [BLUE, RED, GREEN, PURPLE][:count]
+    return list(optional("matplotlib").colormaps["turbo"](np.linspace(0.05, 0.95, count)))
 
 
 def _axes(width: float, height: float) -> tuple[Picture, Any]:
@@ -38,8 +237,8 @@ def _axes(width: float, height: float) -> tuple[Picture, Any]:
 def _require_classifier(classifier: Any, function: str) -> None:
     if not (hasattr(classifier, "predict_proba") and hasattr(classifier, "classes_")):
         raise InputError(
-            f"{function} needs a fitted classifier with predict_proba, such as a GPClassifier or, for a "
-            f"network, a NetworkClassifier; this {type(classifier).__name__} is not one"
+            f"{function} needs a fitted classifier with predict_proba, such as a GPClassifier or, "
+            f"for a network, a NetworkClassifier; this {type(classifier).__name__} is not one"
         )
 
 
@@ -55,162 +254,8 @@ def _labels(y: ArrayLike, classes: list[Any], count: int) -> Ints:
             f"y has shape {np.shape(y)}; expected one label for each of the {count} rows"
         )
     labels = np.asarray(y, dtype=object)
-    if (codes := np.array(match_states(labels, classes))).min() < 0:
-        raise unknown(
-            f"y has the label {labels[codes.argmin()]!r}, which is no class",
-            labels[codes.argmin()],
-            classes,
-        )
+    codes = np.array(match_states(labels, classes))
+    if codes.min() < 0:
+        label = labels[codes.argmin()]
+        raise unknown(f"y has the label {label!r}, which is no class", label, classes)
     return codes
-
-
-def plot_surface(
-    classifier: Any,
-    X: Data,
-    y: ArrayLike | None = None,
-    *,
-    features: Sequence[str | int] | None = None,
-) -> Picture:
-    """The class probabilities over two numeric features, with the others held at their median or commonest value.
-
-    Args:
-        classifier: Any fitted classifier with `predict_proba`.
-        X: Rows that give the ranges, and are drawn as points.
-        y: Their labels, to colour the points.
-        features: Two names or positions; by default the two most relevant.
-    """
-    _require_classifier(classifier, "plot_surface")
-    X = _in_memory(X)
-    named = hasattr(X, "columns")
-    if (not named and np.ndim(X) != 2) or not len(X):
-        raise InputError(f"X has shape {np.shape(X)}; expected rows of two features or more")
-    frame = load(X).frame if named else pd.DataFrame(np.asarray(X)).add_prefix("x")
-    chosen = _two_features(classifier, frame, features)
-    ranges = [(frame[name].min(), frame[name].max()) for name in chosen]
-    grids = np.meshgrid(
-        *(
-            np.linspace(low - pad, high + pad, _GRID)
-            for low, high in ranges
-            for pad in [0.08 * (high - low) or 1]
-        )
-    )
-    typical = {
-        name: each.median() if each.dtype.kind in "iuf" else each.mode()[0]
-        for name, each in frame.items()
-    }
-    rows = pd.DataFrame(
-        typical | {name: grid.ravel() for name, grid in zip(chosen, grids, strict=True)}
-    )
-    chances = classifier.predict_proba(rows if named else rows.to_numpy()).reshape(_GRID, _GRID, -1)
-
-    picture, axes = _axes(6.4, 4.8)
-    colours, classes, tones = (
-        _colours(chances.shape[-1]),
-        classifier.classes_.tolist(),
-        optional("matplotlib.colors"),
-    )
-    extent = grids[0].min(), grids[0].max(), grids[1].min(), grids[1].max()
-    if len(classes) == 2:
-        scale = tones.LinearSegmentedColormap.from_list("", [colours[0], "white", colours[1]])
-        filled = axes.contourf(
-            *grids, chances[..., 1], np.linspace(0, 1, 11), cmap=scale, alpha=0.55
-        )
-        picture.colorbar(filled, label=f"Probability of {literal(classes[1])}")
-    else:
-        sureness = (chances.max(-1, keepdims=True) - 1 / len(classes)) / (1 - 1 / len(classes))
-        image = 1 - 0.55 * sureness * (1 - tones.to_rgba_array(colours)[chances.argmax(-1), :3])
-        axes.imshow(image, origin="lower", extent=extent, aspect="auto")
-    shown = slice(None, None, -(-len(frame) // _MOST_POINTS))
-    points, labels = (
-        frame[chosen].to_numpy(float)[shown],
-        None if y is None else _labels(y, classes, len(frame))[shown],
-    )
-    groups = (
-        [(slice(None), GREY)]
-        if labels is None
-        else [(labels == i, colour) for i, colour in enumerate(colours)]
-    )
-    handles = [
-        axes.scatter(*points[members].T, s=14, color=colour, ec="white", lw=0.4)
-        for members, colour in groups
-    ]
-    if labels is not None:
-        picture.legend(
-            handles,
-            list(map(literal, classes)),
-            loc="outside upper center",
-            ncols=min(len(classes), 6),
-            frameon=False,
-        )
-    axes.set(xlabel=literal(chosen[0]), ylabel=literal(chosen[1]), xlim=extent[:2], ylim=extent[2:])
-    return picture
-
-
-def _two_features(
-    classifier: Any, frame: pd.DataFrame, features: Sequence[str | int] | None
-) -> list[str]:
-    numeric = [name for name in frame.columns if frame[name].dtype.kind in "iuf"]
-    if features is None:
-        relevance = dict(
-            zip(frame.columns, getattr(classifier, "feature_relevance_", ()), strict=False)
-        )
-        best = sorted(numeric, key=lambda name: -relevance.get(name, 0))[:2]
-        features = [name for name in numeric if name in best]
-    by_position = dict(enumerate(frame.columns)) | dict(enumerate(frame.columns, -frame.shape[1]))
-    chosen = [by_position.get(each, str(each)) for each in listed(features)]  # type: ignore[arg-type,call-overload]
-    for name in chosen:
-        if name not in numeric:
-            raise unknown(f"there is no numeric feature {name!r}", name, numeric)
-    if len(chosen) != 2 or chosen[0] == chosen[1]:
-        raise InputError(f"a surface needs two numeric features, not [{listing(chosen)}]")
-    return chosen
-
-
-def plot_calibration(classifier: Any, X: Data, y: ArrayLike, *, bins: int = 10) -> Picture:
-    """How often each class occurs against its predicted probability, on held-out rows, with 95% intervals."""
-    _require_classifier(classifier, "plot_calibration")
-    bins = whole_number(bins, "bins")
-    if bins > _MOST_BINS:
-        raise InputError(f"bins must be at most {_MOST_BINS:,}, not {bins:,}")
-    chances = np.asarray(classifier.predict_proba(X))
-    classes = classifier.classes_.tolist()
-    labels = _labels(y, classes, len(chances))
-    picture, axes = _axes(5.2, 5.2)
-    axes.plot([0, 1], [0, 1], ls="--", color=GREY, lw=1)
-    shown, handles = range(len(classes) == 2, len(classes)), []
-    for i in shown:
-        cells = np.minimum(chances[:, i] * bins, bins - 1).astype(int)
-        count, predicted, seen = (
-            np.bincount(cells, each)[np.unique(cells)]
-            for each in (None, chances[:, i], labels == i)
-        )
-        centre = (seen + 1.92) / (count + 3.84)  # Wilson's interval.
-        half = 1.96 * np.sqrt(seen * (count - seen) / count + 0.96) / (count + 3.84)
-        axes.vlines(
-            predicted / count,
-            centre - half,
-            centre + half,
-            color=_colours(len(classes))[i],
-            alpha=0.35,
-        )
-        handles += axes.plot(
-            predicted / count, seen / count, "o-", color=_colours(len(classes))[i], ms=4
-        )
-    axes.legend(handles, [literal(classes[i]) for i in shown], frameon=False)
-    axes.set(xlabel="Predicted probability", ylabel="Observed frequency", aspect="equal")
-    return picture
-
-
-def plot_relevance(classifier: Any) -> Picture:
-    """The 25 highest of a `GPClassifier`'s `feature_relevance_`."""
-    if not hasattr(classifier, "feature_relevance_"):
-        raise InputError(
-            "plot_relevance needs a fitted GPClassifier; of a pipeline, pass its last step"
-        )
-    relevance = classifier.feature_relevance_.nlargest(_MOST_BARS)[::-1]
-    picture, axes = _axes(6.4, 0.9 + 0.24 * len(relevance))
-    axes.barh(
-        range(len(relevance)), relevance, color=BLUE, tick_label=list(map(literal, relevance.index))
-    )
-    axes.set(xlabel="Relevance (shares that sum to 1)", ymargin=0.02)
-    return picture

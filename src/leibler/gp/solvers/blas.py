@@ -1,7 +1,7 @@
 """Keeping BLAS threads out of each other's way.
 
-NumPy and SciPy each bring an OpenBLAS with its own threads, which fight when calls alternate. So this
-package multiplies matrices through SciPy alone, and small problems run on one thread.
+NumPy and SciPy each bring an OpenBLAS with its own threads, which fight when calls alternate. So
+this package multiplies matrices through SciPy alone, and small problems run on one thread.
 """
 
 import threading
@@ -15,13 +15,15 @@ from threadpoolctl import ThreadpoolController
 from leibler.core.arrays import Floats
 
 _SMALL = 350
+"""Below this order of matrix, more threads cost more than they save."""
 _controller = cache(ThreadpoolController)
 _limiting = threading.Lock()
 
 
 def inner_products(left: Floats, right: Floats, scale: float = 1.0) -> Floats:
     """`scale * left @ right.T`."""
-    return dgemm(scale, right.T, left.T, trans_a=True).T  # type: ignore[no-any-return]
+    products: Floats = dgemm(scale, right.T, left.T, trans_a=True).T
+    return products
 
 
 @contextmanager

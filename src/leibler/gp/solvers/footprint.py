@@ -1,4 +1,8 @@
-"""The bytes that fitting and prediction need at their peak. The tests hold these to measured peaks."""
+"""The bytes that fitting and prediction need at their peak.
+
+The multipliers count the float64 arrays of each size that are alive together. The tests hold them
+to measured peaks.
+"""
 
 from dataclasses import dataclass
 
@@ -6,30 +10,32 @@ import numpy as np
 from sklearn.gaussian_process import kernels as sk
 
 from leibler.core.arrays import Ints
-from leibler.gp.kernels.gradients import JOINS, LEAVES, Kernel
+from leibler.gp.kernels.base import JOINS, Kernel
+from leibler.gp.kernels.formulas import ELEMENTARY_NU, FORMULAS
 
 SAMPLE_ROWS = 10_000
 """The most rows that are gathered to choose inducing points, or a start for sparse EP."""
 _FEWEST_BLOCK_ROWS = 128
+"""Smaller blocks would spend their time in Python."""
 _OVERHEAD = 200_000
 """The bytes of small objects that any call makes."""
+_LEAN_KERNELS = {sk.ConstantKernel: 0, sk.WhiteKernel: 1, sk.DotProduct: 2, sk.RBF: 3}
+"""The matrices of those elementary kernels that need fewer than five."""
 
 
 def _matrices(kernel: Kernel) -> int:
-    """The arrays of a covariance's size that it and its gradient need. `None` is the default kernel."""
+    """The arrays of a covariance's size that it and its gradient need. `None` is the default."""
     if kernel is None:
         return 6
     if type(kernel) in JOINS:
         return _matrices(kernel.k1) + _matrices(kernel.k2) + 1
     if type(kernel) is sk.Exponentiation:
         return _matrices(kernel.kernel) + 3
-    if type(kernel) not in LEAVES:
+    if type(kernel) not in FORMULAS:
         return 5 + 3 * int(kernel.n_dims)
-    if type(kernel) is sk.Matern and kernel.nu not in (0.5, 1.5, 2.5, np.inf):
+    if type(kernel) is sk.Matern and kernel.nu not in ELEMENTARY_NU:
         return 8
-    return {sk.ConstantKernel: 0, sk.WhiteKernel: 1, sk.DotProduct: 2, sk.RBF: 3}.get(
-        type(kernel), 5
-    )
+    return _LEAN_KERNELS.get(type(kernel), 5)
 
 
 def candidate_count(inducing: int) -> int:
@@ -66,76 +72,77 @@ def prediction_bytes(
     kernel: Kernel, points: int, rows: int, features: int, outputs: int, classes: int
 ) -> int:
     """For the encoded rows, `outputs` numbers for each, and the smallest block."""
-    return 8 * rows * (2 * features + 2 * outputs + 2) + _least_block_bytes(
-        kernel, points, features, classes
-    )
+    block = _least_block_bytes(kernel, points, features, classes)
+    return 8 * rows * (2 * features + 2 * outputs + 2) + block
 
 
 @dataclass(frozen=True)
 class Footprint:
-    """The needs of a fit to classes of these sizes. Remote rows count against the workers' memory."""
+    """The bytes that each way of fitting needs."""
 
     kernel: Kernel
     counts: Ints
+    """The rows of each class."""
     features: int
     remote: bool
+    """Whether the rows are on Dask's workers, and so count against their memory."""
 
     @property
     def total(self) -> int:
+        """The rows of all classes."""
         return int(self.counts.sum())
 
     @property
-    def pair(self) -> int:
+    def largest_pair(self) -> int:
         """The rows of the two largest classes."""
         return int(np.sort(self.counts)[-2:].sum())
 
     @property
+    def _classes(self) -> int:
+        return len(self.counts)
+
+    @property
     def _pairs(self) -> int:
-        return len(self.counts) * (len(self.counts) - 1) // 2
+        return self._classes * (self._classes - 1) // 2
 
     def _squares(self) -> int:
         """The sum of the squared number of rows over the pairs of classes."""
-        return (len(self.counts) - 2) * sum(
-            count**2 for count in self.counts.tolist()
-        ) + self.total**2
+        within: int = sum(count**2 for count in self.counts.tolist())
+        return (self._classes - 2) * within + self.total**2
 
     def _rows(self) -> int:
         """The encoded rows with a copy or two, and their leave-one-out results."""
         local = min(self.total, SAMPLE_ROWS) if self.remote else self.total
-        return 8 * local * (3 * self.features + self._pairs + 3 * len(self.counts) + 4)
+        return 8 * local * (3 * self.features + self._pairs + 3 * self._classes + 4)
 
     def dense_model(self) -> int:
         """What a dense fit keeps, and the smallest block of predictions from it."""
-        points = self.total * (len(self.counts) - 1) * (self.features + 8)
-        block = _least_block_bytes(self.kernel, self.pair, self.features, len(self.counts))
+        points = self.total * (self._classes - 1) * (self.features + 8)
+        block = _least_block_bytes(self.kernel, self.largest_pair, self.features, self._classes)
         return self._rows() + 8 * (self._squares() + points) + block
 
     def dense(self) -> int:
-        # The largest pair's own matrix is made only after its EP has ended.
-        return (
-            self.dense_model()
-            - 8 * self.pair**2
-            + dense_ep_bytes(self.kernel, self.pair, self.features)
-        )
+        """A dense fit. The largest pair's own matrix is made only after its EP has ended."""
+        ep = dense_ep_bytes(self.kernel, self.largest_pair, self.features)
+        return self.dense_model() - 8 * self.largest_pair**2 + ep
 
     def sparse(self, inducing: int) -> int:
-        sites = 28 * (min(self.pair, 2 * SAMPLE_ROWS) if self.remote else self.pair)
-        candidates = min(self.pair, candidate_count(inducing)) * (inducing + 5 * self.features + 12)
+        """A sparse fit on this many inducing points."""
+        pair = self.largest_pair
+        sites = 28 * (min(pair, 2 * SAMPLE_ROWS) if self.remote else pair)
+        candidates = min(pair, candidate_count(inducing)) * (inducing + 5 * self.features + 12)
         latents = (self._pairs + 9) * inducing * (inducing + self.features)
-        block = _least_block_bytes(self.kernel, inducing, self.features, len(self.counts))
+        block = _least_block_bytes(self.kernel, inducing, self.features, self._classes)
         return self._rows() + 8 * (max(sites, candidates) + latents) + block
 
     def tuning(self, rows: int) -> int:
-        """On a sample of the rows. Each pair keeps its distances and a few sets of sites."""
+        """Tuning on a sample of the rows. Each pair keeps its distances and a few sets of sites."""
         share = min(rows / self.total, 1.0)
-        pair = min(rows, int(self.pair * share) + 1)
-        keeps = 0 if self.kernel is None and self.features > 1 else _matrices(self.kernel) // 4 + 1
-        distances = keeps * max(
-            self._squares() * share**2 * (1 if share == 1 else 1.5) - pair**2, 0
-        )
-        sites = rows * (len(self.counts) - 1) * (self.features + 24)
-        return (
-            self._rows()
-            + int(8 * (distances + sites))
-            + dense_ep_bytes(self.kernel, pair, self.features)
-        )
+        pair = min(rows, int(self.largest_pair * share) + 1)
+        scale_per_feature = self.kernel is None and self.features > 1  # No distance is reused.
+        kept = 0 if scale_per_feature else _matrices(self.kernel) // 4 + 1
+        margin = 1 if share == 1 else 1.5  # A sample holds more than their share of rare classes.
+        distances = kept * max(self._squares() * share**2 * margin - pair**2, 0)
+        sites = rows * (self._classes - 1) * (self.features + 24)
+        ep = dense_ep_bytes(self.kernel, pair, self.features)
+        return self._rows() + int(8 * (distances + sites)) + ep

@@ -1,0 +1,60 @@
+"""A table's columns as the typed features of a GP classifier."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from leibler.core.arrays import is_missing
+from leibler.core.errors import InputError
+from leibler.core.states import Levels
+from leibler.data import Source
+from leibler.data.columns.typed import as_dataset
+from leibler.gp.encoding import Columns
+
+
+def feature_states(source: Source) -> dict[str, Levels]:
+    """The states of each text or categorical column, and `None` for every column of numbers."""
+    frame = source.frame
+    labelled = [
+        name
+        for name, dtype in frame.dtypes.items()
+        if dtype.kind not in "biuf" and not _holds_numbers(frame[name])
+    ]
+    if not labelled:
+        return dict.fromkeys(frame.columns)
+    states = as_dataset(Source(frame[labelled], source.undeclared, source.path)).states
+    return {name: states.get(name) for name in frame.columns}
+
+
+def _holds_numbers(column: "pd.Series[Any]") -> bool:
+    """Whether a column of Python objects has only numbers."""
+    types = pd.api.types
+    return types.is_object_dtype(column) and types.is_numeric_dtype(column.infer_objects())
+
+
+def feature_columns(source: Source, states: dict[str, Levels]) -> Columns:
+    """Numbers and codes, none of them missing. A label that training never saw gets the code -1."""
+    if not any(states.values()) and all(dtype.kind == "f" for dtype in source.frame.dtypes):
+        # pandas takes far longer to hand out columns one by one.
+        values = source.frame.to_numpy(np.float64, na_value=np.nan)
+        if np.isfinite(values).all():
+            return list(values.T)
+    return [_complete_column(source, name, levels) for name, levels in states.items()]
+
+
+def _complete_column(source: Source, name: str, levels: Levels) -> NDArray[Any]:
+    column: NDArray[Any]
+    if levels is None:
+        column = source.numbers(name)
+        missing = is_missing(column)
+    else:
+        column = source.codes(name, levels, strict=False)
+        missing = is_missing(source.labels(name)[0])
+    if missing.any():
+        raise InputError(
+            f"{source.row(int(missing.argmax()))}, column {name!r} is missing (NaN); "
+            "impute it, or drop the row"
+        )
+    return column

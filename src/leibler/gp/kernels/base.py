@@ -1,0 +1,34 @@
+"""What a kernel is: one of scikit-learn's, or a user's subclass of them."""
+
+from typing import Any, Self
+
+from sklearn.gaussian_process import kernels as sk
+
+from leibler.core.errors import InputError
+
+Kernel = Any
+"""A `sklearn.gaussian_process.kernels.Kernel`, which has no type annotations."""
+
+
+class BaseRateKernel(sk.Product):  # type: ignore[misc]
+    """A variance times a stationary kernel, whose GP has the prior mean that gives the base rate.
+
+    The default model's `kernel_` is of this class, so that passing it on gives the same model.
+    """
+
+
+JOINS = (sk.Sum, sk.Product, BaseRateKernel)
+"""The kernels that are made of two others, `k1` and `k2`."""
+
+
+class InvalidKernelError(InputError):
+    """The kernel gives no covariance on these rows, or none that floating point can hold."""
+
+    @classmethod
+    def because(cls, reason: str) -> Self:
+        """The error, with its usual causes."""
+        return cls(
+            f"the kernel is not a valid covariance on these features: {reason}. ExpSineSquared is "
+            "valid for one feature only, and a power should be a whole number; otherwise, check "
+            "the features' scale"
+        )

@@ -1,0 +1,118 @@
+"""Integrals of a likelihood against a normal distribution, at any variance.
+
+The integrand has two scales. The normal changes over its own standard deviation, which can be
+10,000, and the likelihood bends over about 1, near a latent value of 0. Gauss-Hermite quadrature
+sees only the first. So the line is cut into panels on both scales, and each panel gets a
+Gauss-Legendre rule (Davis and Rabinowitz, 1984, chapter 2). The panels on the normal's scale are
+centred on the integrand's mode, which for a surprising label is far from the normal's mean.
+
+Throughout, z is the latent value in the normal's standard units.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from leibler.core.arrays import Floats
+
+LogDensity = Callable[[Floats, Floats], Floats]
+"""Of labels and latent values."""
+
+
+def _mirrored(*cuts: float) -> Floats:
+    return np.array([*(-cut for cut in reversed(cuts)), 0.0, *cuts])
+
+
+FARTHEST_BEND = 38.0
+"""Beyond this latent value, a likelihood is taken to be smooth on the normal's scale."""
+_LATENT_CUTS = _mirrored(2, 4, 7, 11, 17, 26, FARTHEST_BEND)
+"""The ends of panels on the likelihood's scale, as latent values."""
+_NORMAL_CUTS = _mirrored(1 / 16, 1 / 4, 1, 2, 3.5, 5.5, 8.5)
+"""The same in z, from the mode. A log-concave likelihood leaves no mass beyond the last."""
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(12)
+"""The rule within a panel, on [-1, 1]."""
+_MODE_GRID = np.linspace(-1, 1, 17)
+"""Each round of the search for the mode tries these shares of the interval that is left."""
+_MODE_ROUNDS = 6
+_FARTHEST_MODE = 1e4
+"""In z."""
+_BLOCK = 128
+"""The integrals that are taken at a time, each on some 350 nodes."""
+
+
+class TiltedIntegrals(NamedTuple):
+    """Of a normal density times a likelihood."""
+
+    log_normaliser: Floats
+    mean: Floats
+    """Of z."""
+    variance: Floats
+    """Of z."""
+
+
+def tilted_integrals(
+    log_density: LogDensity, y: Floats, mean: Floats, variance: Floats
+) -> TiltedIntegrals:
+    """Each field has the shape to which the arguments broadcast."""
+    blocks = [_tilted(log_density, *block) for block in _blocks(y, mean, np.sqrt(variance))]
+    shape = np.broadcast(y, mean, variance).shape
+    return TiltedIntegrals(*np.concatenate(blocks, axis=1).reshape(3, *shape))
+
+
+def expectation(function: Callable[[Floats], Floats], mean: Floats, variance: Floats) -> Floats:
+    """The mean of a bounded function of normal latent values, in the shape of `mean`."""
+    blocks = []
+    for centre, sd in _blocks(mean, np.sqrt(variance)):
+        z, widths = _rule(centre, sd, np.zeros_like(centre))
+        blocks.append((widths * np.exp(-(z**2) / 2) * function(centre + sd * z)).sum(1))
+    return np.asarray(np.concatenate(blocks).reshape(mean.shape) / math.sqrt(2 * math.pi))
+
+
+def _blocks(*arrays: Floats) -> Iterator[list[Floats]]:
+    """The entries of the broadcast arrays, as columns of shape (block, 1)."""
+    columns = [array.reshape(-1, 1) for array in np.broadcast_arrays(*arrays)]
+    for start in range(0, max(len(columns[0]), 1), _BLOCK):
+        yield [column[start : start + _BLOCK] for column in columns]
+
+
+def _tilted(log_density: LogDensity, y: Floats, mean: Floats, sd: Floats) -> Floats:
+    """The fields of `TiltedIntegrals`, of shape (3, block)."""
+
+    def log_integrand(z: Floats) -> Floats:
+        return log_density(y, mean + sd * z) - z**2 / 2
+
+    z, widths = _rule(mean, sd, _mode(log_integrand, len(mean)))
+    logs = log_integrand(z)
+    peak = logs.max(1)
+    masses = widths * np.exp(logs - peak[:, None])
+    total = masses.sum(1)
+    tilted_mean = (masses * z).sum(1) / total
+    tilted_variance = (masses * (z - tilted_mean[:, None]) ** 2).sum(1) / total
+    log_normaliser = peak + np.log(total / math.sqrt(2 * math.pi))
+    return np.array([log_normaliser, tilted_mean, tilted_variance])
+
+
+def _mode(log_integrand: Callable[[Floats], Floats], count: int) -> Floats:
+    """The z at which each integrand peaks, of shape (count, 1), on ever finer grids."""
+    mode = np.zeros((count, 1))
+    # A probability is at most 1, so farther out the normal alone is below the integrand at 0.
+    radius = np.minimum(np.sqrt(2 * np.abs(log_integrand(mode))), _FARTHEST_MODE)
+    for _ in range(_MODE_ROUNDS):
+        grid = mode + radius * _MODE_GRID
+        mode = np.take_along_axis(grid, log_integrand(grid).argmax(1, keepdims=True), axis=1)
+        radius = radius * (_MODE_GRID[1] - _MODE_GRID[0])
+    return mode
+
+
+def _rule(mean: Floats, sd: Floats, mode: Floats) -> tuple[Floats, Floats]:
+    """The nodes in z, and the width that each stands for, both of shape (block, nodes)."""
+    normal_cuts = mode + _NORMAL_CUTS
+    latent_cuts = (_LATENT_CUTS - mean) / np.maximum(sd, 1e-100)
+    latent_cuts = np.clip(latent_cuts, normal_cuts[:, :1], normal_cuts[:, -1:])
+    cuts = np.sort(np.concatenate([normal_cuts, latent_cuts], axis=1))
+    half_widths = np.diff(cuts)[..., None] / 2
+    nodes = cuts[:, :-1, None] + half_widths * (1 + _NODES)
+    shape = (len(cuts), (cuts.shape[1] - 1) * len(_NODES))
+    return nodes.reshape(shape), (half_widths * _WEIGHTS).reshape(shape)

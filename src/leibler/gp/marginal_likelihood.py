@@ -1,0 +1,106 @@
+"""EP's marginal likelihood of some labelled rows, as a function of the kernel's hyperparameters."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from leibler.core.arrays import Bools, Floats
+from leibler.core.memory import Budget
+from leibler.gp.kernels.base import BaseRateKernel, Kernel
+from leibler.gp.kernels.checks import require_kernel, surely_valid
+from leibler.gp.kernels.compiled import as_matrix, compile_kernel
+from leibler.gp.likelihoods import Likelihood
+from leibler.gp.solvers.blas import threads_for
+from leibler.gp.solvers.dense import dense_ep, require_covariance
+from leibler.gp.solvers.footprint import dense_ep_bytes
+from leibler.gp.solvers.iteration import MAX_SWEEPS, TOLERANCE
+from leibler.gp.solvers.sites import Sites, warn_unless_converged
+
+
+class EPResult(NamedTuple):
+    """The outcome of EP. Site i is proportional to `exp(-tau[i] * f**2 / 2 + nu[i] * f)`."""
+
+    tau: Floats
+    nu: Floats
+    log_marginal_likelihood: float
+    gradient: Floats
+    """Of the log marginal likelihood, with respect to `kernel.theta`."""
+    cavity_mean: Floats
+    cavity_variance: Floats
+    """With `cavity_mean`, each latent value's distribution given the other rows' labels."""
+    converged: bool
+    residual: float
+    """The most that a further update would change a site, relative to the largest."""
+    n_sweeps: int
+
+    def checked(self) -> "EPResult":
+        """The result, with a warning if it did not converge."""
+        warn_unless_converged(self.converged, self.residual, self.n_sweeps)
+        return self
+
+
+def signs(positive: Bools) -> Floats:
+    """Labels as a likelihood takes them: 1 or -1."""
+    return np.where(positive, 1.0, -1.0)
+
+
+def base_rate(kernel: Kernel, positives: int, count: int) -> float | None:
+    """The probability of a positive label far from the data, or `None` if the prior mean is 0."""
+    if isinstance(kernel, BaseRateKernel) and 0 < positives < count:
+        return positives / count
+    return None
+
+
+class MarginalLikelihood:
+    """Dense EP on fixed rows, to be run at one set of hyperparameters after another."""
+
+    def __init__(
+        self, kernel: Kernel, likelihood: Likelihood, rows: Floats, positive: Bools, budget: Budget
+    ) -> None:
+        require_kernel(kernel)
+        needed = dense_ep_bytes(kernel, *rows.shape)
+        budget.require(needed, f"EP on {len(rows):,} rows", "use GPClassifier with n_inducing")
+        self._kernel = compile_kernel(kernel, rows)
+        self._likelihood = likelihood
+        self._y = signs(positive)
+        self._rate = base_rate(kernel, int(positive.sum()), len(positive))
+        self._surely_valid = surely_valid(kernel, rows.shape[1])
+
+    def __call__(
+        self,
+        theta: Floats | None = None,
+        start: Sites | None = None,
+        tol: float = TOLERANCE,
+        max_sweeps: int = MAX_SWEEPS,
+    ) -> EPResult:
+        """Run EP at the log hyperparameters `theta`, or else at the kernel's own.
+
+        At the fixed point the marginal likelihood is stationary in the sites, so its gradient
+        takes them as constant (Seeger, 2005).
+        """
+        count = len(self._y)
+        likelihood = self._likelihood
+        with threads_for(count):
+            value = self._kernel.evaluate(theta)
+            matrix = as_matrix(value.covariance, count, count)
+            require_covariance(matrix, self._surely_valid)
+            variance = abs(matrix[0, 0])
+            mean = 0.0 if self._rate is None else likelihood.prior_mean(self._rate, variance)
+            run = dense_ep(matrix, likelihood, self._y, mean, start, tol, max_sweeps)
+            cavities = run.posterior.cavities
+            weights = run.posterior.gradient_weights()
+            if self._rate is not None:  # The prior mean follows the variance, which is K[0, 0].
+                by_mean = cavities.alpha.sum()
+                weights[0, 0] += likelihood.through_prior_mean(by_mean, mean, variance)
+            gradient = np.array(value.pullback(weights), dtype=np.float64)
+        return EPResult(
+            tau=run.posterior.sites.tau,
+            nu=run.posterior.sites.nu,
+            log_marginal_likelihood=run.log_marginal_likelihood(),
+            gradient=gradient,
+            cavity_mean=cavities.mean,
+            cavity_variance=cavities.variance,
+            converged=run.converged,
+            residual=run.residual,
+            n_sweeps=run.sweeps,
+        )

@@ -1,0 +1,6 @@
+"""From typed features and labels to a fitted model."""
+
+from leibler.gp.training.fit import TrainingResult, train
+from leibler.gp.training.options import TrainingOptions
+
+__all__ = ["TrainingOptions", "TrainingResult", "train"]

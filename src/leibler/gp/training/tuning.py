@@ -1,0 +1,263 @@
+"""Choosing the kernel's hyperparameters by the marginal likelihood, with EP run at every step.
+
+This is type-II maximum likelihood (Rasmussen and Williams, 2006, section 5.5.2), by L-BFGS-B (Byrd
+and others, 1995) over theta, the log hyperparameters. The objective is the sum of the log marginal
+likelihoods of the pairs of classes, plus the log prior for the default kernel. Each run of EP
+starts from the sites of the step before, so that it needs only a sweep or two.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import count
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from leibler.core.arrays import Floats, Ints
+from leibler.core.memory import Budget
+from leibler.core.parts import in_parallel
+from leibler.core.progress import Clock
+from leibler.gp.kernels.base import InvalidKernelError, Kernel
+from leibler.gp.kernels.defaults import log_prior
+from leibler.gp.likelihoods import Likelihood
+from leibler.gp.marginal_likelihood import EPResult, MarginalLikelihood
+from leibler.gp.solvers.blas import threads_for
+from leibler.gp.solvers.sites import Sites
+from leibler.gp.training.rows import LabelledRows
+
+_EP_TOLERANCE = 1e-3
+"""The marginal likelihood is stationary in the sites, so its error is near the square of this."""
+_WARM_SWEEPS = 25
+"""If EP needs more from the last step's sites, it starts afresh."""
+_MAX_EVALUATIONS = 500
+"""In one run of L-BFGS-B."""
+_SMALLEST_GAIN = 5e-3
+"""In nats. A step that gains less than this, shared among the hyperparameters, ends the search."""
+_SMALLEST_SLOPE = 5e-3
+"""In nats for each unit of theta. A flatter gradient ends the search too."""
+
+
+@dataclass(frozen=True, eq=False)
+class TuningProblem:
+    """Pairs of classes that share a kernel."""
+
+    kernel: Kernel
+    likelihood: Likelihood
+    pairs: Sequence[LabelledRows]
+    has_prior: bool
+    """Whether it is the default kernel, whose hyperparameters have a prior."""
+    optimizer: Callable[..., Any] | None
+    """The user's, to be called as scikit-learn would."""
+    budget: Budget
+
+    def marginal_likelihoods(self) -> list[MarginalLikelihood]:
+        """One for each pair."""
+        return [
+            MarginalLikelihood(
+                self.kernel, self.likelihood, pair.rows, pair.codes == 1, self.budget
+            )
+            for pair in self.pairs
+        ]
+
+
+class Evaluation(NamedTuple):
+    """The objective at one theta."""
+
+    theta: Floats
+    value: float
+    """Minus infinity if EP did not converge."""
+    gradient: Floats
+    results: list[EPResult]
+    """One for each pair."""
+
+    @property
+    def log_marginal_likelihood(self) -> float:
+        """The value without the prior."""
+        return sum(result.log_marginal_likelihood for result in self.results)
+
+
+def tune(
+    problem: TuningProblem,
+    warm: Floats | None,
+    restarts: int,
+    n_jobs: int | None,
+    rng: np.random.Generator,
+    clock: Clock,
+) -> Evaluation:
+    """The best theta found within the kernel's bounds, from its own or from a `warm` one.
+
+    A restart moves each hyperparameter by a random factor. It can win only if its marginal
+    likelihood is higher, whatever the prior says.
+    """
+    theta = problem.kernel.theta
+    largest = max(len(pair.rows) for pair in problem.pairs)
+    with threads_for(largest):  # Once, rather than at every step.
+        first = _maximise(problem, theta if warm is None else warm, clock, warm=warm is not None)
+    if not restarts:
+        return first
+    groups = _groups(problem.kernel)
+    starts = []
+    for _ in range(restarts):
+        by_group = 1.5 * rng.normal(size=len(theta))[groups]
+        starts.append((theta + by_group + 0.5 * rng.normal(size=len(theta)),))
+    runs = clock.over(in_parallel(_restart, problem, starts, n_jobs), "Restarts", restarts)
+    to_beat = first.log_marginal_likelihood + 1e-3
+    better = [run for run in runs if run and run.log_marginal_likelihood > to_beat]
+    return max([first, *better], key=lambda run: run.value)
+
+
+@np.errstate(divide="ignore")  # It may run in another process.
+def _restart(problem: TuningProblem, theta: Floats) -> Evaluation | None:
+    try:
+        return _maximise(problem, theta, Clock(), warm=False)
+    except InvalidKernelError:
+        return None
+
+
+def _groups(kernel: Kernel) -> Ints:
+    """For each element of theta, the number of the hyperparameter that it belongs to."""
+    sizes = [each.n_elements for each in kernel.hyperparameters if not each.fixed]
+    return np.repeat(np.arange(len(sizes)), sizes)
+
+
+class _TimeUpError(Exception):
+    """Ends a search from inside the optimiser."""
+
+
+def _maximise(problem: TuningProblem, theta: Floats, clock: Clock, *, warm: bool) -> Evaluation:
+    """One search. The elements of a vector, such as the length scales, first move together.
+
+    So the result is no worse than with one length scale, and the slow search over all elements
+    starts close to its end.
+    """
+    bounds = problem.kernel.bounds
+    groups = _groups(problem.kernel)
+    objective = _Objective(problem, np.clip(theta, *bounds.T), clock)
+
+    def as_scikit_learn(theta: Floats, eval_gradient: bool = True) -> Any:
+        loss, gradient = objective.loss(theta)
+        return (loss, gradient) if eval_gradient else loss
+
+    with suppress(_TimeUpError):
+        if problem.optimizer is not None:
+            found = problem.optimizer(as_scikit_learn, objective.best.theta, bounds=bounds)[0]
+            objective.loss(np.asarray(found, dtype=float))
+            return objective.best
+        has_vector = groups[-1] + 1 < len(theta)
+        if has_vector and not warm:
+            _climb(objective, bounds, groups)
+        _climb(objective, bounds, np.arange(len(theta)))
+    return objective.best
+
+
+class _Objective:
+    """What an optimiser calls. It remembers the best evaluation, and the last two."""
+
+    def __init__(self, problem: TuningProblem, theta: Floats, clock: Clock) -> None:
+        self.has_prior = problem.has_prior
+        self._origin = problem.kernel.theta
+        self._pairs = problem.marginal_likelihoods()
+        self._clock = clock
+        self._progress = clock.unlimited().over(count(), "Tuning")
+        self.best = self._evaluate(theta, [None] * len(self._pairs))
+        self._last = self.best
+        self._before_last = self.best
+
+    def loss(self, theta: Floats) -> tuple[float, Floats]:
+        """The value to minimise, and its gradient."""
+        if self._clock.expired:
+            raise _TimeUpError
+        found = self._usable_evaluation(theta)
+        if found is None:  # The optimiser sees a slope back to the best theta.
+            away = theta - self.best.theta
+            return 1 + float(away @ away) - self.best.value, 2 * away
+        if found is not self._last:
+            self._before_last = self._last
+            self._last = found
+        if found.value > self.best.value:
+            self.best = found
+        return -found.value, -found.gradient
+
+    def _usable_evaluation(self, theta: Floats) -> Evaluation | None:
+        """`None` where the kernel is not valid, or EP does not converge."""
+        found = self.best
+        if not np.array_equal(theta, found.theta):
+            try:
+                found = self._evaluate(theta, self._starts(theta))
+            except InvalidKernelError:
+                return None
+        return found if np.isfinite(found.value + found.gradient.sum()) else None
+
+    def _evaluate(self, theta: Floats, starts: Sequence[Sites | None]) -> Evaluation:
+        next(self._progress)
+        value = 0.0
+        gradient: Floats = np.zeros(len(theta))
+        if self.has_prior:
+            value, gradient = log_prior(theta, self._origin)
+        results = [
+            _run_ep(pair, theta, start) for pair, start in zip(self._pairs, starts, strict=True)
+        ]
+        for result in results:
+            value += result.log_marginal_likelihood if result.converged else -math.inf
+            gradient += result.gradient
+        return Evaluation(theta.copy(), value, gradient, results)
+
+    def _starts(self, theta: Floats) -> list[Sites]:
+        """The last sites, carried on along their path if this step continues the last."""
+        step = theta - self._last.theta
+        last_step = self._last.theta - self._before_last.theta
+        overlap = float(step @ last_step)
+        last_squared = float(last_step @ last_step)
+        parallel = overlap**2 > 0.8 * (step @ step) * last_squared
+        steps = overlap / last_squared if parallel and abs(overlap) <= 2 * last_squared else 0.0
+        paths = zip(self._before_last.results, self._last.results, strict=True)
+        return [_extrapolated(before, last, steps) for before, last in paths]
+
+
+def _run_ep(pair: MarginalLikelihood, theta: Floats, start: Sites | None) -> EPResult:
+    """From `start` if that converges quickly, and otherwise afresh."""
+    if start is not None:
+        result = pair(theta, start, _EP_TOLERANCE, _WARM_SWEEPS)
+        if result.converged:
+            return result
+    return pair(theta, None, _EP_TOLERANCE)
+
+
+def _extrapolated(before: EPResult, last: EPResult, steps: float) -> Sites:
+    """Sites that go on by so many more steps, in log precision and in mean over sd."""
+    tau = last.tau * np.clip(last.tau / before.tau, 0.2, 5) ** steps
+    old = before.nu / np.sqrt(before.tau)
+    new = last.nu / np.sqrt(last.tau)
+    return Sites(tau, np.sqrt(tau) * (new + steps * (new - old)))
+
+
+def _climb(objective: _Objective, bounds: Floats, groups: Ints) -> None:
+    """Run L-BFGS-B from the best theta, with one shift for the elements of each group."""
+    start = objective.best
+    size = int(groups.max()) + 1
+    # Its first step is as long as the gradient, so the loss is scaled to make that 1.
+    steepness = float(np.linalg.norm(np.bincount(groups, start.gradient)))
+    if not (np.isfinite(start.value) and steepness > 1e-12):
+        return
+
+    def scaled_loss(shift: Floats) -> tuple[float, Floats]:
+        theta = start.theta + shift[groups]
+        inside = np.clip(theta, *bounds.T)
+        loss, gradient = objective.loss(inside)
+        free = np.abs(theta - inside) < 1e-9
+        return loss / steepness, np.bincount(groups, gradient * free) / steepness
+
+    lowest, highest = (bounds - start.theta[:, None]).T
+    limits = [(lowest[groups == i].min(), highest[groups == i].max()) for i in range(size)]
+    gain = _SMALLEST_GAIN / (1 if objective.has_prior else size)
+    options = {
+        "gtol": min(_SMALLEST_SLOPE / steepness, 0.01),
+        "ftol": gain / max(abs(start.value), steepness),
+        "maxfun": _MAX_EVALUATIONS,
+        "maxcor": 30,
+    }
+    no_shift = np.zeros(size)
+    minimize(scaled_loss, no_shift, jac=True, method="L-BFGS-B", bounds=limits, options=options)
