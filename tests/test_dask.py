@@ -19,8 +19,7 @@ from sklearn.gaussian_process.kernels import RBF
 
 import leibler as lb
 from tests.gp.helpers import problem
-from tests.learning.samples import CHAIN, confounded
-from tests.learning.test_fit import holed
+from tests.learning.samples import CHAIN, confounded, with_gaps
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
@@ -41,7 +40,7 @@ def client():
 
 @pytest.fixture(scope="module")
 def rows():
-    """One state occurs in the last partition only, and the grade looks discrete in the first but is not."""
+    """One state is in the last partition only, and the grade looks discrete in the first only."""
     frame = lb.sample(CHAIN, 3000, seed=0).astype({"a": str, "b": str})
     frame.loc[2990:, "a"] = "rare"
     return frame.assign(grade=np.where(frame.index < 1000, frame.index % 3, frame.index % 50))
@@ -85,7 +84,7 @@ def test_logistic_tests_equal_the_local_result(client):
 
 
 def test_missing_cells(client, rows):
-    gappy = holed(rows[list(CHAIN)], 0.1)
+    gappy = with_gaps(rows[list(CHAIN)], 0.1)
     assert lb.kl_divergence(lb.fit(CHAIN.dag, gappy), lb.fit(CHAIN.dag, spread(gappy))) < 1e-7
     assert (
         lb.hamming(
@@ -97,7 +96,7 @@ def test_missing_cells(client, rows):
 
 
 def test_rows_are_answered_lazily(client, rows):
-    fitted, gappy = lb.fit(CHAIN.dag, rows), holed(rows, 0.1)
+    fitted, gappy = lb.fit(CHAIN.dag, rows), with_gaps(rows, 0.1)
     pd.testing.assert_series_equal(
         lb.log_likelihood(fitted, spread(gappy)).compute(), lb.log_likelihood(fitted, gappy)
     )
@@ -189,7 +188,8 @@ def test_resampling_and_restarts_go_to_the_workers(client, rows):
 
 def test_the_command_line(client, rows, tmp_path):
     spread(rows).to_parquet(tmp_path / "rows")
-    line = f"-m leibler learn rows --method hc --scheduler {client.scheduler.address} -o net.json --json"
+    address = client.scheduler.address
+    line = f"-m leibler learn rows --method hc --scheduler {address} -o net.json --json"
     printed = subprocess.run(
         [sys.executable, *line.split()], cwd=tmp_path, capture_output=True, check=True
     ).stdout

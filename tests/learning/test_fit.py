@@ -5,12 +5,9 @@ from pytest import approx
 
 import leibler as lb
 from tests.generators import KINDS, coin, copy_of, net, normal, random_pair
+from tests.learning.samples import with_gaps
 
 RNG = np.random.default_rng
-
-
-def holed(rows, share, seed=0):
-    return rows.mask(RNG(seed).random(rows.shape) < share)
 
 
 def test_declared_levels_and_priors():
@@ -26,7 +23,7 @@ def test_declared_levels_and_priors():
 @pytest.mark.parametrize("share", [0, 0.1])
 def test_weights_count_as_repeated_rows(kind, share):
     truth = random_pair(kind, 0)[0]
-    rows, weights = holed(lb.sample(truth, 400, seed=0), share), RNG(0).integers(0, 4, 400)
+    rows, weights = with_gaps(lb.sample(truth, 400, seed=0), share), RNG(0).integers(0, 4, 400)
     repeated = lb.fit(truth, rows.loc[rows.index.repeat(weights)])
     assert lb.kl_divergence(repeated, lb.fit(truth, rows.assign(w=weights), weights="w")) < (
         1e-6 if share else 1e-14
@@ -77,7 +74,7 @@ def test_the_default_leaves_nothing_undefined_and_no_accidental_zero():
 @pytest.mark.parametrize("kind", KINDS)
 def test_em_beats_dropping_rows_and_the_truth_itself(kind):
     truth = random_pair(kind, 4)[0]
-    rows = holed(lb.sample(truth, 1500, seed=0), 0.2)
+    rows = with_gaps(lb.sample(truth, 1500, seed=0), 0.2)
     fitted, dropped = lb.fit(truth, rows), lb.fit(truth, rows.dropna())
     assert lb.kl_divergence(truth, fitted) < 0.6 * lb.kl_divergence(truth, dropped)
     assert lb.log_likelihood(fitted, rows).sum() > lb.log_likelihood(truth, rows).sum()
@@ -119,10 +116,10 @@ def test_a_few_gaps_do_not_collapse_the_sd_of_a_rare_state():
     )
     table.loc[:1] = "rare", 74.0
     table.loc[2:4, "group"], table.loc[2, "age"] = None, 74.2
-    with_gaps, without = (
+    gappy, without = (
         lb.fit("[group][age|group]", rows)["age"].sd for rows in (table, table.dropna())
     )
-    assert with_gaps == approx(without, rel=0.1)
+    assert gappy == approx(without, rel=0.1)
 
 
 @pytest.mark.parametrize("noise", [1, 3e-2, 1e-3, 1e-7])
@@ -149,7 +146,7 @@ def test_configurations_of_every_size_are_fitted_to_their_own_rows():
 
 @pytest.mark.parametrize("noise", [0.1, 0])
 def test_em_with_no_time_gives_the_complete_rows_of_each_family_and_warns(noise):
-    rows = holed(
+    rows = with_gaps(
         lb.sample(net(coin("d"), normal("x"), normal("y", sd=noise, x=2)), 500, seed=0), 0.3
     )
     with pytest.warns(lb.LeiblerWarning, match="EM stopped early"):
@@ -164,7 +161,7 @@ def test_em_warns_at_its_cap_on_steps(monkeypatch):
     monkeypatch.setattr("leibler.learning.incomplete.em._MAX_STEPS", 2)
     truth = random_pair("mixed", 4)[0]
     with pytest.warns(lb.LeiblerWarning, match="still improving after 2 steps"):
-        lb.fit(truth, holed(lb.sample(truth, 200, seed=0), 0.3))
+        lb.fit(truth, with_gaps(lb.sample(truth, 200, seed=0), 0.3))
 
 
 def test_em_reaches_a_state_that_no_complete_row_has():

@@ -16,7 +16,7 @@ from leibler.estimators.base import Classifier
 from leibler.graph import Dag
 from leibler.graph.distance import as_dag
 from leibler.learning.fitting import fit
-from leibler.learning.incomplete.em import filled_at_random
+from leibler.learning.incomplete.starts import filled_at_random
 from leibler.learning.scores.scorer import Scorer
 from leibler.learning.search.constraints import constraints_for, labelled
 from leibler.learning.search.redundancy import constant_columns, dependent_columns

@@ -7,7 +7,7 @@ an indicator for each state of each discrete column.
 import math
 from collections.abc import Sequence
 from functools import cached_property, reduce
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,9 @@ from leibler.data.statistics.cross_products import (
 )
 from leibler.data.statistics.logistic import Derivatives, DesignMatrix, LogisticDesign
 from leibler.data.statistics.moments import merged, moments_by_cell, overall_moments
+
+if TYPE_CHECKING:  # It loads numba, which only a search needs.
+    from leibler.data.statistics.counting import Indicators
 
 _LEAST_BATCH = 1024
 """Fewer rows than this are never split to save memory."""
@@ -109,7 +112,7 @@ class PartitionStatistics:
     def cross_counts(self, scope: Scope) -> NDArray[Any]:
         n_cells = math.prod(self._shape(scope))
         if self._weights is None:
-            return np.asarray(self._indicators.sums(self._cells(scope), n_cells))
+            return self._indicators.sums(self._cells(scope), n_cells)
         from leibler.data.statistics.counting import add_weights
 
         cells = self._cells(scope).astype(np.int32)
@@ -221,7 +224,7 @@ class PartitionStatistics:
         return np.stack([codes + np.int32(start) for codes, start in self._discrete], axis=1)
 
     @cached_property
-    def _indicators(self) -> Any:
+    def _indicators(self) -> "Indicators":
         from leibler.data.statistics.counting import Indicators
 
         work = f"counting {sum(self._sizes):,} states in {self._n_rows:,} rows"

@@ -21,8 +21,7 @@ from leibler.data.statistics.moments import merged
 from leibler.graph import Dag
 from leibler.learning.incomplete.expectation import Expectation, IncompleteRows
 from leibler.learning.incomplete.gibbs import redrawn, require_room_to_draw
-from leibler.learning.incomplete.starts import completed_at_random, seeds, with_clusters
-from leibler.learning.incomplete.starts import filled_at_random as filled_at_random  # SHIM
+from leibler.learning.incomplete.starts import completed_at_random, with_clusters
 from leibler.learning.incomplete.summaries import (
     change,
     is_scarce,
@@ -207,8 +206,7 @@ class _EM:
         for step in clock.over(range(_SAMPLED_STEPS), "Stochastic EM", _SAMPLED_STEPS):
             net = self._maximised(reached)
             sweeps = 1 if step else _BURN_IN
-            arguments = (net, seeds(dataset, self._rng), clock.silent(), sweeps)
-            drawn = dataset.completed(drawn.parts.map(redrawn, dataset.parts, *arguments))
+            drawn = redrawn(drawn, dataset, net, self._rng, clock, sweeps)
             if clock.expired:
                 return reached
             fresh = summarise(self._estimator.families, drawn.statistics(self._budget))

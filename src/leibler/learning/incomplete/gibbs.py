@@ -19,6 +19,7 @@ from leibler.core.progress import Clock
 from leibler.data.dataset import Dataset
 from leibler.data.partition import Partition
 from leibler.inference.masses import LogWeights, alike, ranked
+from leibler.learning.incomplete.starts import seeds
 from leibler.network import LinearGaussian, Network
 from leibler.network.evidence import Evidence
 
@@ -37,9 +38,22 @@ def require_room_to_draw(dataset: Dataset, budget: Budget, copies: int = 3) -> N
 
 
 def redrawn(
-    filled: Partition, original: Partition, net: Network, seed: int, clock: Clock, sweeps: int = 5
-) -> Partition:
+    filled: Dataset,
+    original: Dataset,
+    net: Network,
+    rng: np.random.Generator,
+    clock: Clock,
+    sweeps: int = 5,
+) -> Dataset:
     """Move on from `filled`, in the cells that `original` lacks, for as long as there is time."""
+    assert not original.totals.intervened, "the chains take every cell as observed"
+    arguments = (original.parts, net, seeds(original, rng), clock.silent(), sweeps)
+    return original.completed(filled.parts.map(_swept, *arguments))
+
+
+def _swept(
+    filled: Partition, original: Partition, net: Network, seed: int, clock: Clock, sweeps: int
+) -> Partition:
     chains = _Chains(filled, original, net, np.random.default_rng(seed))
     nodes = [node for node in net.dag.order if chains.missing[node].any()]
     for node in clock.over(nodes * sweeps, "Drawing"):
@@ -90,7 +104,7 @@ class _Chains:
         for state, logs in enumerate(noise):
             assumed = Evidence(len(rows), values | {node: np.full(len(rows), state, np.int32)})
             terms = [self._log_weights(factor, assumed) for factor in factors]
-            by_state.append(sum(alike([logs, *terms])))
+            by_state.append(_product([logs, *terms]))
         return np.asarray(np.argmax(alike(by_state), axis=0))
 
     def _draw_gaussian(self, node: int, rows: Ints) -> Floats:
@@ -126,7 +140,7 @@ class _Chains:
             cancels = self.missing[node][rows] if node in moving else False
             log_ratios.append(np.where(cancels, 0.0, after - before))
         log_uniform = -self._rng.exponential(size=len(rows))
-        log_ratio, log_uniform = alike([np.asarray(sum(alike(log_ratios))), log_uniform])
+        log_ratio, log_uniform = alike([_product(log_ratios), log_uniform])
         accepted = log_ratio > log_uniform
         for node in moving:
             self.columns[node][rows[accepted]] = proposed[node][accepted]
@@ -143,6 +157,12 @@ class _Chains:
             return logs
         ranks = (logs == np.inf) + _IMPOSSIBLE_RANK * (logs == -np.inf)
         return ranked(np.where(finite, logs, 0.0), ranks)
+
+
+def _product(factors: list[LogWeights]) -> LogWeights:
+    """The log of a product, from the logs of its factors."""
+    first, *others = alike(factors)
+    return sum(others, first)
 
 
 def _given_children(

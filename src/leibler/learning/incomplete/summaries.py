@@ -50,7 +50,7 @@ def starting_summary(complete: Summary, filled: Summary) -> Summary:
 
 def _scarce_configurations(moments: Moments) -> Bools:
     n_parameters = moments.mean.shape[-1] + 1  # The weights, the intercept and the sd.
-    return moments.weight < _ROWS_PER_PARAMETER * n_parameters
+    return np.asarray(moments.weight < _ROWS_PER_PARAMETER * n_parameters)
 
 
 def scaled(summaries: Sequence[Summary], factor: float) -> list[Summary]:

@@ -13,8 +13,8 @@ from leibler.core.memory import Budget
 from leibler.core.progress import Clock
 from leibler.data.dataset import Dataset
 from leibler.learning.fitting import fit
-from leibler.learning.incomplete.em import filled_at_random, seeds
 from leibler.learning.incomplete.gibbs import redrawn, require_room_to_draw
+from leibler.learning.incomplete.starts import completed_at_random
 from leibler.learning.models.registry import NodeModels
 from leibler.learning.room import remainder
 from leibler.learning.scores.registry import SCORES
@@ -33,18 +33,14 @@ _ROUNDS_SHARE = 0.6
 def structural_em(search: Search, dataset: Dataset, budget: Budget, clock: Clock) -> list[Scope]:
     """The parents of each column."""
     budget = _searching_budget(dataset, budget)
-    first_draws = dataset.parts.map(filled_at_random, seeds(dataset, search.rng))
-    completed = dataset.completed(first_draws)
+    completed = completed_at_random(dataset, search.rng)
     rounds_clock = clock.share(_ROUNDS_SHARE)
     climbing = _preliminary(search, HillClimbing(), dataset)
     parents = climbing.run(completed, budget, clock.share(FIRST_STAGE))
     for number in rounds_clock.over(range(1, _ROUNDS + 1), "Structural EM", _ROUNDS):
         dag = labelled(parents, dataset.names, dataset.names, search.constraints)
         net = fit(dag, completed, memory_limit=budget.limit)
-        draws = completed.parts.map(
-            redrawn, dataset.parts, net, seeds(dataset, search.rng), rounds_clock.silent()
-        )
-        completed = dataset.completed(draws)
+        completed = redrawn(completed, dataset, net, search.rng, rounds_clock)
         if number == _ROUNDS or rounds_clock.expired:
             break
         method = search.options.method
