@@ -18,6 +18,7 @@ LogWeights = NDArray[Any]
 
 
 def is_ranked(weights: LogWeights) -> bool:
+    """Whether these weights carry counts of matches."""
     return bool(weights.dtype.kind == "c")
 
 
@@ -47,5 +48,5 @@ def relative_to(weights: LogWeights, reference: LogWeights) -> LogWeights:
 
 
 def unless_outweighed(relative: LogWeights) -> Floats:
-    """Plain logs of weights relative to their peak or total: `-inf` for those with fewer matches."""
+    """Plain logs of weights relative to their peak or total; `-inf` if they match fewer."""
     return np.where(relative.real == 0, relative.imag, -np.inf) if is_ranked(relative) else relative

@@ -1,32 +1,65 @@
-"""Interventions: the do-operator."""
+"""Interventions: the do-operator (Pearl 2009, chapter 3)."""
 
 import warnings
 
-from leibler.core.errors import InputError, LeiblerWarning, listing
-from leibler.inference.gaussian.absorb import clamp
-from leibler.network import Network
+import numpy as np
+
+from leibler.core.errors import InputError, LeiblerWarning, Remedy, listing
+from leibler.network import Discrete, Gaussian, Labelled, Network, Node
 from leibler.queries.labels import Observed, encode_evidence
 
 
 def intervene(net: Network, values: Observed) -> Network:
-    """The network in which these nodes are set to these values, and no longer listen to their parents.
+    """The network in which these nodes are set to these values, and no longer have parents.
 
-    This reads the arcs as causes. It warns if the result rests on an arc whose direction the data left open.
+    This reads the arcs as causes. It warns if the result rests on an arc whose direction the data
+    left open.
+
+    Args:
+        net: The network.
+        values: A state or a number for each node to set.
+
+    Returns:
+        A new network, which takes any query.
+
+    Example:
+        >>> import leibler as lb
+        >>> net = lb.Network([lb.Gaussian("x"), lb.Gaussian("y", ["x"], weights=[2])])
+        >>> lb.marginals(lb.intervene(net, {"y": 4}))["x"].sd
+        1.0
     """
     coded = encode_evidence(net, values)
     if coded.soft:
-        raise InputError(
-            f"an intervention on {listing(net.dag.names(coded.soft))} needs one state, not a dict"
+        names = listing(net.dag.names(coded.soft))
+        raise InputError(f"an intervention on {names} needs one state, not a dict")
+    if not coded.known:
+        return net
+    set_names = set(net.dag.names(coded.known))
+    _warn_of_undecided_arcs(net, set_names)
+    members = list(net.members)
+    for index, (value,) in coded.known.items():
+        members[index] = _constant(members[index], value)
+    undecided = [(parent, child) for parent, child in net.dag.undecided if child not in set_names]
+    return Network(members, undecided=undecided)
+
+
+def _warn_of_undecided_arcs(net: Network, set_names: set[str]) -> None:
+    """Equivalent graphs give the same result if the nodes that are set have the same parents."""
+    arcs = [arc for arc in net.dag.undecided if not set_names.isdisjoint(arc)]
+    if arcs:
+        shown = listing(f"{parent} -> {child}" for parent, child in arcs)
+        warning = LeiblerWarning(
+            f"the data left the direction of {shown} open, and this intervention's effects depend "
+            "on it; if you know it, learn with ",
+            Remedy("required", wording="required="),
+            " or ",
+            Remedy("tiers", wording="tiers="),
         )
-    undecided = net.dag.undecided
-    # Equivalent graphs in which the intervened nodes have the same parents give the same result.
-    if doubtful := [
-        arc for arc in undecided if not coded.known.keys().isdisjoint(net.dag.indices(arc))
-    ]:
-        warnings.warn(
-            f"the data left the direction of {listing(f'{a} -> {b}' for a, b in doubtful)} open, and this "
-            "intervention's effects depend on it; if you know it, learn with required= or tiers=",
-            LeiblerWarning,
-            stacklevel=2,
-        )
-    return clamp(net, coded)
+        warnings.warn(warning, stacklevel=3)
+
+
+def _constant(node: Node, value: float) -> Node:
+    """A node of the same name that always has this code or number."""
+    if isinstance(node, Labelled):
+        return Discrete(node.name, node.states, np.arange(len(node.states)) == value)
+    return Gaussian(node.name, intercept=value, sd=0)

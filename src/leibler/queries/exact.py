@@ -2,21 +2,23 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from leibler.core.arguments import Names
-from leibler.core.arrays import Floats, Scope
+from leibler.core.arrays import Floats, Ints, Scope
 from leibler.core.errors import InputError, listing
 from leibler.core.memory import Budget
-from leibler.core.moments import norms
-from leibler.inference.planner.downstream import downstream_moments
-from leibler.inference.planner.query import Choice, Query
+from leibler.inference.pattern import EvidencePattern
+from leibler.inference.planner.plan import Route
+from leibler.inference.planner.query import QueryPlan
 from leibler.inference.planner.questions import Answer, Question
+from leibler.inference.planner.routes.most_probable import MostProbablePlan
 from leibler.network import Labelled, Network
 from leibler.network.evidence import Evidence
-from leibler.queries.labels import Observed, as_dict, encode_evidence, impossible, target_indices
+from leibler.queries.labels import Observed, encode_evidence, impossible, target_indices
 from leibler.queries.results import Configuration, JointMoments, MeanAndSd, Posterior, Probabilities
 
 if TYPE_CHECKING:
@@ -38,134 +40,196 @@ def marginals(
             node's states is soft evidence. Impossible evidence raises `ImpossibleEvidenceError`.
         targets: One name or several; by default every node.
         memory_limit: Bytes; by default half of what is available.
+
+    Returns:
+        A `Posterior`, which also has the evidence's log probability as `.log_evidence`.
+
+    Example:
+        >>> import leibler as lb
+        >>> rain = lb.Discrete("rain", ["no", "yes"], [0.8, 0.2])
+        >>> net = lb.Network([rain, lb.Gaussian("flow", ["rain"], intercept=[1, 5])])
+        >>> lb.marginals(net, {"flow": 3})["rain"]
+        {'no': 0.8, 'yes': 0.2}
     """
-    coded, budget = encode_evidence(net, evidence), Budget(memory_limit)
-    nodes = target_indices(net, targets)
+    return marginals_by(None, net, evidence, targets, Budget(memory_limit))
+
+
+def marginals_by(
+    route: Route | None, net: Network, evidence: Observed, targets: Names | None, budget: Budget
+) -> Posterior:
+    """What `marginals` gives, by a route that is forced, or else by the cheapest."""
+    coded = encode_evidence(net, evidence)
+    return _posterior(net, coded, target_indices(net, targets), budget, evidence, route)
+
+
+def _posterior(
+    net: Network,
+    coded: Evidence,
+    nodes: Scope,
+    budget: Budget,
+    evidence: Observed,
+    route: Route | None = None,
+) -> Posterior:
     hidden = coded.free(nodes)
-    moments = downstream_moments(
-        net, coded, [(node,) for node in hidden if not net.sizes[node]], budget
-    )
-    asked = [node for node in hidden if (node,) not in moments]
-    questions = [Question.about(net.structure, node) for node in asked]
+    questions = [Question.about(net.structure, node) for node in hidden]
     posterior = Posterior()
-    posterior.log_evidence, answers = ask(net, coded, questions, budget, evidence)
-    found = dict(zip(asked, answers, strict=True))
+    posterior.log_evidence, answers = ask(net, coded, questions, budget, evidence, route)
+    answer_for = dict(zip(hidden, answers, strict=True))
     for node in nodes:
-        member, value = net.members[node], coded.known.get(node)
-        if isinstance(member, Labelled):
-            weights = (
-                found[node].weight[:, 0]
-                if value is None
-                else 1.0 * (np.arange(net.sizes[node]) == value)
-            )
-            posterior[member.name] = Probabilities(member.states, weights.tolist())
-        elif value is not None:
-            posterior[member.name] = MeanAndSd(float(value[0]), 0.0)
+        member = net.members[node]
+        if node in coded.known:
+            posterior[member.name] = _certain(net, node, coded.known[node][0])
+        elif isinstance(member, Labelled):
+            probabilities = answer_for[node].weight[:, 0].tolist()
+            posterior[member.name] = Probabilities(member.states, probabilities)
         else:
-            mean, root = moments.get((node,)) or pooled(found[node])
-            posterior[member.name] = MeanAndSd(float(mean[0]), float(norms(root)[0]))
+            moments = answer_for[node].pooled()
+            posterior[member.name] = MeanAndSd(float(moments.mean[0]), float(moments.sd[0]))
     return posterior
+
+
+def _certain(net: Network, node: int, value: float) -> Probabilities | MeanAndSd:
+    """The posterior of a node that is observed to have this code or number."""
+    member = net.members[node]
+    if not isinstance(member, Labelled):
+        return MeanAndSd(float(value), 0.0)
+    probabilities = [0.0] * len(member.states)
+    probabilities[int(value)] = 1.0
+    return Probabilities(member.states, probabilities)
 
 
 def joint(
     net: Network, targets: Names, evidence: Observed = None, *, memory_limit: float | None = None
 ) -> "pd.Series[float] | JointMoments":
-    """The exact joint posterior of some nodes. The other arguments are those of `marginals`.
+    """The exact joint posterior of some nodes.
 
-    For discrete targets it is a Series with a level of its index for each, and with the evidence's log
-    probability in `.attrs["log_evidence"]`. For continuous ones it has their `.mean` and `.covariance`.
+    Args:
+        net: The network.
+        targets: One name or several: all discrete, or all continuous.
+        evidence: As in `marginals`.
+        memory_limit: Bytes; by default half of what is available.
+
+    Returns:
+        For discrete targets, a Series with a level of its index for each, and with the evidence's
+        log probability in `.attrs["log_evidence"]`. For continuous ones, their `JointMoments`.
+
+    Example:
+        >>> import leibler as lb
+        >>> net = lb.Network([lb.Gaussian("x"), lb.Gaussian("y", ["x"], weights=[2])])
+        >>> lb.joint(net, ["x", "y"]).covariance.round(6).to_numpy().tolist()
+        [[1.0, 2.0], [2.0, 5.0]]
     """
     import pandas as pd
 
-    coded, budget = encode_evidence(net, evidence), Budget(memory_limit)
+    coded = encode_evidence(net, evidence)
+    budget = Budget(memory_limit)
     nodes = target_indices(net, targets)
     names = list(net.dag.names(nodes))
-    states = [member.states for name in names if isinstance(member := net[name], Labelled)]
-    if not nodes or 0 < len(states) < len(nodes):
+    states = [net.states[name] or () for name in names]
+    if not nodes or any(states) != all(states):
         raise InputError(
             f"the targets [{listing(names)}] must be all discrete or all continuous; "
             "give the discrete ones as evidence to see the others in each configuration"
         )
-    if states:
-        log_evidence, (answer,) = ask(
-            net, coded.loosened(nodes), [Question(nodes)], budget, evidence
-        )
-        index = (
-            pd.MultiIndex.from_product(states, names=names)
-            if len(names) > 1
-            else pd.Index(states[0], name=names[0])
-        )
-        table = pd.Series(answer.weight.ravel(), index, name="probability")
-        table.attrs["log_evidence"] = log_evidence
-        return table
-    log_evidence, mean, root = joint_moments(net, nodes, coded, budget, evidence)
-    return JointMoments(
-        pd.Series(mean, names, name="mean"), pd.DataFrame(root @ root.T, names, names), log_evidence
-    )
+    if not any(states):
+        log_evidence, mean, root = joint_moments(net, nodes, coded, budget, evidence)
+        covariance = pd.DataFrame(root @ root.T, names, names)
+        return JointMoments(pd.Series(mean, names, name="mean"), covariance, log_evidence)
+
+    log_evidence, (answer,) = ask(net, coded.loosened(nodes), [Question(nodes)], budget, evidence)
+    if len(names) > 1:
+        index: pd.Index = pd.MultiIndex.from_product(states, names=names)
+    else:
+        index = pd.Index(states[0], name=names[0])
+    table = pd.Series(answer.weight.ravel(), index, name="probability")
+    table.attrs["log_evidence"] = log_evidence
+    return table
 
 
 def most_probable(
     net: Network, evidence: Observed = None, *, memory_limit: float | None = None
 ) -> Configuration:
-    """The most probable joint states of all nodes, given the evidence. The arguments are those of `marginals`.
+    """The most probable joint states of all nodes, given the evidence.
 
-    Unobserved continuous nodes are integrated out to choose the states, and then take their means given those.
+    Unobserved continuous nodes are integrated out to choose the states, and then take their means
+    given those.
+
+    Args:
+        net: The network.
+        evidence: As in `marginals`.
+        memory_limit: Bytes; by default half of what is available.
+
+    Returns:
+        A `Configuration`: a dict with a state or a number for every node, and a `.probability`.
+
+    Example:
+        >>> import leibler as lb
+        >>> rain = lb.Discrete("rain", ["no", "yes"], [0.8, 0.2])
+        >>> net = lb.Network([rain, lb.Gaussian("flow", ["rain"], intercept=[1, 5])])
+        >>> lb.most_probable(net, {"flow": 4})
+        {'rain': 'yes', 'flow': 4.0}
     """
-    coded, budget = encode_evidence(net, evidence), Budget(memory_limit)
+    coded = encode_evidence(net, evidence)
+    budget = Budget(memory_limit)
+    discrete = tuple(node for node, size in enumerate(net.sizes) if size)
+    continuous = tuple(node for node, size in enumerate(net.sizes) if not size)
     best = Configuration()
-    questions = [
-        Question((node,)) for node, size in enumerate(net.sizes) if size and node not in coded.known
-    ]
-    best.log_evidence = ask(net, coded, [], budget, evidence)[0]
-    log_weight, codes = Choice(net, coded, questions, budget).choose(coded)
-    best.log_probability = min(float(log_weight[0]) - best.log_evidence, 0.0)
+    best.log_evidence, _ = ask(net, coded, [], budget, evidence)
+    plan = MostProbablePlan(net.structure, EvidencePattern.of(coded), coded.free(discrete), budget)
+    (log_joint,), codes = plan.run(net, coded)
+    best.log_probability = min(float(log_joint) - best.log_evidence, 0.0)
     best.probability = math.exp(best.log_probability)
-    states = {
-        node: int(value[0]) for node, value in {**coded.known, **codes}.items() if net.sizes[node]
-    }
-    chosen = {
-        m.name: m.states[states.get(i, 0)]
-        for i, m in enumerate(net.members)
-        if isinstance(m, Labelled)
-    }
-    rest = [name for name in net if name not in chosen]
-    means = (
-        marginals(net, as_dict(evidence) | chosen, rest, memory_limit=memory_limit) if rest else {}
-    )
-    best.update((name, chosen[name] if name in chosen else means[name].mean) for name in net)
+
+    only_state: dict[int, Ints] = dict.fromkeys(discrete, np.zeros(1, int))
+    chosen = replace(coded, known={**only_state, **coded.known, **codes}, soft={})
+    means = _posterior(net, chosen, continuous, budget, evidence) if continuous else {}
+    for node, member in enumerate(net.members):
+        if isinstance(member, Labelled):
+            best[member.name] = member.states[chosen.known[node][0]]
+        else:
+            best[member.name] = means[member.name].mean
     return best
 
 
 def ask(
-    net: Network, coded: Evidence, questions: Sequence[Question], budget: Budget, evidence: Observed
+    net: Network,
+    coded: Evidence,
+    questions: Sequence[Question],
+    budget: Budget,
+    evidence: Observed,
+    route: Route | None = Route.ELIMINATION,
 ) -> tuple[float, list[Answer]]:
-    """The log probability of one row of evidence, which must be possible, and the answers."""
-    log_evidence, answers = Query(net, coded, questions, budget).run(coded)
-    if log_evidence[0] == -np.inf:
+    """The log probability of one row of evidence, and the answers.
+
+    Impossible evidence is refused, in the user's words, which are `evidence`. The default route
+    keeps a mixture's components apart; `None` lets the planner choose.
+    """
+    plan = QueryPlan(net.structure, EvidencePattern.of(coded), questions, budget, route)
+    log_evidence, answers = plan.run(net, coded)
+    if log_evidence == -math.inf:
         raise impossible(evidence)
-    return float(log_evidence[0]), answers
+    return log_evidence, answers
+
+
+class ContinuousPosterior(NamedTuple):
+    """The result of `joint_moments`."""
+
+    log_evidence: float
+    mean: Floats
+    """(nodes,)."""
+    root: Floats
+    """(nodes, sources of noise): of the covariance."""
 
 
 def joint_moments(
     net: Network, nodes: Scope, coded: Evidence, budget: Budget, evidence: Observed
-) -> tuple[float, Floats, Floats]:
-    """The log evidence, and the posterior mean and a root of the covariance of continuous nodes."""
-    free = coded.free(nodes)
-    swept = downstream_moments(net, coded, [free], budget) if free and any(net.sizes) else {}
-    log_evidence, answers = ask(
-        net, coded, [] if swept else [Question((), nodes)], budget, evidence
-    )
+) -> ContinuousPosterior:
+    """The posterior moments of continuous nodes, of which some may be observed."""
+    log_evidence, (answer,) = ask(net, coded, [Question((), nodes)], budget, evidence, route=None)
+    moments = answer.pooled()
     hidden = [position for position, node in enumerate(nodes) if node not in coded.known]
     mean = np.array([coded.known[node][0] if node in coded.known else 0.0 for node in nodes])
-    mean[hidden], loadings = (
-        (swept.get(free) or pooled(answers[0])) if hidden else (np.zeros(0), np.zeros((0, 0)))
-    )
-    root = np.zeros((len(nodes), loadings.shape[1]))
-    root[hidden] = loadings
-    return log_evidence, mean, root
-
-
-def pooled(answer: Answer) -> tuple[Floats, Floats]:
-    """One row's mean and a root of its covariance, with the switches summed out."""
-    moments = answer.pooled()
-    return moments.mean, moments.root
+    mean[hidden] = moments.mean
+    root = np.zeros((len(nodes), moments.root.shape[1]))
+    root[hidden] = moments.root
+    return ContinuousPosterior(log_evidence, mean, root)

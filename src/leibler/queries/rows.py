@@ -1,53 +1,26 @@
 """Exact answers for every row of a table."""
 
-from collections.abc import Callable
-from functools import partial, wraps
-from inspect import signature
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from leibler.core.arguments import choice
-from leibler.core.arrays import Floats, Ints, distinct_rows, is_missing
-from leibler.core.errors import ImpossibleEvidenceError, InputError
+from leibler.core.arrays import Ints, is_missing
+from leibler.core.errors import InputError
 from leibler.core.memory import Budget
-from leibler.core.parts import is_dask
-from leibler.data import Data, Source, load, typed_column
-from leibler.inference.planner.filling import fill_states, nodes_to_fill
-from leibler.inference.planner.questions import Question
+from leibler.data import Data, Source, typed_column
+from leibler.inference.planner.imputation import nodes_to_impute
+from leibler.inference.planner.plan import Route
 from leibler.inference.planner.rows import answer_rows
+from leibler.inference.planner.task import RowsTask
 from leibler.network import Labelled, Network
 from leibler.network.evidence import Evidence
-from leibler.network.network import require_network
-
-_P = ParamSpec("_P")
-_Result = TypeVar("_Result")
-_FEWER_ROWS = "pass fewer rows at a time"
+from leibler.queries.distinct import FEWER_ROWS, DistinctRows, beside_copies
+from leibler.queries.tables import by_partition, coded_columns, encode_rows
 
 
-def _by_partition(function: Callable[_P, _Result]) -> Callable[_P, _Result]:
-    """Let a function of a network and a table take a Dask DataFrame, and give a lazy result."""
-
-    @wraps(function)
-    def dispatch(*arguments: _P.args, **options: _P.kwargs) -> Any:
-        named = signature(function).bind(*arguments, **options).arguments
-        if not is_dask(data := named.pop("data")):
-            return function(*arguments, **options)
-        call = partial(_on_partition, dispatch, named)
-        return data.map_partitions(call, meta=call(data._meta))
-
-    return dispatch
-
-
-def _on_partition(
-    function: Callable[..., Any], options: dict[str, Any], frame: pd.DataFrame
-) -> Any:
-    return function(data=frame, **options)
-
-
-@_by_partition
+@by_partition
 def predict_proba(
     net: Network,
     data: Data,
@@ -56,7 +29,7 @@ def predict_proba(
     unknown: str = "error",
     memory_limit: float | None = None,
 ) -> pd.DataFrame:
-    """The posterior of a discrete node in each row, with a column for each state.
+    """The posterior of a discrete node in each row.
 
     Args:
         net: The network.
@@ -67,19 +40,32 @@ def predict_proba(
         unknown: What a label that is not among its node's states does. `"error"` refuses the table,
             and `"missing"` takes that cell as missing.
         memory_limit: Bytes; by default half of what is available.
+
+    Returns:
+        A frame with the table's index, and a column for each state.
+
+    Example:
+        >>> import leibler as lb, pandas as pd
+        >>> rain = lb.Discrete("rain", ["no", "yes"], [0.8, 0.2])
+        >>> net = lb.Network([rain, lb.Gaussian("flow", ["rain"], intercept=[1, 5])])
+        >>> rows = pd.DataFrame({"flow": [3.0, 5.0]})
+        >>> lb.predict_proba(net, rows, "rain")["yes"].round(3).tolist()
+        [0.2, 0.999]
     """
     source, evidence = encode_rows(net, data, unknown, skip=target)
-    if not isinstance(node := net[target], Labelled):
+    node = net[target]
+    if not isinstance(node, Labelled):
         raise InputError(
             f"node {target!r} is continuous, so it has no probabilities; predict gives its mean"
         )
-    (values,), copies = _posteriors(
-        net, source, evidence, [net.dag.index(target)], Budget(memory_limit), False
-    )
-    return pd.DataFrame(values[copies], source.frame.index, list(node.states), copy=False)
+    result_bytes = 2 * 8 * len(node.states) * evidence.count
+    budget = beside_copies(Budget(memory_limit), evidence, result_bytes)
+    rows = DistinctRows(source, evidence)
+    (values,) = rows.posteriors(net, [net.dag.index(target)], budget, decide=False)
+    return pd.DataFrame(values[rows.example_of], source.frame.index, list(node.states), copy=False)
 
 
-@_by_partition
+@by_partition
 def predict(
     net: Network,
     data: Data,
@@ -88,145 +74,136 @@ def predict(
     unknown: str = "error",
     memory_limit: float | None = None,
 ) -> "pd.Series[Any]":
-    """The most probable state of a node in each row, or its posterior mean. See `predict_proba`."""
+    """The most probable state of a node in each row, or its posterior mean.
+
+    Args:
+        net: The network.
+        data: As in `predict_proba`.
+        target: The node. Its own column, if there is one, is not used.
+        unknown: As in `predict_proba`.
+        memory_limit: Bytes; by default half of what is available.
+
+    Returns:
+        A Series with the table's index.
+
+    Example:
+        >>> import leibler as lb, pandas as pd
+        >>> rain = lb.Discrete("rain", ["no", "yes"], [0.8, 0.2])
+        >>> net = lb.Network([rain, lb.Gaussian("flow", ["rain"], intercept=[1, 5])])
+        >>> lb.predict(net, pd.DataFrame({"flow": [3.0, 5.0]}), "rain").tolist()
+        ['no', 'yes']
+    """
     source, evidence = encode_rows(net, data, unknown, skip=target)
-    (values,), copies = _posteriors(
-        net, source, evidence, [net.dag.index(target)], Budget(memory_limit), True
-    )
+    budget = beside_copies(Budget(memory_limit), evidence, 8 * evidence.count)
+    rows = DistinctRows(source, evidence)
+    (values,) = rows.posteriors(net, [net.dag.index(target)], budget, decide=True)
     name = net[target].name
-    return pd.Series(typed_column(values[copies], net.states[name]), source.frame.index, name=name)
+    column = typed_column(values[rows.example_of], net.states[name])
+    return pd.Series(column, source.frame.index, name=name)
 
 
-@_by_partition
+@by_partition
 def impute(
     net: Network, data: Data, *, unknown: str = "error", memory_limit: float | None = None
 ) -> pd.DataFrame:
     """The table with each missing cell of a node filled in, so that every row is a possible one.
 
     A row's discrete gaps take their jointly most probable states, and its continuous gaps their
-    means given those. Labels become categoricals. A column of numbers or booleans stays one, if its
-    node's states are whole numbers. The arguments are those of `predict_proba`.
+    means given those.
+
+    Args:
+        net: The network.
+        data: As in `predict_proba`.
+        unknown: As in `predict_proba`.
+        memory_limit: Bytes; by default half of what is available.
+
+    Returns:
+        A copy of the table, in which labels have become categoricals. A column of numbers or
+        booleans stays one, if its node's states are whole numbers.
+
+    Example:
+        >>> import leibler as lb, pandas as pd
+        >>> rain = lb.Discrete("rain", ["no", "yes"], [0.8, 0.2])
+        >>> net = lb.Network([rain, lb.Gaussian("flow", ["rain"], intercept=[1, 5])])
+        >>> rows = pd.DataFrame({"rain": [None, "no"], "flow": [4.5, None]})
+        >>> lb.impute(net, rows).to_numpy().tolist()
+        [['yes', 4.5], ['no', 1.0]]
     """
+    return impute_by(None, net, data, unknown, Budget(memory_limit))
+
+
+def impute_by(
+    route: Route | None, net: Network, data: Data, unknown: str, budget: Budget
+) -> pd.DataFrame:
+    """What `impute` gives, by a route that is forced, or else by the cheapest."""
     source, evidence = encode_rows(net, data, unknown)
-    budget = _beside_copies(Budget(memory_limit), evidence, 2 * evidence.nbytes)
-    columns = _coded(net, source, unknown)
-    gappy = [node for node in columns if node not in evidence.known]
-    filled = _best_states(net, source, evidence, gappy, budget)
-    columns |= {node: filled[node] for node in gappy if node in filled}
-    continuous = [node for node in gappy if not net.sizes[node]]
-    if continuous or not filled:  # With nothing to fill, this still refuses an impossible row.
-        evidence = Evidence.of(evidence.count, evidence.columns | filled)
-        means, copies = _posteriors(net, source, evidence, continuous, budget, True)
-        for node, values in zip(continuous, means, strict=True):
-            columns[node] = np.where(is_missing(columns[node]), values[copies], columns[node])
-    frame, places = source.frame.copy(), source.match(net.nodes)
+    budget = beside_copies(budget, evidence, 2 * evidence.nbytes)
+    columns = coded_columns(net, source, unknown)
+    incomplete = evidence.free(tuple(columns))
+
+    discrete = nodes_to_impute(net.structure, evidence, incomplete)
+    states: dict[int, Ints] = {}
+    if discrete.maximised:
+        states = DistinctRows(source, evidence).best_states(net, discrete, budget, route)
+    columns |= {node: states[node] for node in incomplete if node in states}
+
+    continuous = [node for node in incomplete if not net.sizes[node]]
+    if continuous or not states:  # With nothing to fill, this still refuses an impossible row.
+        evidence = Evidence.of(evidence.count, evidence.columns | states)
+        budget = beside_copies(budget, evidence, 8 * len(continuous) * evidence.count)
+        rows = DistinctRows(source, evidence)
+        means = rows.posteriors(net, continuous, budget, decide=True, route=route)
+        for node, mean in zip(continuous, means, strict=True):
+            columns[node] = np.where(is_missing(columns[node]), mean[rows.example_of], columns[node])
+    return _with_columns(net, source, columns)
+
+
+def _with_columns(net: Network, source: Source, columns: dict[int, NDArray[Any]]) -> pd.DataFrame:
+    """A copy of the user's table, with these codes and numbers in the nodes' columns."""
+    frame = source.frame.copy()
+    headings = source.match(net.nodes)
     for node, values in columns.items():
-        column, states = places[net.nodes[node]], net.states[net.nodes[node]]
-        numeric = (
-            states
-            and frame[column].dtype.kind in "biuf"
-            and all(isinstance(state, int) for state in states)
-        )
-        frame[column] = np.array(states).take(values) if numeric else typed_column(values, states)
+        name = net.nodes[node]
+        heading = headings[name]
+        states = net.states[name]
+        whole_numbers = states and all(isinstance(state, int) for state in states)
+        if whole_numbers and frame[heading].dtype.kind in "biuf":
+            frame[heading] = np.array(states).take(values)
+        else:
+            frame[heading] = typed_column(values, states)
     return frame
 
 
-@_by_partition
+@by_partition
 def log_likelihood(
     net: Network, data: Data, *, unknown: str = "error", memory_limit: float | None = None
 ) -> "pd.Series[float]":
-    """The log probability, or log density, of what each row observes. An impossible row gets `-inf`."""
+    """The log probability, or log density, of what each row observes.
+
+    Args:
+        net: The network.
+        data: As in `predict_proba`, but an impossible row gets `-inf`.
+        unknown: As in `predict_proba`.
+        memory_limit: Bytes; by default half of what is available.
+
+    Returns:
+        A Series with the table's index, in nats.
+
+    Example:
+        >>> import leibler as lb, pandas as pd
+        >>> net = lb.Network([lb.Discrete("rain", ["no", "yes"], [0.8, 0.2])])
+        >>> lb.log_likelihood(net, pd.DataFrame({"rain": ["no", "yes"]})).round(3).tolist()
+        [-0.223, -1.609]
+    """
     source, evidence = encode_rows(net, data, unknown)
-    budget = Budget(memory_limit).less(16 * evidence.count, "the result", _FEWER_ROWS)
-    distinct = evidence
-    copies: Ints | slice = slice(None)
-    if len(evidence.known) < len(net):
-        budget = _beside_copies(budget, evidence, 0)
-        distinct, copies = _distinct(evidence)
-    values = np.empty(distinct.count)
-    for rows, log_evidence, _ in answer_rows(net, distinct, [], budget):
-        values[rows] = log_evidence
-    return pd.Series(values[copies], source.frame.index, name="log_likelihood")
-
-
-def encode_rows(
-    net: Network, data: Data, unknown: str = "error", skip: str | None = None
-) -> tuple[Source, Evidence]:
-    """A table, and what it says of the network's nodes, leaving out the node `skip`."""
-    require_network(net)
-    if skip is not None:
-        skip = net[skip].name
-    source = load(data, net.states, only=net.nodes, every_row=True)
-    return source, Evidence.of(len(source.frame), _coded(net, source, unknown, skip))
-
-
-def _coded(
-    net: Network, source: Source, unknown: str, skip: str | None = None
-) -> dict[int, NDArray[Any]]:
-    strict = choice(unknown, "unknown", ("error", "missing")) == "error"
-    return {
-        net.dag.index(name): column
-        for name, column in source.encode(net.states, skip, strict).items()
-    }
-
-
-def _beside_copies(budget: Budget, evidence: Evidence, results: int) -> Budget:
-    """What is left beside a copy of the rows, the indices that find equal ones, and the results."""
-    held = evidence.nbytes + 48 * evidence.count + results
-    return budget.less(held, f"answering for {evidence.count:,} rows", _FEWER_ROWS)
-
-
-def _distinct(evidence: Evidence) -> tuple[Evidence, Ints]:
-    examples, copies = distinct_rows(list(evidence.columns.values()), evidence.count)
-    return evidence.select(examples), copies
-
-
-def _best_states(
-    net: Network, source: Source, evidence: Evidence, gappy: list[int], budget: Budget
-) -> dict[int, Ints]:
-    """Complete columns of codes, with each row's gaps in their jointly most probable states."""
-    chosen, summed = nodes_to_fill(net, evidence, gappy)
-    if not chosen:
-        return {}
-    distinct, copies = _distinct(evidence)
-    logs, columns = fill_states(net, distinct, chosen, summed, budget)
-    _require_possible(source, logs, np.arange(distinct.count), copies)
-    return {node: codes[copies] for node, codes in columns.items()}
-
-
-def _require_possible(source: Source, logs: Floats, rows: Ints, copies: Ints) -> None:
-    """Refuse if one of these distinct rows has probability zero, and name its first copy."""
-    if (logs == -np.inf).any():
-        first = int(np.argmax(np.isin(copies, rows[logs == -np.inf])))
-        raise ImpossibleEvidenceError(
-            f"{source.row(first)} has probability zero in this network, so it has no posterior; "
-            "log_likelihood gives -inf for every such row"
-        )
-
-
-def _posteriors(
-    net: Network, source: Source, evidence: Evidence, nodes: list[int], budget: Budget, decide: bool
-) -> tuple[list[NDArray[Any]], Ints]:
-    """For each node, its probabilities, state or mean in each distinct row that lacks it; and each row's copy."""
-    width = sum(1 if decide else 2 * net.sizes[node] for node in nodes)
-    budget = _beside_copies(budget, evidence, 8 * width * evidence.count)
-    distinct, copies = _distinct(evidence)
-    questions = [Question.about(net.structure, node) for node in nodes]
-    sizes, count = net.shape(nodes), distinct.count
-    results = [
-        np.zeros(count, np.int32 if size else float) if decide else np.zeros((count, size))
-        for size in sizes
-    ]
-    for rows, log_evidence, answers in answer_rows(net, distinct, questions, budget, whole=False):
-        _require_possible(source, log_evidence, rows, copies)
-        for result, size, (row, weight, cell, mean, _) in zip(results, sizes, answers, strict=True):
-            if size:
-                lacking = np.bincount(row, minlength=len(rows)) > 0
-                place = (lacking.cumsum() - 1)[row] * size + cell
-                chances = np.bincount(place, weight, np.count_nonzero(lacking) * size).reshape(
-                    -1, size
-                )
-                result[rows[lacking]] = chances.argmax(1) if decide else chances
-            else:
-                result[rows] = np.bincount(row, weight * mean[:, 0], len(rows))
-    return results, copies
+    budget = Budget(memory_limit).less(16 * evidence.count, "the result", FEWER_ROWS)
+    example_of: Ints | slice = slice(None)
+    if len(evidence.known) < len(net):  # Complete rows are quicker to answer than to compare.
+        budget = beside_copies(budget, evidence, 0)
+        rows = DistinctRows(source, evidence)
+        evidence = rows.evidence
+        example_of = rows.example_of
+    values = np.empty(evidence.count)
+    for chunk in answer_rows(net, evidence, RowsTask(), budget):
+        values[chunk.rows] = chunk.log_evidence
+    return pd.Series(values[example_of], source.frame.index, name="log_likelihood")

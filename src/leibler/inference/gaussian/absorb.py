@@ -1,80 +1,129 @@
-"""A network that has its evidence built in, so that a forward sweep gives posterior moments."""
+"""Building one row of evidence into a network, so that its prior moments are the posterior ones.
+
+*Clamping* replaces each known node by a constant, as an intervention does. That is right for a
+node whose hidden ancestors the evidence says nothing about. For any other, the evidence must first
+be *absorbed* (Shachter, 1989): its hidden ancestors take their joint posterior, written by the
+chain rule as new families. This adds no method of conditioning: those come from one elimination.
+"""
 
 import math
 from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from leibler.core.arrays import Floats, Scope
 from leibler.core.memory import Budget
-from leibler.core.moments import regress
+from leibler.core.moments import Moments
+from leibler.graph import Dag
+from leibler.graph.family import Family
 from leibler.graph.walks import reachable
-from leibler.inference.gaussian.conditioning import Block, connected_blocks
-from leibler.inference.planner.query import Query
-from leibler.inference.planner.questions import Question
-from leibler.network import Discrete, Gaussian, Labelled, Network
+from leibler.inference.gaussian.conditioning import GaussianBlock, connected_blocks
+from leibler.inference.pattern import EvidencePattern
+from leibler.inference.planner.questions import Answer, Question
+from leibler.network import Conditional, ConditionalTable, LinearGaussian
 from leibler.network.evidence import Evidence
+from leibler.network.structure import Structure
 
 
-def absorbed(net: Network, evidence: Evidence, budget: Budget) -> Network:
-    """The hidden ancestors of one row of evidence take their posterior, if that evidence is possible.
+def absorbing_questions(
+    structure: Structure, pattern: EvidencePattern, budget: Budget
+) -> list[Question]:
+    """The posteriors from which the hidden ancestors of the evidence get their new families.
 
-    Known nodes are left for the caller to clamp. A continuous ancestor with no child elsewhere is left as it is.
+    A continuous ancestor needs none unless it has a child outside the ancestry.
     """
-    ancestry, rank = (
-        reachable(net.dag.parent_indices, [*evidence.known, *evidence.soft]),
-        net.dag.ranks.__getitem__,
-    )
-    ordered = evidence.free(tuple(sorted(ancestry, key=rank)))
-    ties = [evidence.free(net.conditionals[node].scope) for node in ancestry if net.sizes[node]]
+    dag = structure.dag
+    ancestry = reachable(dag.parent_indices, pattern.nodes)
+    discrete = [node for node in sorted(ancestry, key=dag.ranks.__getitem__) if structure.sizes[node]]
+    factor_scopes = [pattern.free(structure.families[node].scope) for node in discrete]
     questions = []
-    for group in connected_blocks(net.structure, ancestry, evidence.known):
-        ties.append(Block(net, group, evidence).switches)
-        if border := [
-            v
-            for v in evidence.free(tuple(group))
-            if not ancestry.issuperset(net.dag.child_indices[v])
-        ]:
-            questions.append(Question(ties[-1], tuple(border)))
-    # Eliminating the last node first keeps each new parent before its child, which is the way that a sweep goes.
+    for nodes in connected_blocks(structure, ancestry, pattern.known):
+        block = GaussianBlock(structure, nodes, pattern)
+        factor_scopes.append(block.discrete)
+        hidden = pattern.free(tuple(nodes))
+        border = [node for node in hidden if not ancestry.issuperset(dag.child_indices[node])]
+        if border:
+            questions.append(Question(block.discrete, tuple(border)))
+    for clique in _cliques(dag, pattern.free(tuple(discrete)), factor_scopes):
+        budget.require(8 * math.prod(structure.shape(clique)), "absorbing the evidence")
+        questions.append(Question(clique))
+    return questions
+
+
+def _cliques(dag: Dag, nodes: Scope, factor_scopes: Sequence[Scope]) -> Iterator[Scope]:
+    """Each node after its new parents, which are its neighbours when it is eliminated.
+
+    The last node is eliminated first, so that a new parent still comes before its child.
+    """
+    rank = dag.ranks.__getitem__
     buckets: defaultdict[int, set[int]] = defaultdict(set)
-    for tie in filter(None, ties):
-        buckets[max(tie, key=rank)].update(tie)
-    for node in filter(net.sizes.__getitem__, reversed(ordered)):
-        questions.append(Question(scope := tuple(sorted(buckets.pop(node), key=rank))))
-        budget.require(8 * math.prod(net.shape(scope)), "absorbing the evidence")
-        if len(scope) > 1:
-            buckets[scope[-2]].update(scope[:-1])
-    log_evidence, answers = Query(net, evidence, questions, budget).run(evidence)
-    if log_evidence[0] == -np.inf:
-        return net
-    members = list(net.members)
-    for question, (scope, (weight, mean, root)) in zip(questions, answers, strict=True):
-        if not question.continuous:
-            table, (*parents, name) = weight[..., 0], net.dag.names(scope)
-            table = np.where(table.any(-1, keepdims=True), table, 1.0)
-            members[scope[-1]] = Discrete(
-                name, net.states[name] or (), table / table.sum(-1, keepdims=True), parents
-            )
-            continue
-        for end, node in enumerate(question.continuous, 1):
-            table, sd = regress(mean[..., 0, :end], root[..., 0, :end, :])
-            *parents, name = net.dag.names(scope + question.continuous[:end])
-            members[node] = Gaussian(name, parents, table[..., 0], table[..., 1:], sd)
-    return Network(members)
+    for scope in filter(None, factor_scopes):
+        buckets[max(scope, key=rank)].update(scope)
+    for node in reversed(nodes):
+        clique = tuple(sorted(buckets.pop(node), key=rank))
+        yield clique
+        parents = clique[:-1]
+        if parents:
+            buckets[parents[-1]].update(parents)
 
 
-def clamp(net: Network, coded: Evidence) -> Network:
-    """Replace each known node by a constant."""
-    if not coded.known:
-        return net
-    members = list(net.members)
-    for index, (value,) in coded.known.items():
-        node = members[index]
-        if isinstance(node, Labelled):
-            members[index] = Discrete(node.name, node.states, np.arange(len(node.states)) == value)
-        else:
-            members[index] = Gaussian(node.name, intercept=value, sd=0)
-    return Network(
-        members,
-        undecided=[arc for arc in net.dag.undecided if net.dag.index(arc[1]) not in coded.known],
+def new_families(
+    structure: Structure, pattern: EvidencePattern, questions: Sequence[Question]
+) -> dict[int, Family]:
+    """The families of the clamped nodes, and of those that take the answers to these questions."""
+    parents: dict[int, Scope] = dict.fromkeys(pattern.known, ())
+    for discrete, continuous in questions:
+        if not continuous:
+            parents[discrete[-1]] = discrete[:-1]
+        for position, node in enumerate(continuous):
+            parents[node] = discrete + continuous[:position]
+    return {node: Family.of(node, each, structure.sizes) for node, each in parents.items()}
+
+
+def with_families(structure: Structure, changed: Mapping[int, Family]) -> Structure:
+    """The structure in which these nodes have other parents, and are defined closed forms."""
+    if not changed:
+        return structure
+    families = tuple(changed.get(family.node, family) for family in structure.families)
+    names = structure.dag.nodes
+    arcs = [(names[parent], names[family.node]) for family in families for parent in family.parents]
+    return replace(
+        structure,
+        dag=Dag(names, arcs),
+        families=families,
+        inexact=structure.inexact.difference(changed),
+        undefined=structure.undefined.difference(changed),
     )
+
+
+def clamped(families: Sequence[Family], evidence: Evidence) -> Iterator[Conditional]:
+    """A constant for each known node."""
+    for node, column in evidence.known.items():
+        family = families[node]
+        if family.size:
+            yield ConditionalTable(family, 1.0 * (np.arange(family.size) == column[0]))
+        else:
+            yield LinearGaussian(family, coefficients=column[:1], sd=np.zeros(()))
+
+
+def absorbed(
+    families: Sequence[Family], questions: Sequence[Question], answers: Sequence[Answer]
+) -> Iterator[Conditional]:
+    """The new conditionals, from the answers to `absorbing_questions`."""
+    for question, answer in zip(questions, answers, strict=True):
+        weight = answer.weight[..., 0]
+        if not question.continuous:
+            yield ConditionalTable(families[question.discrete[-1]], _given_the_others(weight))
+            continue
+        moments = Moments(weight, answer.moments.mean[..., 0, :], answer.moments.root[..., 0, :, :])
+        for count, node in enumerate(question.continuous, 1):
+            regression = moments.of(slice(count)).regression()
+            yield LinearGaussian(families[node], regression.coefficients, regression.sd)
+
+
+def _given_the_others(joint: Floats) -> Floats:
+    """The distribution of the last axis given the others; uniform where those are impossible."""
+    joint = np.where(joint.any(-1, keepdims=True), joint, 1.0)
+    return np.asarray(joint / joint.sum(-1, keepdims=True))

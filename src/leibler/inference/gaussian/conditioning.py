@@ -1,7 +1,16 @@
-"""Continuous evidence: Gaussian conditioning, for each configuration of the switches that it involves.
+"""Gaussian conditioning, in each configuration of the discrete nodes that it involves.
 
-Unobserved continuous nodes tie their families into blocks. A block is solved densely, as a whole; that is
+Hidden continuous nodes join their families into *blocks*. Given its discrete parents a block is
+one multivariate normal, which is conditioned as a whole before any discrete node is summed out:
 the strong elimination order of Lauritzen and Jensen (2001).
+
+Each node is written as its mean plus loadings on independent noise. A QR decomposition makes those
+a triangular root of the covariance, with the observed nodes first. The observations are then taken
+in turn: each has a density given those before it, and shifts the means of all after it.
+
+This is the general method. It never forms a covariance or a precision, so it keeps its digits and
+takes an sd of 0. A block of one known node skips it: that is just the node's `log_prob`, which is
+several times faster, and is all that a node with no closed form can give.
 """
 
 import math
@@ -11,170 +20,227 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leibler.core.arrays import Bools, Floats, Scope, distinct_rows, expand
-from leibler.core.moments import norms, triangular
+from leibler.core.arrays import Bools, Floats, Ints, distinct_rows, expand
+from leibler.core.moments import Moments, norms, triangular
 from leibler.graph.walks import components
-from leibler.inference.masses import LogWeights, ranked
-from leibler.network import Network
+from leibler.inference.exactness import require_closed_forms
+from leibler.inference.masses import ranked
+from leibler.inference.pattern import EvidencePattern
+from leibler.network import LinearGaussian, Network
 from leibler.network.evidence import Evidence
 from leibler.network.nodes.gaussian import ON_SUPPORT
 from leibler.network.structure import Structure
 
-
-class Solution(NamedTuple):
-    """Leading axes: the block's switches, then the rows of data."""
-
-    log_likelihood: LogWeights
-    mean: Floats
-    root: Floats
-    """Of the targets' covariance."""
+_NODE_NS = 60_000
+"""The interpreter's time for each node of a block."""
+_HUGE = 1e300
+"""Caps a count of configurations, which can be too large for a float."""
+_NO_VARIANCE_LEFT = 1e-13
+"""Below this share of its sd, an observation is taken to be fixed by those before it."""
 
 
-class Block:
-    """Continuous nodes that are solved together, and the `targets` among them whose moments are wanted."""
+class _Root(NamedTuple):
+    """A triangular root of the covariance of a block's observed nodes, then its targets.
+
+    Rows of data that agree in what they observe, and in their known discrete parents, share one.
+    """
+
+    matrix: Floats
+    """(discrete nodes..., distinct roots, variables, variables)."""
+    determined: Bools
+    """(discrete nodes..., distinct roots, observed): whether those before it fix its value."""
+    of_row: Ints
+    """(rows,): which root each row has; or (1,), if all have the same."""
+
+
+class GaussianBlock:
+    """A plan for conditioning some continuous nodes. It has a cost (see `cover.Costed`).
+
+    Attributes:
+        nodes: In topological order. They include their own hidden continuous parents.
+        observed: Those that any row observes.
+        targets: Those whose posterior moments are wanted.
+        discrete: Their hidden discrete parents. The results have an axis for each.
+        result_bytes: The size of one row's result.
+    """
 
     def __init__(
-        self, net: Network, nodes: Iterable[int], evidence: Evidence, targets: Collection[int] = ()
+        self,
+        structure: Structure,
+        nodes: Iterable[int],
+        pattern: EvidencePattern,
+        targets: Collection[int] = (),
     ) -> None:
-        self.net = net
-        self.nodes = sorted(nodes, key=net.dag.ranks.__getitem__)
+        self.nodes = sorted(nodes, key=structure.dag.ranks.__getitem__)
+        require_closed_forms(structure, self.nodes, pattern.known)
+        self.observed = [
+            node for node in self.nodes if node in pattern.known or node in pattern.partial
+        ]
         self.targets = [node for node in self.nodes if node in targets]
-        self.seen = [
-            node for node in self.nodes if node in evidence.known or node in evidence.partial
-        ]
-        self._parents = tuple(
-            {parent: None for node in self.nodes for parent in net.conditionals[node].discrete}
-        )
-        self.switches = evidence.free(self._parents)
-        entries = math.prod(net.shape(self.switches)) * (len(self.nodes) + len(self.seen)) ** 2
-        self.kept = min(
-            8
-            * math.prod(net.shape(self.switches))
-            * (4 + len(self.targets) * (1 + len(self.targets))),
-            1e300,
-        )
-        """Bytes of one row's solution."""
-        self.overhead = 60_000 * (len(self.nodes) + 2)
-        self.memory = min(8 * 4 * entries, 1e300)
-        self.work = min(evidence.count * entries * (4 + len(self.nodes) // 10), 1e300)
+        parents = (parent for node in self.nodes for parent in structure.families[node].discrete)
+        self._discrete_parents = tuple(dict.fromkeys(parents))
+        self.discrete = pattern.free(self._discrete_parents)
+        self._shape = structure.shape(self.discrete)
 
-    def solve(self, evidence: Evidence) -> Solution:
-        shape = (*self.net.shape(self.switches), evidence.count)
-        if len(self.nodes) == 1 and self.nodes[0] in evidence.known:
-            logs = np.broadcast_to(self.net.conditionals[self.nodes[0]].log_prob(evidence), shape)
-            matches = logs == np.inf
-            weights = ranked(np.where(matches, 0.0, logs), matches) if matches.any() else logs
-            return Solution(weights, np.empty(0), np.empty(0))
-        values = np.array([evidence.columns[node] for node in self.seen]).reshape(
-            -1, evidence.count
-        )
-        missing = np.isnan(values)
-        # Rows that agree in what they observe, and in their known switches, share one factorisation.
-        keys = [
-            *missing,
-            *(evidence.known[node] for node in self._parents if node in evidence.known),
-        ]
-        examples, case = distinct_rows(keys, evidence.count)
-        root, redundant = self._factorise(evidence.select(examples), missing.T[examples])
-        if len(examples) == 1:
-            case = case[:1]
+        configurations = math.prod(self._shape)
+        entries = configurations * (len(self.nodes) + len(self.observed)) ** 2
+        result_entries = configurations * (4 + len(self.targets) * (1 + len(self.targets)))
+        self.result_bytes = min(8 * result_entries, _HUGE)
+        self.overhead = _NODE_NS * (len(self.nodes) + 2)
+        self.memory = min(8 * 4 * entries, _HUGE)
+        self.work = min(pattern.rows * entries * (4 + len(self.nodes) // 10), _HUGE)
 
-        means, sizes = self._prior_means(evidence, shape)
-        gaps = -means
-        gaps[..., : len(values)] = np.where(missing.T, 0.0, values.T + gaps[..., : len(values)])
-        logs = np.zeros(shape)
-        for i, absent in enumerate(missing):
-            column, exact = root[..., i:, i].take(case, -2), redundant[..., i].take(case, -1)
-            surprise = gaps[..., i] / column[..., 0]
-            with np.errstate(over="ignore"):
-                density = -0.5 * (surprise**2 + math.log(2 * math.pi)) - np.log(
-                    np.abs(column[..., 0])
-                )
-            if exact.any():
-                size = sizes[..., i] + np.abs(values[i])
-                density = np.where(
-                    exact, np.where(np.abs(surprise) <= ON_SUPPORT * size, 0.0, -np.inf), density
-                )
-            logs += np.where(absent, 0.0, density)
-            gaps[..., i + 1 :] -= column[..., 1:] * np.where(exact, 0.0, surprise)[..., None]
-        rest = slice(len(values), None)
-        weights = ranked(logs, redundant.sum(-1)[..., case]) if redundant.any() else logs
-        return Solution(weights, -gaps[..., rest], root[..., case, rest, rest])
+    def run(self, net: Network, evidence: Evidence) -> Moments:
+        """The targets' posterior moments. The leading axes are `discrete`, then the rows.
 
-    def _spread(self, table: Floats, scope: Scope, evidence: Evidence) -> Floats:
-        return expand(table, evidence.free(scope), self.switches)
-
-    def _prior_means(self, evidence: Evidence, shape: tuple[int, ...]) -> tuple[Floats, Floats]:
-        """The means of the observed nodes and then the targets, and the size of the terms that make them."""
-        place = {node: i for i, node in enumerate(self.nodes)}
-        means, sizes = moments = np.zeros((2, len(place), *shape))
-        for i, family in enumerate(map(self.net.conditionals.__getitem__, self.nodes)):
-            means[i] = self._spread(family.mean(evidence), family.discrete, evidence)
-            sizes[i] = np.abs(means[i])
-            for position, parent in enumerate(family.continuous, 1):
-                if parent not in evidence.known:
-                    weight = evidence.gather(family.table[..., position], family.discrete)
-                    weight = self._spread(weight, family.discrete, evidence)
-                    means[i] += weight * means[place[parent]]
-                    sizes[i] += np.abs(weight) * sizes[place[parent]]
-        picked = np.moveaxis(moments[:, [place[node] for node in self.seen + self.targets]], 1, -1)
-        return picked[0], picked[1]
-
-    def _factorise(self, cases: Evidence, missing: Bools) -> tuple[Floats, Bools]:
-        """A triangular root of the covariance of the observed nodes and then the targets.
-
-        An observation that is missing, or that those before it determine, is swapped for independent noise.
+        The weights are the log likelihood of the observed nodes, ranked as in `inference.masses`.
         """
-        place, seen = {node: i for i, node in enumerate(self.nodes)}, len(self.seen)
-        loadings = np.zeros(
-            (*self.net.shape(self.switches), cases.count, len(place), len(place) + seen)
-        )
-        for i, family in enumerate(map(self.net.conditionals.__getitem__, self.nodes)):
-            assert family.sd is not None
-            table = self._spread(
-                cases.gather(family.table, family.discrete), family.discrete, cases
-            )
-            for position, parent in enumerate(family.continuous, 1):
-                if parent not in cases.known:
-                    loadings[..., i, :i] += (
-                        table[..., position, None] * loadings[..., place[parent], :i]
-                    )
-            loadings[..., i, i] = self._spread(
-                cases.gather(family.sd, family.discrete), family.discrete, cases
-            )
-        deterministic = not np.diagonal(loadings, axis1=-2, axis2=-1).all()
-        loadings = loadings[..., [place[node] for node in self.seen + self.targets], :]
-        observed, own = (
-            loadings[..., :seen, :],
-            (..., np.arange(seen), len(place) + np.arange(seen)),
-        )
-        observed *= ~missing[..., None]
-        observed[own] = missing
-        redundant = np.zeros(observed.shape[:-1], bool)
-        for _ in range(seen + 1):
-            root = triangular(loadings)
-            flat = np.abs(np.diagonal(root, axis1=-2, axis2=-1)[..., :seen]) <= 1e-13 * norms(
-                observed
-            )
-            if not (deterministic and flat.any()):
-                break
-            flat &= (
-                flat.cumsum(-1) == 1
-            )  # What follows the first flat row is not to be trusted yet.
-            redundant |= flat
-            observed[own] += flat
-        return root, redundant
+        if len(self.nodes) == 1 and self.nodes[0] in evidence.known:
+            return self._known_node(net, evidence)
+        gaussians = [net.gaussians[node] for node in self.nodes]
+        columns = evidence.columns
+        values = np.array([columns[node] for node in self.observed]).reshape(-1, evidence.count)
+        root = self._root(gaussians, evidence, np.isnan(values))
+        means, magnitudes = self._prior_means(gaussians, evidence)
+        return _conditioned(means, magnitudes, root, values)
+
+    def _known_node(self, net: Network, evidence: Evidence) -> Moments:
+        """The likelihood of a node whose continuous parents are known, as it is itself."""
+        (node,) = self.nodes
+        conditional = net.gaussians.get(node) or net.conditionals[node]
+        logs = np.broadcast_to(conditional.log_prob(evidence), (*self._shape, evidence.count))
+        matches = logs == np.inf
+        if matches.any():
+            logs = ranked(np.where(matches, 0.0, logs), matches)
+        return Moments(logs, mean=np.empty(0), root=np.empty((0, 0)))
+
+    def _aligned(self, table: Floats, gaussian: LinearGaussian, evidence: Evidence) -> Floats:
+        """A table over a node's hidden discrete parents, to broadcast over those of the block."""
+        return expand(table, evidence.free(gaussian.discrete), self.discrete)
+
+    def _parameter(self, table: Floats, gaussian: LinearGaussian, evidence: Evidence) -> Floats:
+        """One of a node's arrays in each row: (discrete nodes..., rows, any trailing axes)."""
+        return self._aligned(evidence.gather(table, gaussian.discrete), gaussian, evidence)
+
+    def _reported(self, place: dict[int, int]) -> list[int]:
+        """The places of the observed nodes, then of the targets."""
+        return [place[node] for node in self.observed + self.targets]
+
+    def _prior_means(
+        self, gaussians: list[LinearGaussian], evidence: Evidence
+    ) -> tuple[Floats, Floats]:
+        """The means, and the sizes of the terms that make them, which set their rounding error.
+
+        Both have the shape (discrete nodes..., rows, observed nodes and targets).
+        """
+        place = {node: i for i, node in enumerate(self.nodes)}
+        means = np.zeros((len(place), *self._shape, evidence.count))
+        magnitudes = np.zeros_like(means)
+        for i, gaussian in enumerate(gaussians):
+            means[i] = self._aligned(gaussian.mean(evidence), gaussian, evidence)
+            magnitudes[i] = np.abs(means[i])
+            for position, parent in enumerate(gaussian.continuous, 1):
+                if parent not in evidence.known:
+                    slope = self._parameter(gaussian.coefficients[..., position], gaussian, evidence)
+                    means[i] += slope * means[place[parent]]
+                    magnitudes[i] += np.abs(slope) * magnitudes[place[parent]]
+        reported = self._reported(place)
+        variables_last = (*range(1, means.ndim), 0)
+        means = means[reported].transpose(variables_last)
+        return means, magnitudes[reported].transpose(variables_last)
+
+    def _root(self, gaussians: list[LinearGaussian], evidence: Evidence, missing: Bools) -> _Root:
+        """Factorise once for each distinct kind of row. `missing` is (observed nodes, rows)."""
+        codes = [evidence.known[node] for node in self._discrete_parents if node in evidence.known]
+        examples, of_row = distinct_rows([*missing, *codes], evidence.count)
+        loadings, has_point_mass = self._loadings(gaussians, evidence.select(examples))
+        matrix, determined = _factorised(loadings, missing.T[examples], has_point_mass)
+        return _Root(matrix, determined, of_row if len(examples) > 1 else of_row[:1])
+
+    def _loadings(self, gaussians: list[LinearGaussian], evidence: Evidence) -> tuple[Floats, bool]:
+        """The prior loadings, and whether any sd is 0.
+
+        Their shape is (discrete nodes..., rows, observed nodes and targets, sources of noise).
+        There is a source for each node, and then a spare one for each observed node.
+        """
+        place = {node: i for i, node in enumerate(self.nodes)}
+        sources = len(place) + len(self.observed)
+        loadings = np.zeros((*self._shape, evidence.count, len(place), sources))
+        for i, gaussian in enumerate(gaussians):
+            coefficients = self._parameter(gaussian.coefficients, gaussian, evidence)
+            for position, parent in enumerate(gaussian.continuous, 1):
+                if parent not in evidence.known:
+                    slope = coefficients[..., position, None]
+                    loadings[..., i, :i] += slope * loadings[..., place[parent], :i]
+            loadings[..., i, i] = self._parameter(gaussian.sd, gaussian, evidence)
+        has_point_mass = not np.diagonal(loadings, axis1=-2, axis2=-1).all()
+        return loadings[..., self._reported(place), :], has_point_mass
+
+
+def _factorised(loadings: Floats, missing: Bools, has_point_mass: bool) -> tuple[Floats, Bools]:
+    """A triangular root of these loadings, and which observations are determined by earlier ones.
+
+    An observation that is missing or determined tells nothing new. It is given its spare source
+    of noise, so that the root's diagonal has no zero. `missing` is (rows, observed nodes).
+    """
+    count = missing.shape[-1]
+    observed = loadings[..., :count, :]  # A view, through which the loadings are changed.
+    spare = (..., np.arange(count), np.arange(-count, 0))
+    observed *= ~missing[..., None]
+    observed[spare] = missing
+    determined = np.zeros(observed.shape[:-1], bool)
+    for _ in range(count + 1):
+        root = triangular(loadings)
+        if not has_point_mass:
+            break
+        sd_given_earlier = np.abs(np.diagonal(root, axis1=-2, axis2=-1)[..., :count])
+        singular = sd_given_earlier <= _NO_VARIANCE_LEFT * norms(observed)
+        if not singular.any():
+            break
+        singular &= singular.cumsum(-1) == 1  # What follows the first is not to be trusted yet.
+        determined |= singular
+        observed[spare] += singular
+    return root, determined
+
+
+def _conditioned(means: Floats, magnitudes: Floats, root: _Root, values: Floats) -> Moments:
+    """Take each observation in turn. `values` is (observed nodes, rows), with NaN for missing."""
+    count = len(values)
+    missing = np.isnan(values)
+    # A target counts as observed at 0, so that its residual is minus its mean.
+    residuals = -means
+    residuals[..., :count] = np.where(missing.T, 0.0, values.T + residuals[..., :count])
+    logs = np.zeros(means.shape[:-1])
+    for i in range(count):
+        column = root.matrix[..., i:, i].take(root.of_row, -2)
+        determined = root.determined[..., i].take(root.of_row, -1)
+        sd = column[..., 0]
+        standardised = residuals[..., i] / sd
+        with np.errstate(over="ignore"):
+            log_density = -0.5 * (standardised**2 + math.log(2 * math.pi)) - np.log(np.abs(sd))
+        if determined.any():  # Its sd is that of the spare source, which is 1.
+            tolerance = ON_SUPPORT * (magnitudes[..., i] + np.abs(values[i]))
+            log_mass = np.where(np.abs(standardised) <= tolerance, 0.0, -np.inf)
+            log_density = np.where(determined, log_mass, log_density)
+            standardised = np.where(determined, 0.0, standardised)
+        logs += np.where(missing[i], 0.0, log_density)
+        residuals[..., i + 1 :] -= column[..., 1:] * standardised[..., None]
+    if root.determined.any():
+        logs = ranked(logs, root.determined.sum(-1)[..., root.of_row])
+    return Moments(logs, -residuals[..., count:], root.matrix[..., root.of_row, count:, count:])
 
 
 def connected_blocks(
-    net: Structure, nodes: Collection[int], known: Collection[int]
+    structure: Structure, nodes: Collection[int], known: Collection[int]
 ) -> list[list[int]]:
-    """Split the continuous ones among these nodes, which include their own ancestors, into blocks."""
-    continuous = [node for node in nodes if not net.sizes[node]]
-    label = components(
-        (node, *(v for v in net.families[node].continuous if v not in known)) for node in continuous
-    )
-    groups = defaultdict(list)
+    """Split the continuous ones among these nodes, which include their ancestors, into blocks."""
+    continuous = [node for node in nodes if not structure.sizes[node]]
+    links = []
     for node in continuous:
-        groups[label[node]].append(node)
-    return list(groups.values())
+        parents = structure.families[node].continuous
+        links.append([node] + [parent for parent in parents if parent not in known])
+    component = components(links)
+    blocks = defaultdict(list)
+    for node in continuous:
+        blocks[component[node]].append(node)
+    return list(blocks.values())

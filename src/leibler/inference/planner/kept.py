@@ -2,27 +2,57 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from leibler.core.memory import Budget
+from leibler.inference.planner.plan import RowsPlan
 from leibler.inference.planner.questions import Chunk, Question
-from leibler.inference.planner.rows import answer_rows
+from leibler.inference.planner.rows import plan_rows
+from leibler.inference.planner.task import RowsTask
 from leibler.network import Network
 from leibler.network.evidence import Evidence
+from leibler.network.structure import Structure
 
 
 class KeptPlans:
     """Answers the same questions for the same rows, under one network after another.
 
+    It plans as the first run goes, so a run that is cut short has planned nothing in vain. It
+    keeps the plans that fit in its room; the rows of any others are planned at each run. A network
+    of another structure, as when an sd has become 0, starts it afresh.
+
     Args:
         questions: The nodes of each must share a family.
         budget: For the work of one run.
         room: Bytes, beside the budget, in which to keep plans between runs.
+
+    Attributes:
+        plans: Those that are kept.
     """
 
     def __init__(self, questions: Sequence[Question], budget: Budget, room: float) -> None:
-        self._questions = questions
+        self.plans: list[RowsPlan] = []
+        self._task = RowsTask(questions)
         self._budget = budget
         self._room = room
+        self._structure: Structure | None = None
 
     def run(self, net: Network, evidence: Evidence) -> Iterator[Chunk]:
-        """The answers, a chunk of rows at a time."""
-        return map(Chunk._make, answer_rows(net, evidence, self._questions, self._budget))
+        """The answers, a chunk of rows at a time. `evidence` must have the same gaps each time."""
+        if net.structure != self._structure:
+            self.plans = []
+            self._structure = net.structure
+        kept = list(self.plans)  # A copy, as a scheduler may run the same step twice at once.
+        unplanned = np.ones(evidence.count, bool)
+        for plan in kept:
+            unplanned[plan.rows] = False
+            yield from plan.run(net, evidence)
+
+        room = self._room - sum(plan.own_bytes for plan in kept)
+        rows = np.flatnonzero(unplanned)
+        for plan in plan_rows(net.structure, evidence, self._task, self._budget, rows=rows):
+            if plan.own_bytes <= room:
+                room -= plan.own_bytes
+                kept.append(plan)
+                self.plans = kept
+            yield from plan.run(net, evidence)

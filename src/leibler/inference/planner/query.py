@@ -1,231 +1,172 @@
-"""Posteriors in any network: continuous evidence becomes tables for the discrete engine."""
+"""Planning for one row of evidence: which questions go to a sweep, and which to elimination.
+
+A question about continuous nodes alone goes to the forward sweep
+
+- with the evidence clamped, if it has no hidden ancestor that the evidence bears on;
+- with the evidence absorbed, if it has, and elimination would list too many configurations.
+
+Every other question goes to elimination, which also gives the probability of the evidence.
+"""
 
 import math
-from collections.abc import Collection, Sequence
-from functools import cached_property, reduce
+from collections.abc import Sequence
+from itertools import islice
+from typing import NamedTuple
 
-import numpy as np
-
-from leibler.core.arrays import Floats, Ints, Scope, expand, first_index
-from leibler.core.errors import listing
+from leibler.core.arrays import Scope
+from leibler.core.errors import InputError, TooLargeError
 from leibler.core.memory import Budget
-from leibler.core.moments import Moments
-from leibler.graph.walks import components, reachable
-from leibler.inference.cover import USE_SAMPLING, cover
-from leibler.inference.discrete.contraction import LOGARITHMIC, maximise
-from leibler.inference.discrete.marginals import Group, Marginals, undefined_error
-from leibler.inference.gaussian.conditioning import Block, Solution, connected_blocks
-from leibler.inference.masses import LogWeights, alike, log_part
+from leibler.graph.walks import reachable
+from leibler.inference.pattern import EvidencePattern
+from leibler.inference.planner.plan import Plan, Route
 from leibler.inference.planner.questions import Answer, Question
+from leibler.inference.planner.routes.elimination import EliminationPlan
+from leibler.inference.planner.routes.forward_sweep import SweepPlan
 from leibler.network import Network
 from leibler.network.evidence import Evidence
+from leibler.network.structure import Structure
+
+_CHEAP_CONFIGURATIONS = 4096
+"""Up to this many, listing a mixture's components costs less than absorbing the evidence."""
+_CONFIGURATION_BYTES = 4000
+"""About what each component needs. Absorbing is given no more memory than listing would take."""
+_MOST_COUNTED = 64
+"""A mixture over this many discrete nodes can never be listed, so the rest are not counted."""
 
 
-class Query:
-    """A plan for some questions, given evidence with one pattern of known and partly known nodes."""
+class _SweptQuestions(NamedTuple):
+    """A sweep, and the positions of the questions that it answers."""
+
+    plan: SweepPlan
+    numbers: list[int]
+
+
+class QueryPlan(Plan):
+    """A plan for some questions, given one row of evidence.
+
+    Args:
+        structure: The network's structure.
+        pattern: The pattern of the evidence.
+        questions: What is asked. Only elimination keeps a mixture's components apart.
+        budget: The memory limit.
+        route: A route to take wherever it is valid, whatever it costs.
+
+    Raises:
+        TooLargeError: No route fits in the budget.
+        InexactError: The answer depends on a node that has no closed form.
+    """
 
     def __init__(
         self,
-        net: Network,
-        evidence: Evidence,
+        structure: Structure,
+        pattern: EvidencePattern,
         questions: Sequence[Question],
         budget: Budget,
-        whole: bool = True,
+        route: Route | None = None,
     ) -> None:
-        """With `whole` false, the evidence's probability is not wanted, so it may rest on undefined rows."""
-        self.net, self.evidence, self.questions, self.budget = net, evidence, questions, budget
-        parents = net.dag.parent_indices
-        self._ancestry = reachable(parents, [*evidence.columns, *evidence.soft])
-        targets = {node for question in questions for node in evidence.free(question.continuous)}
-        self._blocks = [
-            Block(net, nodes, evidence, targets)
-            for nodes in connected_blocks(net.structure, self._ancestry, evidence.known)
-        ]
-        self._require_room(self._blocks)
-        self._sources = self._plan_moments() if targets else {}
-        rest = self._require_room({*self._blocks, *self._sources.values()})
-        self._scopes = [
-            tuple(dict.fromkeys(question.discrete + self._sources[i].switches))
-            if i in self._sources
-            else question.discrete
-            for i, question in enumerate(questions)
-        ]
-        self._doubtful = self._doubts(whole)
-        self._by_switches: dict[
-            Scope, list[Block]
-        ] = {}  # Blocks with the same switches make one table.
-        for block in self._blocks:
-            self._by_switches.setdefault(block.switches, []).append(block)
-        likelihoods = [*self._by_switches, *((node,) for node in evidence.soft)]
-        scopes = self._scopes + [net.conditionals[node].discrete for node in self._doubtful]
-        self._marginals = Marginals(net, scopes, rest, evidence, likelihoods)
+        self.structure = structure
+        self.pattern = pattern
+        self._questions = questions
+        self._budget = budget
+        self._sweeps = [] if route == Route.ELIMINATION else self._plan_sweeps(route)
+        swept = {i for sweep in self._sweeps for i in sweep.numbers}
+        self._eliminated = [i for i in range(len(questions)) if i not in swept]
+        self._elimination = self._plan_elimination(self._eliminated)
+        parts = [self._elimination, *(sweep.plan for sweep in self._sweeps)]
+        self.routes = tuple(part.routes[0] for part in parts)
+        self._add_up(parts)
 
-    def _require_room(self, blocks: Collection[Block]) -> Budget:
-        """What is left beside the blocks' solutions, each of which must be found beside the others."""
-        if not blocks:
-            return self.budget
-        largest = max(blocks, key=lambda block: block.memory)
-        work = (
-            f"the evidence on {listing(self.net.dag.names(largest.seen))}"
-            if largest.seen
-            else "the moments"
-        )
-        kept = sum(block.kept for block in blocks)
-        self.budget.require(largest.memory + kept - largest.kept, work, USE_SAMPLING)
-        return self.budget.less(2 * kept, work, USE_SAMPLING)  # The answers hold copies.
+    def _asked(self, numbers: list[int]) -> list[Question]:
+        return [self._questions[i] for i in numbers]
 
-    def _plan_moments(self) -> dict[int, Block]:
-        """The block that gives each question's moments: one of the evidence's, or one extended to reach it."""
-        net, evidence = self.net, self.evidence
-        home = {node: block for block in self._blocks for node in block.nodes}
-        hidden = [evidence.free(question.continuous) for question in self.questions]
-        regressors = [evidence.free(family.continuous) for family in net.conditionals]
-        sources, beyond = {}, []
-        for i, nodes in enumerate(hidden):
-            if (
-                nodes
-                and nodes[0] in home
-                and all(home.get(node) is home[nodes[0]] for node in nodes)
-            ):
-                sources[i] = home[nodes[0]]
-            elif nodes:
-                beyond.append(i)
+    def _plan_elimination(self, numbers: list[int]) -> EliminationPlan:
+        return EliminationPlan(self.structure, self.pattern, self._asked(numbers), self._budget)
 
-        def extended(part: Sequence[int]) -> Block:
-            targets = {node for i in part for node in hidden[i]}
-            nodes = reachable(regressors, targets)
-            for block in {home[node] for node in nodes if node in home}:
-                nodes.update(block.nodes)
-            parts[block := Block(net, nodes, evidence, targets)] = part
-            return block
+    def _plan_sweep(self, numbers: list[int], budget: Budget, absorbing: bool) -> _SweptQuestions:
+        plan = SweepPlan(self.structure, self.pattern, self._asked(numbers), budget, absorbing)
+        return _SweptQuestions(plan, numbers)
 
-        parts: dict[Block, Sequence[int]] = {}
-        beyond.sort(key=lambda i: max(map(net.dag.ranks.__getitem__, hidden[i])))
-        for block in cover(
-            beyond, extended, self.budget, lambda i: listing(net.dag.names(hidden[i]))
-        ):
-            sources |= dict.fromkeys(parts[block], block)
-        return sources
-
-    def _doubts(self, whole: bool) -> list[int]:
-        """The nodes with undefined configurations that the answers could depend on, ancestors first."""
-        net, free = self.net, self.evidence.free
-        if all(family.undefined is None for family in net.conditionals):
+    def _plan_sweeps(self, route: Route | None) -> list[_SweptQuestions]:
+        """Up to two sweeps: one with the evidence clamped, and one with it absorbed."""
+        groups = self._continuous_groups(route)
+        if not groups:
             return []
-        asked = [
-            node for question in self.questions for node in question.discrete + question.continuous
-        ]
-        relevant = self._ancestry | reachable(net.dag.parent_indices, asked)
-        if not whole:
-            ties = {node: free((node, *net.dag.parent_indices[node])) for node in relevant}
-            label = components(ties.values())
-            reached = {label[node] for node in free(tuple(asked))}
-            relevant = {node for node, tie in ties.items() if tie and label[tie[0]] in reached}
-        return [
-            node
-            for node in net.dag.order
-            if node in relevant and net.conditionals[node].undefined is not None
-        ]
+        dag = self.structure.dag
+        known = self.pattern.known
+        informed = reachable(dag.parent_indices, self.pattern.nodes) - known
+        inexact = self.structure.inexact - known
+        hidden_children = [self.pattern.free(children) for children in dag.child_indices]
+        affected = reachable(hidden_children, informed | inexact)
 
-    @property
-    def parts(self) -> list[Block | Group]:
-        return [*self._marginals.groups, *{*self._blocks, *self._sources.values()}]
-
-    @property
-    def case_bytes(self) -> float:
-        """For one row, room to list the largest answer case by case, and to work on those cases."""
-        sizes = [
-            math.prod(self.net.shape(self.evidence.free(scope)))
-            * (10 + len(scope) + 2 * len(question.continuous) ** 2)
-            for question, scope in zip(self.questions, self._scopes, strict=True)
-        ]
-        return 8 * max(sizes, default=0)
-
-    def run(self, evidence: Evidence) -> tuple[Floats, list[Answer]]:
-        """The log probability of each row's evidence, and the answers."""
-        solved = {
-            block: block.solve(evidence) for block in {*self._blocks, *self._sources.values()}
+        # With no hidden ancestor that the evidence bears on, seeing is the same as doing.
+        unaffected = [i for i, nodes in groups.items() if affected.isdisjoint(nodes)]
+        sweeps = [self._plan_sweep(unaffected, self._budget, absorbing=False)] if unaffected else []
+        below = {
+            i: nodes
+            for i, nodes in groups.items()
+            if informed.isdisjoint(nodes) and not affected.isdisjoint(nodes)
         }
-        likelihoods = self._likelihoods(solved, evidence)
-        log_evidence, tables = self._marginals.run(evidence, likelihoods, logs=bool(self._doubtful))
-        if self._doubtful:
-            self._require_defined(evidence, tables[len(self._scopes) :], log_evidence)
-            tables = list(map(np.exp, tables))
-        answers = []
-        for i, (question, scope, weight) in enumerate(
-            zip(self.questions, self._scopes, tables, strict=False)
-        ):
-            answer = Answer.of_table(evidence.free(scope), weight)
-            if block := self._sources.get(i):
-                picked = [block.targets.index(node) for node in evidence.free(question.continuous)]
-                _, mean, root = solved[block]
-                mean, root = (
-                    expand(x, block.switches, answer.scope)
-                    for x in (mean[..., picked], root[..., picked, :])
-                )
-                answer = Answer(answer.scope, Moments(weight, mean, root))
-            answers.append(answer)
-        return log_evidence, answers
+        if not below or inexact:
+            return sweeps
+        if route == Route.ABSORBED_SWEEP:
+            sweeps.append(self._plan_sweep(list(below), self._budget, absorbing=True))
+        elif route is None and any(self.structure.sizes):
+            sweeps += self._absorbing_if_cheaper(below)
+        return sweeps
 
-    def _likelihoods(self, solved: dict[Block, Solution], evidence: Evidence) -> list[LogWeights]:
-        sums = [
-            reduce(np.add, alike([solved[b].log_likelihood for b in blocks]))
-            for blocks in self._by_switches.values()
-        ]
-        return sums + [
-            np.repeat(logs[:, None], evidence.count, axis=1) for logs in evidence.soft.values()
-        ]
+    def _continuous_groups(self, route: Route | None) -> dict[int, Scope]:
+        """The hidden nodes of each question that a sweep might take, by its position."""
+        # With no mixture, one block gives a joint covariance faster than a sweep does.
+        takes_joints = route is not None or any(self.structure.sizes)
+        groups = {}
+        for i, question in enumerate(self._questions):
+            if not question.discrete:
+                nodes = self.pattern.free(question.continuous)
+                if len(nodes) == 1 or (nodes and takes_joints):
+                    groups[i] = nodes
+        return groups
 
-    def _require_defined(
-        self, evidence: Evidence, posteriors: list[Floats], log_evidence: Floats
-    ) -> None:
-        for node, logs in zip(self._doubtful, posteriors, strict=True):
-            family = self.net.conditionals[node]
-            assert family.undefined is not None
-            met = (
-                evidence.gather(family.undefined, family.discrete)
-                & (logs > -np.inf)
-                & (log_evidence > -np.inf)
-            )
-            if met.any():
-                *position, row = first_index(met)
-                states = {v: column[row] for v, column in evidence.known.items()}
-                states |= zip(evidence.free(family.discrete), position, strict=True)
-                raise undefined_error(
-                    self.net, family, [states[parent] for parent in family.discrete]
-                )
+    def _absorbing_if_cheaper(self, groups: dict[int, Scope]) -> list[_SweptQuestions]:
+        """A sweep for the groups whose mixtures are large, unless absorbing would be larger."""
+        mixed_over = _mixture_nodes(self.structure, self.pattern)
+        components = {}
+        for i, nodes in groups.items():
+            discrete = set[int]().union(*(mixed_over[node] for node in nodes))
+            components[i] = math.prod(self.structure.shape(discrete))
+        large = [i for i, count in components.items() if count > _CHEAP_CONFIGURATIONS]
+        if not large:
+            return []
+        tighter = Budget(min(self._budget.limit, _CONFIGURATION_BYTES * max(components.values())))
+        tighter.overheads = self._budget.overheads
+        try:
+            return [self._plan_sweep(large, tighter, absorbing=True)]
+        except TooLargeError:
+            return []
+
+    def run(self, net: Network, evidence: Evidence) -> tuple[float, list[Answer]]:
+        """The log probability of the evidence, and the answers; none if it is impossible."""
+        if net.structure != self.structure or EvidencePattern.of(evidence) != self.pattern:
+            raise InputError("this plan is for another structure or pattern of evidence; plan anew")
+        (log_evidence,), eliminated = self._elimination.run(net, evidence)
+        if log_evidence == -math.inf:
+            return -math.inf, []
+        answers = dict(zip(self._eliminated, eliminated, strict=True))
+        for sweep in self._sweeps:
+            try:
+                swept = sweep.plan.run(net, evidence)
+            except TooLargeError:  # Tiny probabilities can need more memory than was planned.
+                _, swept = self._plan_elimination(sweep.numbers).run(net, evidence)
+            answers.update(zip(sweep.numbers, swept, strict=True))
+        return float(log_evidence), [answers[i] for i in range(len(answers))]
 
 
-class Choice(Query):
-    """A plan for the jointly most probable states of the questions' discrete nodes.
-
-    Every other unobserved node is summed or integrated out.
-    """
-
-    @cached_property
-    def _group(self) -> Group:
-        chosen = tuple(node for question in self.questions for node in question.discrete)
-        group = Group(self._marginals, [()], chosen)
-        self._marginals.budget.require(
-            group.memory, "the most probable configuration", "ask for marginals instead"
-        )
-        return group
-
-    @property
-    def parts(self) -> list[Block | Group]:
-        return [self._group, *(super().parts if self._doubtful else self._blocks)]
-
-    def choose(self, evidence: Evidence) -> tuple[Floats, dict[int, Ints]]:
-        """The log probability of each row's evidence with its best states, and those states.
-
-        Nodes that are known, or have a single state, are left out.
-        """
-        if self._doubtful:
-            self.run(evidence)  # Refuses an answer that rests on an undefined configuration.
-        solved = {block: block.solve(evidence) for block in self._blocks}
-        offset, likelihoods = self._marginals.constants(
-            evidence, self._likelihoods(solved, evidence)
-        )
-        tables = self._group.tables(evidence, likelihoods, LOGARITHMIC)
-        best, states = maximise(self._group.program, tables, self._group.chosen, evidence.count)
-        return offset + log_part(best), states
+def _mixture_nodes(structure: Structure, pattern: EvidencePattern) -> dict[int, set[int]]:
+    """For each continuous node, the hidden discrete ones that its mixture runs over."""
+    found: dict[int, set[int]] = {}
+    for node in structure.dag.order:
+        family = structure.families[node]
+        if not family.size:
+            inherited = (found[parent] for parent in pattern.free(family.continuous))
+            nodes = set(pattern.free(family.discrete)).union(*inherited)
+            found[node] = set(islice(nodes, _MOST_COUNTED))
+    return found

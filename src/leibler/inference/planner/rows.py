@@ -1,260 +1,191 @@
-"""Answers for many rows: which share one elimination, and which have their gaps listed."""
+"""Planning for the rows of a table: which route each row takes.
+
+1. Complete rows with no question need only a sum of log probabilities.
+2. If one elimination for all the rows is cheap, they share it.
+3. Otherwise each common pattern of gaps gets an elimination of its own.
+4. Of the other rows, those with few completions are enumerated.
+5. The rest are sorted by their gaps, and share eliminations in groups of the best size.
+
+Plans are made one at a time, so that a table of any length is planned in bounded memory.
+"""
 
 import math
-from collections.abc import Callable, Generator, Iterator, Sequence
-from functools import cache
+from collections.abc import Generator, Iterator
 
 import numpy as np
 
-from leibler.core.arrays import Floats, Ints, Scope, distinct_rows, expand, is_missing
-from leibler.core.errors import InexactError, TooLargeError
+from leibler.core.arrays import Floats, Ints, Scope, distinct_rows, is_missing
 from leibler.core.memory import Budget
 from leibler.graph.walks import reachable
-from leibler.inference.planner.enumeration import Holes, suits
-from leibler.inference.planner.query import Choice, Query
-from leibler.inference.planner.questions import Answer, Cases, Question
+from leibler.inference.enumeration.gaps import Gaps
+from leibler.inference.pattern import EvidencePattern
+from leibler.inference.planner.grouping import RowGroup, RowGrouper
+from leibler.inference.planner.plan import Route, RowsPlan
+from leibler.inference.planner.questions import Chunk, asked_nodes
+from leibler.inference.planner.routes.complete_rows import CompleteRowsPlan
+from leibler.inference.planner.routes.enumeration import CELL_NS, NODE_NS, EnumerationPlan
+from leibler.inference.planner.task import RowsTask, have_plain_densities
 from leibler.network import Network
 from leibler.network.evidence import Evidence
+from leibler.network.structure import Structure
 
-_CHUNK_BYTES, _SUMMED_ROWS, _NODE_NS = 2**26, 2**17, 20_000
-_LISTING_NODE_NS, _LISTING_CELL_NS, _TRIAL_ROWS = 200_000, 100, 200
+_COMMON_ROWS = 256
+_COMMON_SHARE = 1 / 16
+"""A pattern of gaps is common if it has this many rows, and this share of them."""
+_TRIAL_ROWS = 200
+_WORTH_ENUMERATING = 0.25
+"""Enumeration is tried on all rows if it is the cheaper for this share of a trial's."""
 _CELL_BYTES = 32
-
-Chunk = tuple[Ints, Floats, Iterator[Cases]]
-"""The positions of some rows, their log probabilities, and each question's cases among them."""
-
-
-class _Group:
-    """One elimination for some rows, and its cost for each. The fewer the rows, the more nodes they all observe."""
-
-    def __init__(self, plan: Callable[[Evidence], Query], evidence: Evidence, rows: Ints) -> None:
-        self.rows = rows
-        self.evidence = (
-            Evidence.of(len(rows), evidence.select(rows).columns) if evidence.partial else evidence
-        )
-        self.work, self.overhead = math.inf, 0.0
-        try:
-            self.query = plan(self.evidence)
-            parts = self.query.parts
-            self.query.budget.require(
-                self.query.case_bytes, "listing the ways to fill a row's gaps"
-            )
-        except (TooLargeError, InexactError):
-            if not self.evidence.partial:
-                raise
-            return
-        passes = 3 if len(self.query.questions) > 1 else 1  # Many questions need a way back too.
-        self.work = passes * sum(part.work for part in parts) / len(rows)
-        self.overhead = (
-            _NODE_NS * len(self.query.net) + sum(part.overhead for part in parts)
-        ) / len(rows)
-        self.bytes = 64 + sum(part.memory for part in parts) + self.query.case_bytes
-
-    @property
-    def cost(self) -> float:
-        return self.work + self.overhead
-
-    def chunks(self, room: float) -> Iterator[Chunk]:
-        step = int(min(max(room // self.bytes, 1), 2**16))
-        for span in (slice(start, start + step) for start in range(0, len(self.rows), step)):
-            yield self.rows[span], *self._answer(self.evidence.select(span))
-
-    def _answer(self, chunk: Evidence) -> tuple[Floats, Iterator[Cases]]:
-        if isinstance(self.query, Choice):
-            logs, states = self.query.choose(chunk)
-            return logs, (
-                _certain(states.get(question.discrete[0])) for question in self.query.questions
-            )
-        logs, answers = self.query.run(chunk)
-        pairs = zip(self.query.questions, answers, strict=True)
-        return logs, (_cases(self.query.net, chunk, *pair) for pair in pairs)
+"""The memory for each cell while its gaps are found."""
 
 
 def answer_rows(
-    net: Network,
-    evidence: Evidence,
-    questions: Sequence[Question],
-    budget: Budget,
-    whole: bool = True,
-    choose: bool = False,
+    net: Network, evidence: Evidence, task: RowsTask, budget: Budget, route: Route | None = None
 ) -> Iterator[Chunk]:
-    """Answer for many rows, a chunk at a time. The nodes of each question must share a family.
+    """Plan and run once: the answers for every row, a chunk at a time."""
+    for plan in plan_rows(net.structure, evidence, task, budget, route):
+        yield from plan.run(net, evidence)
 
-    With `choose`, each question is one discrete node, and all the weight goes to their jointly most
-    probable states. A row's log probability then tells only whether it is possible.
+
+def plan_rows(
+    structure: Structure,
+    evidence: Evidence,
+    task: RowsTask,
+    budget: Budget,
+    route: Route | None = None,
+    rows: Ints | None = None,
+) -> Iterator[RowsPlan]:
+    """Plans that answer each row once.
+
+    Args:
+        structure: The network's structure.
+        evidence: The table. Only where its gaps are matters.
+        task: What is asked.
+        budget: The memory limit.
+        route: A route to take wherever it is valid and fits in memory, whatever it costs.
+        rows: The positions of the rows to plan for; by default all.
     """
-    if not evidence.count:
+    if rows is None:
+        rows = np.arange(evidence.count)
+    if not len(rows):
         return
     # Looking a table up can take a copy of it.
-    budget = budget.less(
-        max(family.table.nbytes for family in net.conditionals), "looking up the largest table"
+    budget = budget.less(_largest_table_bytes(structure), "looking up the largest table")
+    # Rows with gaps are copied and sorted, so they are taken in batches.
+    row_bytes = 64 + (2 * evidence.nbytes / evidence.count if evidence.partial else 0)
+    wanted = 4 * row_bytes * len(rows)
+    batches = 1 if budget.allows(wanted) else math.ceil(wanted / max(budget.limit, 1))
+    step = math.ceil(len(rows) / batches)
+    planner = _RowsPlanner(structure, task, budget.less(row_bytes * step, "a row's cells"), route)
+    for start in range(0, len(rows), step):
+        yield from planner.plans(evidence, rows[start : start + step])
+
+
+def _largest_table_bytes(structure: Structure) -> int:
+    entries = (
+        math.prod(structure.shape(family.scope)) * (1 + len(family.continuous))
+        for family in structure.families
+        if family.node not in structure.inexact
     )
-    # Groups of rows take copies of their cells, and are sorted by their gaps.
-    copies = (2 * evidence.nbytes if evidence.partial else 0) + 64 * evidence.count
-    slabs = 1 if budget.allows(4 * copies) else math.ceil(4 * copies / max(budget.limit, 1))
-    step = math.ceil(evidence.count / slabs)
-    rest = budget.less(copies * step / evidence.count, "a row's cells")
-    for start in range(0, evidence.count, step):
-        slab = evidence.select(slice(start, start + step))
-        for rows, logs, cases in _answer_slab(net, slab, questions, rest, whole, choose):
-            yield start + rows, logs, cases
+    return 8 * max(entries, default=0)
 
 
-def _answer_slab(
-    net: Network,
-    evidence: Evidence,
-    questions: Sequence[Question],
-    budget: Budget,
-    whole: bool,
-    choose: bool,
-) -> Iterator[Chunk]:
-    plan = Choice if choose else Query
+class _RowsPlanner:
+    """The choice among routes, for one batch of rows after another."""
 
-    def group(rows: Ints) -> _Group:
-        return _Group(lambda some: plan(net, some, questions, budget, whole), evidence, rows)
+    def __init__(
+        self, structure: Structure, task: RowsTask, budget: Budget, route: Route | None
+    ) -> None:
+        self._structure = structure
+        self._task = task
+        self._budget = budget
+        self._route = route
 
-    rows: Ints = np.arange(evidence.count)
-    if not questions and len(evidence.known) == len(net) and suits(net, range(len(net))):
-        for span in (
-            slice(start, start + _SUMMED_ROWS) for start in range(0, len(rows), _SUMMED_ROWS)
-        ):
-            total, chunk = np.zeros(len(rows[span])), evidence.select(span)
-            with np.errstate(over="ignore"):
-                for family in net.conditionals:
-                    total += family.log_prob(chunk)
-            yield rows[span], total, iter(())
-        return
-    best, room = (
-        group(rows),
-        min(_CHUNK_BYTES, budget.limit / 2),
-    )  # The caller still has the last chunk.
-    if not evidence.partial or best.cost < len(net) * (
-        _LISTING_NODE_NS / len(rows) + 2 * _LISTING_CELL_NS
-    ):
-        yield from best.chunks(room)
-        return
+    def plans(self, evidence: Evidence, rows: Ints) -> Iterator[RowsPlan]:
+        """Follow the steps at the top of this file."""
+        if self._is_plain_sum(evidence):
+            yield CompleteRowsPlan(EvidencePattern(len(rows), frozenset(evidence.known)), rows)
+            return
+        grouper = RowGrouper(self._structure, self._task, self._budget)
+        everything = grouper.group(evidence, rows)
+        if everything.plan is not None and self._all_share(evidence, everything):
+            yield everything.plan
+            return
 
-    pattern = distinct_rows(
-        [is_missing(column) for column in evidence.partial.values()], len(rows)
-    )[1]
-    common = np.bincount(pattern) >= max(len(rows) // 16, 256)
-    for each in np.flatnonzero(common):
-        yield from group(np.flatnonzero(pattern == each)).chunks(room)
-    rows = rows[~common[pattern]]
-    asked = [node for question in questions for node in question.discrete + question.continuous]
-    nodes = sorted(
-        reachable(net.dag.parent_indices, [*evidence.columns, *asked]),
-        key=net.dag.ranks.__getitem__,
-    )
-    if len(rows) and suits(net, nodes):
-        share = min(
-            room, budget.limit / 4
-        )  # A part may pass its share by one row, which may be as large.
-        limit = min(_best_group(group, rows, best).cost - _LISTING_CELL_NS * len(nodes), share)
-        rows = yield from _listed(
-            net, tuple(nodes), evidence, rows, questions, choose, limit, share
-        )
-    if len(rows):
-        for part in _groups(group, rows[np.argsort(pattern[rows], kind="stable")], best):
-            yield from part.chunks(room)
+        gap_pattern = np.empty(evidence.count, np.int32)
+        missing = [is_missing(column[rows]) for column in evidence.partial.values()]
+        gap_pattern[rows] = distinct_rows(missing, len(rows))[1]
+        del missing
+        if self._route != Route.ENUMERATION:
+            common = np.bincount(gap_pattern[rows]) >= max(_COMMON_SHARE * len(rows), _COMMON_ROWS)
+            for number in np.flatnonzero(common):
+                plan = grouper.group(evidence, rows[gap_pattern[rows] == number]).plan
+                assert plan is not None, "rows with the same gaps have a plan or are refused"
+                yield plan
+            rows = rows[~common[gap_pattern[rows]]]
+        if len(rows) and self._route != Route.ELIMINATION:
+            rows = yield from self._enumerations(evidence, rows, grouper, everything)
+        if len(rows):
+            like_together = rows[np.argsort(gap_pattern[rows], kind="stable")]
+            yield from grouper.plans(evidence, like_together, everything)
 
+    def _is_plain_sum(self, evidence: Evidence) -> bool:
+        """Whether only the log likelihood of complete rows is wanted."""
+        nodes = range(len(self._structure.sizes))
+        if self._task.questions or self._route not in (None, Route.COMPLETE_ROWS):
+            return False
+        return len(evidence.known) == len(nodes) and have_plain_densities(self._structure, nodes)
 
-def _listed(
-    net: Network,
-    nodes: Scope,
-    evidence: Evidence,
-    rows: Ints,
-    questions: Sequence[Question],
-    choose: bool,
-    limit: float,
-    room: float,
-) -> Generator[Chunk, None, Ints]:
-    """Answer the rows whose gaps cost less than `limit` to list, and return the others."""
-    trial = evidence.select(rows[:: len(rows) // _TRIAL_ROWS + 1])
-    if np.mean(Holes(net, nodes, trial).costs(questions) < limit) < 0.25:
-        return rows
-    left = []
-    for slab in np.array_split(
-        rows, min(int(_CELL_BYTES * len(rows) * len(nodes) / room) + 1, len(rows))
-    ):
-        costs = (holes := Holes(net, nodes, evidence.select(slab))).costs(questions)
-        cheap = costs < limit
-        left.append(slab[~cheap])
-        for part in np.split(
-            slab[cheap], np.flatnonzero(np.diff(costs[cheap].cumsum() // room)) + 1
-        ):
-            if len(part):
-                own = holes if len(part) == len(slab) else Holes(net, nodes, evidence.select(part))
-                found = own.answer(questions, choose)
-                if found is None:
-                    left.append(part)
-                else:
-                    yield part, *found
-    return np.concatenate(left)
+    def _all_share(self, evidence: Evidence, everything: RowGroup) -> bool:
+        """Whether one elimination costs less than enumeration would even with no gap."""
+        if self._route == Route.ENUMERATION:
+            return False
+        node_cost = NODE_NS / everything.pattern.rows + 2 * CELL_NS
+        cheap = everything.cost_per_row < len(self._structure.sizes) * node_cost
+        return cheap or not evidence.partial
 
+    def _enumerations(
+        self, evidence: Evidence, rows: Ints, grouper: RowGrouper, everything: RowGroup
+    ) -> Generator[RowsPlan, None, Ints]:
+        """Plans for the rows that are cheaper to enumerate. Returns the other rows."""
+        dag = self._structure.dag
+        needed = reachable(dag.parent_indices, [*evidence.columns, *asked_nodes(self._task.questions)])
+        nodes = tuple(sorted(needed, key=dag.ranks.__getitem__))
+        if not (evidence.free(nodes) and have_plain_densities(self._structure, nodes)):
+            return rows
+        # A plan may pass this room by one row, which may be as large.
+        room = min(grouper.chunk_bytes, self._budget.limit / 4)
+        most_cost = room
+        if self._route != Route.ENUMERATION:
+            eliminating = grouper.best_size(evidence, rows, everything).cost_per_row
+            most_cost = min(eliminating - CELL_NS * len(nodes), room)
+            trial = self._gaps(evidence, rows[:: len(rows) // _TRIAL_ROWS + 1], nodes)
+            if np.mean(trial.costs(self._most_continuous) < most_cost) < _WORTH_ENUMERATING:
+                return rows
 
-def _best_group(group: Callable[[Ints], _Group], rows: Ints, everything: _Group) -> _Group:
-    """The cheapest for each row among trials of several sizes, and the plan for the whole table."""
-    if (
-        everything.cost < _NODE_NS * len(everything.evidence.columns) / 20
-    ):  # A small group's overhead is more.
-        return everything
-    trial = cache(lambda size: group(rows[(len(rows) - size) // 2 :][:size]))
-    size = min(len(rows), 16)
-    while size > 1 and trial(size // 4 or 1).cost <= trial(size).cost:
-        size = size // 4 or 1
-    while size < len(rows) and trial(larger := min(4 * size, len(rows))).cost <= trial(size).cost:
-        size = (
-            larger if trial(larger).evidence.known else len(rows)
-        )  # More rows would only share the overhead.
-    return min(trial(size), everything, key=lambda each: each.cost)
+        others = []
+        batches = min(int(_CELL_BYTES * len(rows) * len(nodes) / room) + 1, len(rows))
+        for batch in np.array_split(rows, batches):
+            gaps = self._gaps(evidence, batch, nodes)
+            costs = gaps.costs(self._most_continuous)
+            others.append(batch[costs >= most_cost])
+            for places in _runs(np.flatnonzero(costs < most_cost), costs, room):
+                some = batch[places]
+                own = gaps if len(some) == len(batch) else self._gaps(evidence, some, nodes)
+                yield EnumerationPlan(self._task, some, own, costs[places].sum(), grouper.plans)
+        return np.concatenate(others)
+
+    def _gaps(self, evidence: Evidence, rows: Ints, nodes: Scope) -> Gaps:
+        return Gaps(self._structure, nodes, evidence.select(rows))
+
+    @property
+    def _most_continuous(self) -> int:
+        return max((len(question.continuous) for question in self._task.questions), default=0)
 
 
-def _groups(group: Callable[[Ints], _Group], rows: Ints, everything: _Group) -> Iterator[_Group]:
-    """Runs of the best size. One whose arithmetic costs far more than the trial's is halved."""
-    best = _best_group(group, rows, everything)
-    pending = np.array_split(rows, -(-len(rows) // len(best.rows)))[::-1]
-    while pending:
-        planned = best if len(part := pending.pop()) == len(rows) == len(best.rows) else group(part)
-        if len(part) > 1 and planned.work > 4 * (best.cost + planned.overhead):
-            pending += np.array_split(part, 2)[::-1]
-        else:
-            yield planned
-
-
-def _certain(states: Ints | None) -> Cases:
-    """One case for each row; none for a node that there was no need to choose."""
-    cell = np.empty(0, int) if states is None else states
-    count = len(cell)
-    return Cases(
-        np.arange(count), np.ones(count), cell, np.empty((count, 0)), np.empty((count, 0, 0))
-    )
-
-
-def _cases(net: Network, evidence: Evidence, question: Question, answer: Answer) -> Cases:
-    (discrete, continuous), shape = question, net.shape(question.discrete)
-    lacking = np.zeros(evidence.count, bool)
-    for node in evidence.free(discrete + continuous):
-        lacking |= is_missing(evidence.partial[node]) if node in evidence.partial else True
-    cells = evidence.gather(np.arange(math.prod(shape)).reshape(shape), discrete)
-    weight, cells = np.broadcast_arrays(
-        answer.weight, expand(cells, evidence.free(discrete), answer.scope), lacking
-    )[:2]
-    kept = np.nonzero(lacking & (weight > 0))
-    row, hidden = kept[-1], np.array([node not in evidence.known for node in continuous], bool)
-    mean, covariance = (
-        np.empty((len(row), len(hidden))),
-        np.zeros((len(row), len(hidden), len(hidden))),
-    )
-    for position in np.flatnonzero(~hidden):
-        mean[:, position] = evidence.known[continuous[position]][row]
-    if hidden.any():
-        mean[:, hidden] = np.broadcast_to(
-            answer.moments.mean, weight.shape + answer.moments.mean.shape[-1:]
-        )[kept]
-        matrices = answer.moments.root @ answer.moments.root.mT
-        first, second = np.ix_(hidden, hidden)
-        covariance[:, first, second] = np.broadcast_to(
-            matrices, weight.shape + matrices.shape[-2:]
-        )[kept]
-    return Cases(row, weight[kept], cells[kept], mean, covariance)
+def _runs(places: Ints, costs: Floats, room: float) -> list[Ints]:
+    """Split these places into runs whose costs add up to about `room`."""
+    if not len(places):
+        return []
+    run_number = costs[places].cumsum() // room
+    return np.split(places, np.flatnonzero(np.diff(run_number)) + 1)

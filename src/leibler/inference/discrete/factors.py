@@ -1,0 +1,202 @@
+"""A network and its evidence as a product of tables, which is what a join tree works on.
+
+There are three kinds of factor:
+
+- each discrete node's table, looked up at the known nodes;
+- for each node that only some rows observe, an indicator of the states that a row allows;
+- *likelihoods*: further tables that soft and continuous evidence bring.
+
+A factor that differs from row to row has a last axis for the rows. Only the ancestors of the
+evidence and of the questions take part, since every other node sums to 1 (Shachter, 1986).
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+
+from leibler.core.arrays import ROWS, Floats, Ints, Scope, log
+from leibler.core.memory import Budget
+from leibler.graph.walks import reachable
+from leibler.inference.cover import USE_SAMPLING
+from leibler.inference.discrete.join_tree import Elimination, Factor
+from leibler.inference.exactness import require_closed_forms
+from leibler.inference.masses import LogWeights, alike, log_part, relative_to, unless_outweighed
+from leibler.inference.pattern import EvidencePattern
+from leibler.network import Conditional
+from leibler.network.evidence import Evidence
+from leibler.network.structure import Structure
+
+_RANKED_ENTRY_BYTES = 24
+"""A ranked weight takes 16 bytes, and the plain one that it is made from 8 more."""
+
+
+class Factorisation:
+    """What all the join trees for one pattern of evidence have in common.
+
+    Attributes:
+        likelihood_scopes: The nodes of each likelihood.
+        ancestry: The nodes that have evidence, and their ancestors.
+        entry_bytes: The size of one entry of a table.
+    """
+
+    def __init__(
+        self, structure: Structure, pattern: EvidencePattern, likelihood_scopes: Sequence[Scope]
+    ) -> None:
+        self.structure = structure
+        self.pattern = pattern
+        self.likelihood_scopes = likelihood_scopes
+        self.ancestry = reachable(structure.dag.parent_indices, pattern.nodes)
+        require_closed_forms(structure, self.ancestry, pattern.known)
+        self.entry_bytes = _RANKED_ENTRY_BYTES if pattern.nodes & structure.point_masses else 8
+        self._constant_nodes = [
+            node
+            for node in sorted(pattern.known)
+            if structure.sizes[node] and not self.varying(structure.families[node].scope)
+        ]
+
+    def varying(self, scope: Scope) -> Scope:
+        """Those of these nodes that have an axis: the unknown ones with several states."""
+        known = self.pattern.known
+        sizes = self.structure.sizes
+        return tuple([node for node in scope if sizes[node] > 1 and node not in known])
+
+    def constants(
+        self,
+        conditionals: Sequence[Conditional],
+        evidence: Evidence,
+        likelihoods: Sequence[LogWeights],
+    ) -> tuple[Floats, list[LogWeights]]:
+        """Take out what needs no elimination: the wholly known families, and likelihoods' peaks.
+
+        Returns their log product in each row, and the likelihoods relative to their peaks.
+        """
+        log_constant = np.zeros(evidence.count)
+        for node in self._constant_nodes:
+            conditional = conditionals[node].as_table() or conditionals[node]
+            log_constant += conditional.probabilities(evidence, logs=True).reshape(-1)
+        relative = []
+        for table in likelihoods:
+            peak = table.max(tuple(range(table.ndim - 1)))
+            log_constant += log_part(peak)
+            relative.append(relative_to(table, peak))
+        return log_constant, relative
+
+
+class FactorTree:
+    """One join tree, with the factors that it starts from. It has a cost (see `cover.Costed`).
+
+    Args:
+        factorisation: The structure and the pattern of evidence.
+        wanted: The scopes whose marginals are wanted.
+        budget: The memory limit.
+        maximised: Nodes to maximise over, after all the others are summed out.
+    """
+
+    def __init__(
+        self,
+        factorisation: Factorisation,
+        wanted: list[Scope],
+        budget: Budget,
+        maximised: Scope = (),
+    ) -> None:
+        structure = factorisation.structure
+        pattern = factorisation.pattern
+        self.wanted = wanted
+        self.maximised = frozenset(factorisation.varying(maximised))
+        self._factorisation = factorisation
+        self._budget = budget
+        self._traced = bool(maximised)
+
+        asked = reachable(structure.dag.parent_indices, chain(maximised, *wanted))
+        needed = factorisation.ancestry | asked
+        require_closed_forms(structure, needed, pattern.known)
+        self._node_factors = self._factors_of(needed)
+        self._indicated = [node for node in sorted(pattern.partial) if structure.sizes[node] > 1]
+        factors = list(self._node_factors.values())
+        factors += [Factor((node, ROWS)) for node in self._indicated]
+        for scope in factorisation.likelihood_scopes:
+            factors.append(Factor((*factorisation.varying(scope), ROWS)))
+
+        last: frozenset[int] = frozenset()
+        if maximised and not self.maximised.issuperset(factorisation.varying(tuple(needed))):
+            last = self.maximised
+        self.elimination = Elimination(factors, wanted, structure.sizes, budget, pattern.rows, last)
+
+    def _factors_of(self, nodes: set[int]) -> dict[int, Factor]:
+        """The factor of each of these nodes whose table is not a constant."""
+        structure = self._factorisation.structure
+        known = self._factorisation.pattern.known
+        factors = {}
+        for node in nodes:
+            if structure.sizes[node] <= 1:
+                continue
+            scope = structure.families[node].scope
+            axes = self._factorisation.varying(scope)
+            if not axes:
+                continue
+            if node in structure.inexact or not known.isdisjoint(scope):
+                axes += (ROWS,)
+            sums_to_one = not self._traced and node not in known
+            factors[node] = Factor(axes, node) if sums_to_one else Factor(axes)
+        return factors
+
+    @property
+    def overhead(self) -> float:
+        return self.elimination.overhead
+
+    @property
+    def work(self) -> float:
+        return self.elimination.work
+
+    @cached_property
+    def memory(self) -> float:
+        return self._memory(logs=self._traced)
+
+    def _memory(self, logs: bool) -> float:
+        entry_bytes = self._factorisation.entry_bytes
+        return self.elimination.memory_for(entry_bytes, logs=logs, traced=self._traced)
+
+    def tables(
+        self,
+        conditionals: Sequence[Conditional],
+        evidence: Evidence,
+        likelihoods: Sequence[LogWeights],
+        logs: bool,
+    ) -> list[Floats]:
+        """The factors' values, or their logarithms. `likelihoods` are logarithms in either case."""
+        if logs:
+            work = "working on logarithms, as tiny probabilities need"
+            self._budget.require(self._memory(logs=True), work, USE_SAMPLING)
+        tables = [
+            _node_table(conditionals[node], factor, evidence, logs)
+            for node, factor in self._node_factors.items()
+        ]
+        sizes = self._factorisation.structure.sizes
+        tables += [_indicator(evidence.partial[node], sizes[node], logs) for node in self._indicated]
+        if logs:
+            return alike(tables + [_squeezed(table) for table in likelihoods])
+        # Only the entries that match the most point masses are kept. If no configuration reaches
+        # those of all tables at once, the total is 0, and the caller runs again on logarithms.
+        return tables + [_squeezed(np.exp(unless_outweighed(table))) for table in likelihoods]
+
+
+def _node_table(conditional: Conditional, factor: Factor, evidence: Evidence, logs: bool) -> Floats:
+    """A node's probabilities, with the axes of its factor."""
+    table = conditional.as_table()
+    if table is None or ROWS in factor.scope:
+        return _squeezed((table or conditional).probabilities(evidence, logs))
+    return (log(table.probs) if logs else table.probs).squeeze()
+
+
+def _indicator(codes: Ints, size: int, logs: bool) -> Floats:
+    """(states, rows): 1 for the state that a row observes, or for all if it observes none."""
+    states = np.arange(size, dtype=codes.dtype)
+    allowed = (states[:, None] == codes) | (codes < 0)
+    return np.where(allowed, 0.0, -np.inf) if logs else allowed.astype(float)
+
+
+def _squeezed(table: Floats) -> Floats:
+    """Without the axes of one-state nodes, but with that of the rows."""
+    return table.reshape([size for size in table.shape[:-1] if size > 1] + [table.shape[-1]])

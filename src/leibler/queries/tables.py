@@ -1,0 +1,60 @@
+"""Turning a user's table into evidence, a partition at a time if it is a Dask DataFrame."""
+
+from collections.abc import Callable
+from functools import partial, wraps
+from inspect import signature
+from typing import Any, ParamSpec, TypeVar
+
+import pandas as pd
+from numpy.typing import NDArray
+
+from leibler.core.arguments import choice
+from leibler.core.parts import is_dask
+from leibler.data import Data, Source, load
+from leibler.network import Network
+from leibler.network.evidence import Evidence
+from leibler.network.network import require_network
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+def encode_rows(
+    net: Network, data: Data, unknown: str = "error", skip: str | None = None
+) -> tuple[Source, Evidence]:
+    """A table, and what it says of the network's nodes, leaving out the node `skip`."""
+    require_network(net)
+    if skip is not None:
+        skip = net[skip].name
+    source = load(data, net.states, only=net.nodes, every_row=True)
+    return source, Evidence.of(len(source.frame), coded_columns(net, source, unknown, skip))
+
+
+def coded_columns(
+    net: Network, source: Source, unknown: str, skip: str | None = None
+) -> dict[int, NDArray[Any]]:
+    """The codes or numbers of each node that has a column, by the node's position."""
+    strict = choice(unknown, "unknown", ("error", "missing")) == "error"
+    columns = source.encode(net.states, skip, strict)
+    return {net.dag.index(name): column for name, column in columns.items()}
+
+
+def by_partition(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Let a function of a network and a table take a Dask DataFrame, and give a lazy result."""
+
+    @wraps(function)
+    def dispatch(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> Any:
+        named = signature(function).bind(*arguments, **keywords).arguments
+        data = named.pop("data")
+        if not is_dask(data):
+            return function(*arguments, **keywords)
+        call = partial(_on_partition, dispatch, named)
+        return data.map_partitions(call, meta=call(data._meta))
+
+    return dispatch
+
+
+def _on_partition(
+    function: Callable[..., Any], keywords: dict[str, Any], frame: pd.DataFrame
+) -> Any:
+    return function(data=frame, **keywords)
