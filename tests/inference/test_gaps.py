@@ -7,10 +7,12 @@ from pytest import approx
 
 import leibler as lb
 from leibler.core.memory import Budget
-from leibler.inference.planner import rows
-from leibler.inference.planner.enumeration import Holes
+from leibler.inference.planner.plan import Route
 from leibler.inference.planner.questions import Question
-from leibler.queries.rows import encode_rows
+from leibler.inference.planner.rows import plan_rows
+from leibler.inference.planner.task import RowsTask
+from leibler.queries.rows import impute_by
+from leibler.queries.tables import encode_rows
 from tests import oracles
 from tests.generators import KINDS, coin, net, normal, random_pair
 
@@ -18,6 +20,15 @@ from tests.generators import KINDS, coin, net, normal, random_pair
 def holed(network, count, share, seed=0):
     table = lb.sample(network, count, seed=seed)
     return table.mask(np.random.default_rng(seed).random(table.shape) < share)
+
+
+def one_chunk(network, evidence, questions, route):
+    """The answers by this route, which must take all the rows, in their order."""
+    (plan,) = plan_rows(network.structure, evidence, RowsTask(questions), Budget(), route)
+    assert plan.routes == (route,)
+    (chunk,) = plan.run(network, evidence)
+    assert chunk.rows.tolist() == list(range(evidence.count))
+    return chunk
 
 
 def expectations(cases, count):
@@ -33,8 +44,7 @@ def expectations(cases, count):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("share", [0, 0.15, 0.6])
-def test_listed_gaps_match_elimination_and_enumeration(kind, share, monkeypatch):
-    monkeypatch.setattr(rows, "suits", lambda *_: False)  # So that answer_rows eliminates.
+def test_listed_gaps_match_elimination_and_enumeration(kind, share):
     for seed in range(6):
         network = random_pair(kind, seed, zeros=True)[0]
         table = holed(network, 12, share, seed).iloc[:, 1 if seed % 2 else 0 :]
@@ -43,8 +53,8 @@ def test_listed_gaps_match_elimination_and_enumeration(kind, share, monkeypatch)
             evidence.loosened([0, 1]),
             [Question(f.scope, f.continuous_scope) for f in network.families],
         )
-        logs, listed = Holes(network, network.dag.order, evidence).answer(questions)
-        ((_, expected, eliminated),) = rows.answer_rows(network, evidence, questions, Budget())
+        _, logs, listed = one_chunk(network, evidence, questions, Route.ENUMERATION)
+        _, expected, eliminated = one_chunk(network, evidence, questions, Route.ELIMINATION)
         assert logs == approx(expected, abs=1e-9)
         assert logs[0] == approx(
             oracles.posterior(network, table.iloc[0].dropna().to_dict())[1], abs=1e-9
@@ -76,42 +86,36 @@ def test_a_long_table_gives_what_its_rows_give_alone(states, memory_limit):
         )
 
 
-@pytest.fixture(params=["listing", "elimination"])
-def _route(request, monkeypatch):
-    if request.param == "listing":
-        monkeypatch.setattr(rows._Group, "cost", 1e12)
-    else:
-        monkeypatch.setattr(rows, "suits", lambda *_: False)
+@pytest.fixture(params=[Route.ENUMERATION, Route.ELIMINATION])
+def impute(request):
+    return lambda network, table: impute_by(request.param, network, table, "error", Budget())
 
 
-@pytest.mark.usefixtures("_route")
-def test_an_imputed_row_is_possible():
+def test_an_imputed_row_is_possible(impute):
     fruit = lb.Discrete("fruit", ["apple", "leek", "kale"], [0.4, 0.3, 0.3])
     aisle = lb.Discrete("aisle", ["sweet", "greens"], [[1, 0], [0, 1], [0, 1]], ["fruit"])
     shop = net(fruit, aisle, lb.Gaussian("price", ["fruit"], [1, 5, 9]))
     table = pd.DataFrame({"fruit": [None, "kale"], "aisle": None, "price": np.nan})
-    assert lb.impute(shop, table).to_numpy().tolist() == [
+    assert impute(shop, table).to_numpy().tolist() == [
         ["apple", "sweet", 1],
         ["kale", "greens", 9],
     ]
-    assert lb.impute(shop, table[["aisle"]])["aisle"].tolist() == ["greens"] * 2
+    assert impute(shop, table[["aisle"]])["aisle"].tolist() == ["greens"] * 2
 
 
-@pytest.mark.usefixtures("_route")
 @pytest.mark.parametrize("kind", ["discrete", "mixed"])
-def test_imputed_rows_match_enumeration(kind):
+def test_imputed_rows_match_enumeration(kind, impute):
     for seed in range(12):
         network = random_pair(kind, seed, zeros=seed % 2)[0]
         table = holed(network, 6, 0.6, seed).iloc[:, seed % 4 :]
-        filled = lb.impute(network, table)
+        filled = impute(network, table)
         for position, row in table.iterrows():
             assert filled.loc[position].to_dict() == approx(oracles.filling(network, row))
 
 
-@pytest.mark.usefixtures("_route")
-def test_tied_fillings_are_not_mixed():
+def test_tied_fillings_are_not_mixed(impute):
     opposite = net(coin("a"), lb.Discrete("b", ["no", "yes"], [[0, 1], [1, 0]], ["a"]))
-    filled = lb.impute(opposite, pd.DataFrame({"a": [None, "no"], "b": None}))
+    filled = impute(opposite, pd.DataFrame({"a": [None, "no"], "b": None}))
     assert (filled["a"] != filled["b"]).all()
 
 
@@ -153,15 +157,10 @@ def test_an_impossible_row_among_gaps_is_named():
         lb.impute(network, table)
 
 
-def test_scattered_gaps_do_not_plan_row_by_row(monkeypatch):
-    network, plans = (
-        lb.random_network(lb.random_dag(40, mean_parents=2, seed=0), states=3, seed=0),
-        [],
-    )
-    monkeypatch.setattr(
-        rows, "Query", lambda *given, plan=rows.Query: plans.append(1) or plan(*given)
-    )
-    lb.log_likelihood(network, holed(network, 20_000, 0.02))
+def test_scattered_gaps_do_not_plan_row_by_row():
+    network = lb.random_network(lb.random_dag(40, mean_parents=2, seed=0), states=3, seed=0)
+    evidence = encode_rows(network, holed(network, 20_000, 0.02))[1]
+    plans = list(plan_rows(network.structure, evidence, RowsTask(), Budget()))
     assert len(plans) < 20
 
 

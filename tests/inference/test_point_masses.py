@@ -9,10 +9,12 @@ from pytest import approx
 
 import leibler as lb
 from leibler.core.memory import Budget
-from leibler.inference.planner import downstream
+from leibler.inference.planner.plan import Route
 from leibler.inference.planner.questions import Question
 from leibler.inference.planner.rows import answer_rows
-from leibler.queries.rows import encode_rows
+from leibler.inference.planner.task import RowsTask
+from leibler.queries.exact import marginals_by
+from leibler.queries.tables import encode_rows
 from tests import oracles
 from tests.generators import coin, copy_of, net, normal, random_pair
 
@@ -83,14 +85,13 @@ def test_rival_point_masses_are_counted():
     assert lb.marginals(network, {"x": 0, "y": 0}).log_evidence == approx(LOG_PEAK)
 
 
-@pytest.mark.parametrize("cheap_configurations", [0, 4096])
-def test_queries_match_enumeration(cheap_configurations, monkeypatch, limit):
-    monkeypatch.setattr(downstream, "_CHEAP_CONFIGURATIONS", cheap_configurations)
-    for seed in range(cheap_configurations, cheap_configurations + 25):
+@pytest.mark.parametrize(("route", "first_seed"), [(Route.ABSORBED_SWEEP, 0), (None, 4096)])
+def test_queries_match_enumeration(route, first_seed, limit):
+    for seed in range(first_seed, first_seed + 25):
         network = spiked(seed)
         evidence = gappy(network, 1, seed).iloc[0].dropna().to_dict()
         worlds, log_evidence = oracles.posterior(network, evidence)
-        posterior = lb.marginals(network, evidence, memory_limit=limit)
+        posterior = marginals_by(route, network, evidence, None, Budget(limit))
         assert posterior.log_evidence == approx(log_evidence, abs=1e-6)
         for name, each in posterior.items():
             found = list(each.values()) if network.states[name] else [each.mean, each.sd**2]
@@ -110,7 +111,7 @@ def test_rows_and_expected_counts_match_enumeration():
         table = gappy(network, 6, seed)
         evidence = encode_rows(network, table)[1]
         question = Question((network.dag.index("d1"),))
-        ((_, _, (cases,)),) = answer_rows(network, evidence, [question], Budget())
+        ((_, _, (cases,)),) = answer_rows(network, evidence, RowsTask([question]), Budget())
         logs, filled = lb.log_likelihood(network, table), lb.impute(network, table)
         for i, row in table.iterrows():
             worlds, log_evidence = oracles.posterior(network, row.dropna().to_dict())

@@ -106,7 +106,8 @@ def test_the_tightest_control_group_sets_the_limit(tmp_path, group, kind, root, 
             mount / folder / ("memory.max" if kind == "cgroup2" else "memory.limit_in_bytes")
         ).write_text(f"{limit}\n")
     (tmp_path / "cgroup").write_text(f"{group}\n")
-    mounts = f"20 1 8:1 / / rw - ext4 /dev/sda1 rw\n30 20 0:26 {root} {mount} rw shared:4 - {kind} cgroup rw\n"
+    mounts = "20 1 8:1 / / rw - ext4 /dev/sda1 rw\n"
+    mounts += f"30 20 0:26 {root} {mount} rw shared:4 - {kind} cgroup rw\n"
     (tmp_path / "mountinfo").write_text(mounts)
     assert cgroup_limit(tmp_path) == expected
 

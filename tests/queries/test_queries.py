@@ -9,6 +9,9 @@ import pytest
 from pytest import approx
 
 import leibler as lb
+from leibler.core.memory import Budget
+from leibler.inference.planner.plan import Route
+from leibler.queries.exact import marginals_by
 from tests import oracles
 from tests.generators import KINDS, coin, copy_of, grid, net, normal, random_pair, switching_chain
 
@@ -273,12 +276,11 @@ def test_rows_as_pandas_users_pass_them():
 
 
 @pytest.mark.parametrize("seed", range(60))
-def test_absorbed_evidence_gives_the_moments_of_enumeration(monkeypatch, seed):
-    monkeypatch.setattr("leibler.inference.planner.downstream._CHEAP_CONFIGURATIONS", 0)
-    monkeypatch.setattr("leibler.inference.planner.downstream._BYTES_EACH", 1e9)
+def test_absorbed_evidence_gives_the_moments_of_enumeration(seed):
     network = random_pair("mixed", seed, zeros=seed % 2)[0]
     evidence = random_evidence(network, seed)
-    worlds, posterior = oracles.posterior(network, evidence)[0], lb.marginals(network, evidence)
+    worlds = oracles.posterior(network, evidence)[0]
+    posterior = marginals_by(Route.ABSORBED_SWEEP, network, evidence, None, Budget())
     for name in network:
         assert summary(posterior[name]) == approx(oracles.marginal(network, worlds, name), abs=1e-8)
 

@@ -115,6 +115,7 @@ class Network(Pictured, Mapping[str, Node]):
             dag=self._dag,
             families=self.families,
             sizes=self.sizes,
+            nouns=tuple([node.noun for node in self.members]),
             inexact=frozenset(range(len(self))) - closed_forms,
             undefined=frozenset(
                 each.node for each in self.conditionals if each.undefined is not None

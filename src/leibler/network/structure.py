@@ -15,6 +15,8 @@ class Structure:
     families: tuple[Family, ...]
     sizes: tuple[int, ...]
     """Each node's number of states, or 0 if it is continuous."""
+    nouns: tuple[str, ...]
+    """What a refusal calls each node, such as "GP node"."""
     inexact: frozenset[int]
     """The nodes that are neither a table nor a linear Gaussian."""
     undefined: frozenset[int]

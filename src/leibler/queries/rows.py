@@ -154,7 +154,9 @@ def impute_by(
         rows = DistinctRows(source, evidence)
         means = rows.posteriors(net, continuous, budget, decide=True, route=route)
         for node, mean in zip(continuous, means, strict=True):
-            columns[node] = np.where(is_missing(columns[node]), mean[rows.example_of], columns[node])
+            columns[node] = np.where(
+                is_missing(columns[node]), mean[rows.example_of], columns[node]
+            )
     return _with_columns(net, source, columns)
 
 

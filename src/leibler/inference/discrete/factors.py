@@ -174,7 +174,9 @@ class FactorTree:
             for node, factor in self._node_factors.items()
         ]
         sizes = self._factorisation.structure.sizes
-        tables += [_indicator(evidence.partial[node], sizes[node], logs) for node in self._indicated]
+        tables += [
+            _indicator(evidence.partial[node], sizes[node], logs) for node in self._indicated
+        ]
         if logs:
             return alike(tables + [_squeezed(table) for table in likelihoods])
         # Only the entries that match the most point masses are kept. If no configuration reaches

@@ -104,7 +104,9 @@ class PosteriorTables:
             return log_evidence, [np.exp(table) for table in tables]
         if factorisation.ancestry:
             for axes, joint in found.items():
-                found[axes] = unless_outweighed(relative_to(joint, total)) if logs else joint / total
+                found[axes] = (
+                    unless_outweighed(relative_to(joint, total)) if logs else joint / total
+                )
         tables = [
             expand(found[axes], axes, evidence.free(scope))
             for scope, axes in zip(self._scopes, self._axes, strict=True)

@@ -172,7 +172,9 @@ class Gaps:
         repeats = self.completions[components]
         starts = repeats.cumsum() - repeats
         number = (np.arange(repeats.sum()) - starts.repeat(repeats)).astype(np.int32)
-        values = {node: columns[node][lacking.rows].repeat(repeats) for node in discrete + continuous}
+        values = {
+            node: columns[node][lacking.rows].repeat(repeats) for node in discrete + continuous
+        }
         position = np.full((len(continuous), len(number)), -1, np.int32)
         for node in values.keys() & self._cells.keys():
             cells = self._cells[node][lacking.rows]

@@ -36,7 +36,9 @@ def absorbing_questions(
     """
     dag = structure.dag
     ancestry = reachable(dag.parent_indices, pattern.nodes)
-    discrete = [node for node in sorted(ancestry, key=dag.ranks.__getitem__) if structure.sizes[node]]
+    discrete = [
+        node for node in sorted(ancestry, key=dag.ranks.__getitem__) if structure.sizes[node]
+    ]
     factor_scopes = [pattern.free(structure.families[node].scope) for node in discrete]
     questions = []
     for nodes in connected_blocks(structure, ancestry, pattern.known):

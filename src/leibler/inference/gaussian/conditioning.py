@@ -141,7 +141,9 @@ class GaussianBlock:
             magnitudes[i] = np.abs(means[i])
             for position, parent in enumerate(gaussian.continuous, 1):
                 if parent not in evidence.known:
-                    slope = self._parameter(gaussian.coefficients[..., position], gaussian, evidence)
+                    slope = self._parameter(
+                        gaussian.coefficients[..., position], gaussian, evidence
+                    )
                     means[i] += slope * means[place[parent]]
                     magnitudes[i] += np.abs(slope) * magnitudes[place[parent]]
         reported = self._reported(place)

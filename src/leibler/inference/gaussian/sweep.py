@@ -12,8 +12,6 @@ Covariances are carried as square roots, as in `core.moments`.
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from types import SimpleNamespace
-from typing import cast
 
 import numpy as np
 
@@ -27,6 +25,7 @@ from leibler.inference.discrete.contraction import log_sum
 from leibler.inference.discrete.marginals import marginal_tables
 from leibler.inference.gaussian.schedule import MixedScope, Schedule, best_schedule
 from leibler.inference.masses import relative_to
+from leibler.inference.unlabelled import Unlabelled
 from leibler.network import Conditional, ConditionalTable, LinearGaussian, Network
 from leibler.network.structure import Structure
 
@@ -112,11 +111,10 @@ class Sweep:
 
     def _initial_joints(self, conditionals: Sequence[Conditional], logs: bool) -> Iterator[Floats]:
         """The joint distribution of the discrete nodes that each schedule starts with."""
-        # SHIM: until the discrete marginals take a structure and conditionals.
-        net = SimpleNamespace(**vars(self._structure), shape=self._structure.shape)
-        net.conditionals = conditionals
         scopes = [schedule.initial for schedule in self._schedules]
-        return marginal_tables(cast(Network, net), scopes, self._budget, logs)
+        return marginal_tables(
+            Unlabelled(self._structure, conditionals), scopes, self._budget, logs
+        )
 
 
 def prior_moments(

@@ -149,7 +149,9 @@ class _RowsPlanner:
     ) -> Generator[RowsPlan, None, Ints]:
         """Plans for the rows that are cheaper to enumerate. Returns the other rows."""
         dag = self._structure.dag
-        needed = reachable(dag.parent_indices, [*evidence.columns, *asked_nodes(self._task.questions)])
+        needed = reachable(
+            dag.parent_indices, [*evidence.columns, *asked_nodes(self._task.questions)]
+        )
         nodes = tuple(sorted(needed, key=dag.ranks.__getitem__))
         if not (evidence.free(nodes) and have_plain_densities(self._structure, nodes)):
             return rows

@@ -112,11 +112,13 @@ class Node(ABC):
 
     Attributes:
         kind: The name of the kind in a saved file.
+        noun: What messages call a node of this kind.
         name: The node's name.
         parents: The names of its parents.
     """
 
     kind: ClassVar[str]
+    noun: ClassVar[str] = "node"
     name: str
     parents: tuple[str, ...]
 

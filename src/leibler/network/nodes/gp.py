@@ -71,6 +71,7 @@ class GPNode(Labelled):
     """
 
     kind: ClassVar[str] = "gp"
+    noun: ClassVar[str] = "GP node"
     parent_states: tuple[Levels, ...]
     model: "GPModel"
     mixing: Floats
