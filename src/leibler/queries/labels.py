@@ -5,32 +5,34 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from leibler.core.arguments import Names
-from leibler.core.arrays import Floats, Scope, log
+from leibler.core.arrays import Floats, Scope, code_type, log
 from leibler.core.errors import ImpossibleEvidenceError, InputError, listing, shorten
 from leibler.network import Labelled, Network
 from leibler.network.evidence import Evidence
 from leibler.network.network import require_network
 
 Observed = Mapping[str, Any] | None
+"""Evidence as a user gives it."""
 
 
 def encode_evidence(net: Network, evidence: Observed) -> Evidence:
     """Code a mapping from names to a state, a number, or the likelihood of each state."""
     require_network(net)
-    known, soft = {}, {}
+    known: dict[int, NDArray[Any]] = {}
+    soft = {}
     for name, value in as_dict(evidence).items():
-        node = net.members[index := net.dag.index(name)]
+        index = net.dag.index(name)
+        node = net.members[index]
         if not isinstance(node, Labelled):
             known[index] = np.array([_number(value, f"the value of {name!r}")])
         elif isinstance(value, Mapping):
             soft[index] = log(_likelihoods(node, value))
         else:
-            known[index] = np.array(
-                [node.index(value)], np.int16 if len(node.states) < 2**15 else np.intp
-            )
-    return Evidence(1, known, {}, soft)
+            known[index] = np.array([node.index(value)], code_type(len(node.states)))
+    return Evidence(count=1, known=known, soft=soft)
 
 
 def as_dict(evidence: Observed) -> dict[str, Any]:
@@ -43,6 +45,7 @@ def as_dict(evidence: Observed) -> dict[str, Any]:
 
 
 def _number(value: Any, what: str) -> float:
+    """A finite number. `what` names it in a refusal."""
     try:
         number = float(value)
     except (TypeError, ValueError, OverflowError):
@@ -53,12 +56,14 @@ def _number(value: Any, what: str) -> float:
 
 
 def _likelihoods(node: Labelled, given: Mapping[Any, Any]) -> Floats:
+    """(states,): soft evidence, which must cover every state."""
     values = np.full(len(node.states), np.nan)
     for state, value in given.items():
         values[node.index(state)] = _number(value, f"the likelihood of {node.name}={state!r}")
     if not (values >= 0).all():
         raise InputError(
-            f"soft evidence on {node.name!r} needs a likelihood of 0 or more for {listing(node.states)}"
+            f"soft evidence on {node.name!r} needs a likelihood of 0 or more "
+            f"for {listing(node.states)}"
         )
     return values
 
@@ -69,9 +74,9 @@ def target_indices(net: Network, targets: Names | None) -> Scope:
 
 
 def impossible(evidence: Observed) -> ImpossibleEvidenceError:
-    pairs = shorten(
-        ", ".join(f"{name}={value!r}" for name, value in as_dict(evidence).items()), 200
-    )
+    """The error for evidence of probability zero."""
+    pairs = ", ".join(f"{name}={value!r}" for name, value in as_dict(evidence).items())
     return ImpossibleEvidenceError(
-        f"the evidence {pairs} has probability zero in this network, so it has no posterior"
+        f"the evidence {shorten(pairs, 200)} has probability zero in this network, "
+        "so it has no posterior"
     )

@@ -1,7 +1,7 @@
 """A Gaussian network as a mean and a covariance, and back."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dpotrf
 
+from leibler.core.arrays import Floats
 from leibler.core.errors import InputError, listing
-from leibler.core.moments import regress
+from leibler.core.moments import Moments
 from leibler.graph import Dag
 from leibler.graph.distance import HasDag, as_dag, require_same_nodes
 from leibler.network import Gaussian, Network
@@ -18,15 +19,37 @@ from leibler.network.network import require_network
 from leibler.queries.exact import joint
 from leibler.queries.results import JointMoments
 
+_ASYMMETRY = 1e-8
+"""The most, as a correlation, by which a covariance may differ from its transpose."""
+_SINGULAR = 1e-6
+"""A residual sd below this share of the whole leaves its variance fewer than four digits."""
+
 
 def to_normal(
     net: Network, *, memory_limit: float | None = None
 ) -> tuple["pd.Series[float]", pd.DataFrame]:
-    """The mean and the covariance of a Gaussian network."""
+    """A Gaussian network as one multivariate normal.
+
+    Args:
+        net: A network with no discrete node.
+        memory_limit: Bytes; by default half of what is available.
+
+    Returns:
+        The mean and the covariance, labelled by node.
+
+    Example:
+        >>> import leibler as lb
+        >>> net = lb.Network([lb.Gaussian("x"), lb.Gaussian("y", ["x"], weights=[2])])
+        >>> mean, covariance = lb.to_normal(net)
+        >>> covariance.round(6).to_numpy().tolist()
+        [[1.0, 2.0], [2.0, 5.0]]
+    """
     require_network(net)
-    if discrete := [name for name, size in zip(net.nodes, net.sizes, strict=True) if size]:
+    discrete = [name for name, size in zip(net.nodes, net.sizes, strict=True) if size]
+    if discrete:
         raise InputError(
-            f"the network has the discrete nodes {listing(discrete)}; joint gives the others' moments"
+            f"the network has the discrete nodes {listing(discrete)}; "
+            "joint gives the others' moments"
         )
     moments = joint(net, net.nodes, memory_limit=memory_limit)
     assert isinstance(moments, JointMoments)
@@ -40,71 +63,102 @@ def from_normal(
     nodes: Iterable[str] | None = None,
     dag: Dag | HasDag | str | None = None,
 ) -> Network:
-    """The Gaussian network with this mean and covariance. A numerically singular covariance is refused.
+    """The Gaussian network with this mean and covariance.
 
     Args:
         mean: A vector, or a Series.
-        covariance: A matrix, or a frame.
-        nodes: The names, if the arguments have no labels. By default they are the graph's, or x0, x1, ...
+        covariance: A matrix, or a frame. One that is numerically singular is refused.
+        nodes: The names, if the arguments have no labels. By default they are the graph's, or
+            x0, x1, ...
         dag: A graph to project onto. By default each node has all those before it as parents.
+
+    Returns:
+        The network in which each node is its regression on its parents.
+
+    Example:
+        >>> import leibler as lb
+        >>> lb.from_normal([0, 0], [[1, 2], [2, 5]])["x1"].weights.tolist()
+        [2.0]
     """
     graph = None if dag is None else as_dag(dag)
-    names, centre, matrix = _labelled(
-        mean, covariance, graph.nodes if nodes is None and graph else nodes
-    )
-    root = _cholesky(matrix, names)
+    if nodes is None and graph:
+        nodes = graph.nodes
+    normal = _checked_normal(mean, covariance, nodes)
+    root = _cholesky(normal.covariance, normal.names)
+    moments = Moments(np.ones(()), normal.mean, root)
     if graph is None:
-        weights = -solve_triangular(
-            root / root.diagonal(), np.eye(len(names)), lower=True, unit_diagonal=True
-        )
-        rows = ((i, name, weights[i, :i]) for i, name in enumerate(names))
-        return Network(
-            Gaussian(name, names[:i], centre[i] - w @ centre[:i], w, root[i, i])
-            for i, name, w in rows
-        )
-    require_same_nodes(names, graph.nodes, ("the covariance", "the graph"))
-    place, members = {name: i for i, name in enumerate(names)}, []
-    for name in graph.nodes:
-        family = [place[node] for node in (*graph.parents(name), name)]
-        table, sd = regress(centre[family], root[family])
-        members.append(Gaussian(name, graph.parents(name), table[0], table[1:], sd))
+        return _complete_network(normal.names, moments)
+    require_same_nodes(normal.names, graph.nodes, ("the covariance", "the graph"))
+    return _projected_network(normal.names, moments, graph)
+
+
+def _complete_network(names: tuple[str, ...], moments: Moments) -> Network:
+    """Regress each node on all before it, at once (Shachter and Kenley, 1989).
+
+    With the triangular root's columns scaled to a unit diagonal, its inverse is I - weights.
+    """
+    sds = moments.root.diagonal()
+    inverse = solve_triangular(
+        moments.root / sds, np.eye(len(names)), lower=True, unit_diagonal=True
+    )
+    members = []
+    for i, name in enumerate(names):
+        weights = -inverse[i, :i]
+        intercept = moments.mean[i] - weights @ moments.mean[:i]
+        members.append(Gaussian(name, names[:i], intercept, weights, sds[i]))
     return Network(members)
 
 
-def _labelled(
-    mean: Any, covariance: Any, nodes: Iterable[str] | None
-) -> tuple[tuple[str, ...], Any, Any]:
+def _projected_network(names: tuple[str, ...], moments: Moments, graph: Dag) -> Network:
+    """Regress each node on its parents in a graph."""
+    place = {name: i for i, name in enumerate(names)}
+    members = []
+    for name in graph.nodes:
+        parents = graph.parents(name)
+        coefficients, sd = moments.of([place[node] for node in (*parents, name)]).regression()
+        members.append(Gaussian(name, parents, coefficients[0], coefficients[1:], sd))
+    return Network(members)
+
+
+class _Normal(NamedTuple):
+    """A user's arguments, as arrays in the order of the names."""
+
+    names: tuple[str, ...]
+    mean: Floats
+    covariance: Floats
+
+
+def _checked_normal(mean: Any, covariance: Any, nodes: Iterable[str] | None) -> _Normal:
+    """Take the names from the arguments' labels, if they have any, and check the shapes."""
     if isinstance(mean, pd.Series) or isinstance(covariance, pd.DataFrame):
         labels = mean.index if isinstance(mean, pd.Series) else covariance.columns
         nodes = list(map(str, labels))
         if isinstance(covariance, pd.DataFrame):
             covariance = covariance.reindex(index=labels, columns=labels)
-    centre, matrix = np.asarray(mean, dtype=float), np.asarray(covariance, dtype=float)
-    names = tuple(f"x{i}" for i in range(centre.size)) if nodes is None else tuple(nodes)
-    if (
-        centre.shape != (len(names),)
-        or matrix.shape != 2 * centre.shape
-        or not np.isfinite(matrix + centre).all()
-    ):
+    vector = np.asarray(mean, dtype=float)
+    matrix = np.asarray(covariance, dtype=float)
+    names = tuple(f"x{i}" for i in range(vector.size)) if nodes is None else tuple(nodes)
+    size = len(names)
+    shapes_fit = vector.shape == (size,) and matrix.shape == (size, size)
+    if not (shapes_fit and np.isfinite(matrix + vector).all()):
         raise InputError(
-            f"{len(names)} nodes need a finite mean and covariance of that size, with the same labels; "
-            f"found the shapes {centre.shape} and {matrix.shape}"
+            f"{size} nodes need a finite mean and covariance of that size, with the same labels; "
+            f"found the shapes {vector.shape} and {matrix.shape}"
         )
-    return names, centre, matrix
+    return _Normal(names, vector, matrix)
 
 
-def _cholesky(matrix: Any, names: tuple[str, ...]) -> Any:
-    spread = np.sqrt(np.abs(matrix.diagonal()))
-    if (np.abs(matrix - matrix.T) > 1e-8 * np.outer(spread, spread)).any():
+def _cholesky(covariance: Floats, names: tuple[str, ...]) -> Floats:
+    """The lower triangular root. A refusal names the first node that has no variance left."""
+    sds = np.sqrt(np.abs(covariance.diagonal()))
+    if (np.abs(covariance - covariance.T) > _ASYMMETRY * np.outer(sds, sds)).any():
         raise InputError("the covariance is not symmetric")
-    root, failed = dpotrf(matrix, lower=True)
-    flat = (
-        root.diagonal() <= 1e-6 * spread
-    )  # Below this, rounding leaves a variance fewer than four digits.
-    if failed or flat.any():
-        culprit = names[failed - 1 if failed else flat.argmax()]
+    root, failed_at = dpotrf(covariance, lower=True)  # LAPACK counts from 1, and 0 is success.
+    singular = root.diagonal() <= _SINGULAR * sds
+    if failed_at or singular.any():
+        culprit = names[failed_at - 1 if failed_at else singular.argmax()]
         raise InputError(
             f"the covariance is numerically singular, or not positive definite: {culprit!r} "
             "has no variance left given the nodes before it; drop it, or add some noise variance"
         )
-    return root
+    return np.asarray(root)

@@ -17,7 +17,8 @@ class Probabilities(Mapping[State, float]):
     def __init__(
         self, states: tuple[State, ...], values: list[float], stderr: list[float] | None = None
     ) -> None:
-        self._states, self._values = states, values
+        self._states = states
+        self._values = values
         self.stderr = None if stderr is None else Probabilities(states, stderr)
         """For an estimate, the standard error of each probability."""
 
@@ -31,7 +32,8 @@ class Probabilities(Mapping[State, float]):
         return len(self._states)
 
     def __repr__(self) -> str:
-        return f"{{{', '.join(f'{s!r}: {v:.6g}' for s, v in zip(self._states, self._values, strict=True))}}}"
+        pairs = zip(self._states, self._values, strict=True)
+        return "{" + ", ".join(f"{state!r}: {value:.6g}" for state, value in pairs) + "}"
 
 
 class MeanAndSd(NamedTuple):
@@ -53,6 +55,7 @@ class Posterior(dict[str, Any]):
     """The log probability of the evidence; a log density in its continuous part."""
     log_evidence_stderr: float | None = None
     effective_sample_size: float | None = None
+    """An estimate has these two as well."""
 
     def __missing__(self, name: str) -> Any:
         raise unknown(f"there is no target {name!r}", name, self)
@@ -61,12 +64,17 @@ class Posterior(dict[str, Any]):
         """A record for each state, or for each of mean and sd."""
         records = []
         for name, each in self.items():
-            discrete = isinstance(each, Probabilities)
-            values = each if discrete else {"mean": each.mean, "sd": each.sd}
-            errors = each.stderr if discrete else {"mean": each.stderr, "sd": math.nan}
+            if isinstance(each, Probabilities):
+                values: Mapping[Any, float] = each
+                errors: Mapping[Any, Any] = each.stderr or {}
+            else:
+                values = {"mean": each.mean, "sd": each.sd}
+                errors = {"mean": each.stderr, "sd": math.nan}
             for key, value in values.items():
-                error = {} if each.stderr is None else {"stderr": errors[key]}
-                records.append({"node": name, "state": key, "value": value, **error})
+                record = {"node": name, "state": key, "value": value}
+                if each.stderr is not None:
+                    record["stderr"] = errors[key]
+                records.append(record)
         return records
 
     def to_frame(self) -> "pd.DataFrame":

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from leibler.core.arguments import Names, Seed, generator, whole_number
-from leibler.core.arrays import Floats
-from leibler.core.errors import ImpossibleEvidenceError, LeiblerWarning
+from leibler.core.arrays import Floats, Scope
+from leibler.core.errors import ImpossibleEvidenceError, LeiblerWarning, Remedy
 from leibler.core.memory import Budget
 from leibler.graph.walks import reachable
 from leibler.inference.sampling.forward import (
@@ -27,6 +27,9 @@ from leibler.queries.results import MeanAndSd, Posterior, Probabilities
 if TYPE_CHECKING:
     import pandas as pd
 
+_RELIABLE_SAMPLE_SIZE = 100
+"""With a smaller effective sample size, even the standard errors are unreliable."""
+
 
 def sample(
     net: Network, n: int, *, seed: Seed = None, memory_limit: float | None = None
@@ -38,6 +41,15 @@ def sample(
         n: The number of rows.
         seed: A seed or a NumPy generator.
         memory_limit: Bytes; by default half of what is available.
+
+    Returns:
+        A frame with a column for each node.
+
+    Example:
+        >>> import leibler as lb
+        >>> net = lb.Network([lb.Gaussian("x"), lb.Gaussian("y", ["x"], weights=[2])])
+        >>> lb.sample(net, 100, seed=0).shape
+        (100, 2)
     """
     from leibler.data import typed_frame
 
@@ -59,86 +71,143 @@ def estimate_marginals(
     samples: int = 100_000,
     seed: Seed = None,
 ) -> Posterior:
-    """Estimate what `marginals` gives, by likelihood weighting.
+    """Estimate what `marginals` gives, by likelihood weighting (Fung and Chang, 1990).
 
-    Each result has a `.stderr`, and the whole has `.effective_sample_size`. Below 100, that brings a warning,
-    as the standard errors are then unreliable too.
+    Args:
+        net: The network.
+        evidence: As in `marginals`.
+        targets: One name or several; by default every node.
+        samples: How many to draw.
+        seed: A seed or a NumPy generator.
+
+    Returns:
+        A `Posterior`. Each result has a `.stderr`, and the whole has `.effective_sample_size`.
+        Below 100, that brings a warning, as the standard errors are then unreliable too.
+
+    Example:
+        >>> import leibler as lb
+        >>> net = lb.Network([lb.Gaussian("x"), lb.Gaussian("y", ["x"], weights=[2])])
+        >>> round(lb.estimate_marginals(net, {"y": 2.5}, seed=0)["x"].mean, 1)
+        1.0
     """
-    coded, rng = encode_evidence(net, evidence), generator(seed)
-    nodes, samples = target_indices(net, targets), whole_number(samples, "samples", 2)
+    coded = encode_evidence(net, evidence)
+    rng = generator(seed)
+    nodes = target_indices(net, targets)
+    samples = whole_number(samples, "samples", 2)
+    sums = _weighted_sums(net, coded, nodes, samples, rng)
+    if sums.log_scale == -math.inf:
+        raise ImpossibleEvidenceError(
+            f"none of {samples:,} samples agrees with the evidence, so it is impossible or very "
+            "rare; use marginals, or ",
+            Remedy("samples", wording="more samples"),
+        )
+    size = sums.effective_sample_size
+    if size < min(_RELIABLE_SAMPLE_SIZE, samples / 2):
+        warning = LeiblerWarning(
+            f"the effective sample size is only {size:.0f}, so these estimates are unreliable; "
+            "use ",
+            Remedy("samples", wording="more samples"),
+        )
+        warnings.warn(warning, stacklevel=2)
+    return sums.posterior(samples)
+
+
+def _weighted_sums(
+    net: Network, coded: Evidence, nodes: Scope, samples: int, rng: np.random.Generator
+) -> "_WeightedSums":
+    """Draw the samples a block at a time, and sum those that match the most point masses."""
     needed = reachable(net.dag.parent_indices, [*nodes, *coded.known, *coded.soft])
-    tally = _Tally(net, nodes)
+    sums = _WeightedSums(net, nodes)
     most_matches = 0
     for count in blocks(net, samples):
         drawn = forward(net, needed, count, rng, coded)
         logs, matches = likelihood_weights(net, coded, drawn)
         possible = logs > -np.inf
-        if (most := int(matches.max(where=possible, initial=0))) > most_matches:
-            most_matches = most
-            tally = _Tally(net, nodes)  # A point mass outweighs all the samples so far.
-        if len(kept := np.flatnonzero(possible & (matches == most_matches))):
+        most_here = int(matches.max(where=possible, initial=0))
+        if most_here > most_matches:
+            most_matches = most_here
+            sums = _WeightedSums(net, nodes)  # A point mass outweighs all the samples so far.
+        kept = np.flatnonzero(possible & (matches == most_matches))
+        if len(kept):
             drawn = drawn if len(kept) == count else drawn.select(kept)
             require_drawn_defined(net, [net.conditionals[node] for node in needed], drawn)
-            tally.add(drawn, logs[kept])
-    if tally.peak == -math.inf:
-        raise ImpossibleEvidenceError(
-            f"none of {samples:,} samples agrees with the evidence, so it is impossible or very rare; "
-            "use marginals, or more samples"
-        )
-    posterior = tally.posterior(samples)
-    if (size := posterior.effective_sample_size or 0) < min(100, samples / 2):
-        message = f"the effective sample size is only {size:.0f}, so these estimates are unreliable; use more samples"
-        warnings.warn(message, LeiblerWarning, stacklevel=2)
-    return posterior
+            sums.add(drawn, logs[kept])
+    return sums
 
 
-class _Tally:
-    """Sums weighted by w and by w^2, over blocks of samples. Weights are kept relative to the largest so far."""
+class _WeightedSums:
+    """Running sums for ratio estimates, and for their standard errors by the delta method.
 
-    def __init__(self, net: Network, nodes: tuple[int, ...]) -> None:
-        self._net, self.peak = net, -math.inf
+    Every array of sums has two rows: one weighted by w, and one by w^2 (Owen 2013, section 9.2). A
+    discrete node has a column for each state. A continuous one has two: for its distance from one
+    early sample, so that a large mean does not cancel, and for the square of that.
+
+    Attributes:
+        log_scale: The largest log weight so far, to which all weights are relative.
+    """
+
+    def __init__(self, net: Network, nodes: Scope) -> None:
+        self.log_scale = -math.inf
+        self._net = net
         self._totals = np.zeros((2, 1))
         self._sums = {node: np.zeros((2, net.sizes[node] or 2)) for node in nodes}
-        self._centres: dict[int, float] = {}
+        self._origins: dict[int, float] = {}
 
-    def add(self, drawn: Evidence, logs: Floats) -> None:
-        peak = max(self.peak, logs.max())
+    def add(self, drawn: Evidence, log_weights: Floats) -> None:
+        """Take in a block of samples."""
+        log_scale = max(self.log_scale, log_weights.max())
+        shift = self.log_scale - log_scale
         for sums in (self._totals, *self._sums.values()):
-            sums *= np.exp([[self.peak - peak], [2 * (self.peak - peak)]])
-        self.peak = peak
-        weights = np.exp(logs - peak)
-        both = np.array([weights, weights**2])
-        self._totals += both.sum(1, keepdims=True)
+            sums *= np.exp([[shift], [2 * shift]])
+        self.log_scale = log_scale
+        weights = np.exp(log_weights - log_scale)
+        powers = np.array([weights, weights**2])
+        self._totals += powers.sum(1, keepdims=True)
         for node, sums in self._sums.items():
             values = drawn.known[node]
-            if size := self._net.sizes[node]:
-                sums += [np.bincount(values, each, size) for each in both]
+            size = self._net.sizes[node]
+            if size:
+                sums += [np.bincount(values, power, size) for power in powers]
             else:
-                centred = values - self._centres.setdefault(node, values[logs.argmax()])
-                sums += both @ np.array([centred, centred**2]).T
+                distances = values - self._origins.setdefault(node, values[log_weights.argmax()])
+                sums += powers @ np.array([distances, distances**2]).T
+
+    @property
+    def effective_sample_size(self) -> float:
+        """Kish's formula."""
+        total, total_squares = self._totals[:, 0].tolist()
+        return float(total**2 / total_squares)
 
     def posterior(self, samples: int) -> Posterior:
-        """Ratio estimates, with standard errors by the delta method."""
-        total, squares = self._totals[:, 0].tolist()
+        """The estimates. `samples` counts those of weight 0 too."""
         posterior = Posterior()
-        posterior.log_evidence = float(self.peak) + math.log(total / samples)
-        posterior.log_evidence_stderr = math.sqrt(max(squares / total**2 - 1 / samples, 0))
-        posterior.effective_sample_size = total**2 / squares
-        for node, (first, second) in self._sums.items():
-            member, means = self._net.members[node], first / total
+        posterior.log_evidence = float(self.log_scale) + math.log(self._totals[0, 0] / samples)
+        posterior.effective_sample_size = self.effective_sample_size
+        relative_variance = 1 / self.effective_sample_size - 1 / samples
+        posterior.log_evidence_stderr = math.sqrt(max(relative_variance, 0))
+        for node in self._sums:
+            member = self._net.members[node]
             if isinstance(member, Labelled):
-                errors = (
-                    np.sqrt(np.maximum(second * (1 - 2 * means) + squares * means**2, 0)) / total
-                )
-                posterior[member.name] = Probabilities(
-                    member.states, means.tolist(), errors.tolist()
-                )
+                posterior[member.name] = self._probabilities(node, member)
             else:
-                shift, square = means.tolist()
-                error = (
-                    math.sqrt(max(second[1] - 2 * shift * second[0] + squares * shift**2, 0))
-                    / total
-                )
-                sd = math.sqrt(max(square - shift**2, 0))
-                posterior[member.name] = MeanAndSd(float(self._centres[node]) + shift, sd, error)
+                posterior[member.name] = self._mean_and_sd(node)
         return posterior
+
+    def _probabilities(self, node: int, member: Labelled) -> Probabilities:
+        total, total_squares = self._totals[:, 0]
+        by_weight, by_square = self._sums[node]
+        probabilities = by_weight / total
+        squared_errors = by_square * (1 - 2 * probabilities) + total_squares * probabilities**2
+        stderr = np.sqrt(np.maximum(squared_errors, 0)) / total
+        return Probabilities(member.states, probabilities.tolist(), stderr.tolist())
+
+    def _mean_and_sd(self, node: int) -> MeanAndSd:
+        total, total_squares = self._totals[:, 0].tolist()
+        by_weight, by_square = self._sums[node]
+        distance, squared_distance = (by_weight / total).tolist()
+        squared_errors = by_square[1] - 2 * distance * by_square[0] + total_squares * distance**2
+        return MeanAndSd(
+            mean=float(self._origins[node]) + distance,
+            sd=math.sqrt(max(squared_distance - distance**2, 0)),
+            stderr=math.sqrt(max(squared_errors, 0)) / total,
+        )

@@ -33,7 +33,7 @@ class Answer(NamedTuple):
     scope: Scope
     """The question's discrete nodes, then any others that the mixture runs over."""
     moments: Moments
-    """Leading axes: `scope`, then the rows. One that a mean does not depend on may have length 1."""
+    """Leading axes: `scope`, then the rows. The mean and the root broadcast over them."""
 
     @classmethod
     def of_table(cls, scope: Scope, probabilities: Floats) -> "Answer":
