@@ -7,6 +7,7 @@ import pytest
 
 import leibler as lb
 from leibler.core.progress import Clock
+from leibler.learning.search.options import METHODS
 from tests.learning.samples import CHAIN, confounded
 
 
@@ -114,3 +115,31 @@ def test_every_search_option_is_spelled_out_with_the_same_default(function):
     for name, parameter in inspect.signature(lb.learn_structure).parameters.items():
         is_quick_method = function is lb.arc_strength and name == "method"
         assert spelled[name].default == ("hc" if is_quick_method else parameter.default)
+
+
+class Root(lb.LocalModel):
+    """A normal node that takes no parents."""
+
+    def accepts(self, family):
+        return super().accepts(family) and not family.parents
+
+    def fit_node(self, child, parents, prior):
+        return lb.Gaussian(child.name, intercept=child.mean(), sd=child.std())
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_node_takes_only_the_parents_that_its_model_accepts(method):
+    rows = lb.sample(CHAIN, 300, seed=0)
+    options = {"method": method, "models": {"y": Root()}}
+    for dag in (lb.learn(rows, **options).dag, lb.arc_strength(rows, 2, **options).averaged(0)):
+        assert dag.parents("y") == ()
+        assert "y" in dag.parents("x")
+    assert np.isfinite(lb.cross_validate(rows, folds=2, **options).value)
+
+
+def test_a_costly_model_is_refused_by_a_method_that_cannot_settle_it():
+    class Slow(Root):
+        costly = True
+
+    with pytest.raises(lb.InputError, match="costly model of 'y' needs the method 'order', 'hc'"):
+        lb.learn(lb.sample(CHAIN, 50, seed=0), "pc", models={"y": Slow()})

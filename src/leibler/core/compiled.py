@@ -29,11 +29,11 @@ def compiled(function: _Function) -> _Function:
 
 
 def compiled_step(function: _Function) -> _Function:
-    """A step of a `compiled` function in the same file.
+    """A step of a `compiled` function in the same file, into which it is inlined.
 
     It has no entry from Python, which would take as long to compile as the step itself.
     """
-    return cast(_Function, register_jitable(error_model="numpy")(function))
+    return cast(_Function, register_jitable(error_model="numpy", forceinline=True)(function))
 
 
 class _CompilationNotice(event.Listener):  # type: ignore[misc]

@@ -14,7 +14,7 @@ from leibler.data.dataset import Dataset
 from leibler.graph.dag import Arc, Dag
 from leibler.learning.fitting import fit
 from leibler.learning.independence.custom import CITest
-from leibler.learning.models.registry import Models
+from leibler.learning.models.registry import MODELS, Models
 from leibler.learning.room import remainder
 from leibler.learning.scores.base import Score
 from leibler.learning.search.constraints import labelled
@@ -206,17 +206,24 @@ def find_graph(
     work = f"a search over {len(names):,} columns"
     budget = remainder(budget, _PAIR_BYTES * len(names) ** 2, work)
     search = Search(options, options.constraints(dataset), rng)
-    options.models.check(dataset)
-    if options.models.costly and not (options.method.takes_costly_models and dataset.in_memory):
-        raise InputError(
-            Remedy("gp_nodes", wording="gp_nodes"),
-            f" needs the method {method_names('takes_costly_models')}, and a table in memory",
-        )
+    _check_models(options, dataset)
     if dataset.missing():
         parents = structural_em(search, dataset, budget, clock)
     else:
         parents = search.run(dataset, budget, clock)
     return labelled(parents, dataset.names, names, search.constraints)
+
+
+def _check_models(options: SearchOptions, dataset: Dataset) -> None:
+    """Refuse local models that do not suit the columns, or the search."""
+    models = options.models
+    models.check(dataset)
+    if models.costly and not (options.method.takes_costly_models and dataset.in_memory):
+        needs = f" needs the method {method_names('takes_costly_models')}, and a table in memory"
+        name = models.costly[0]
+        if MODELS["gp"] in models.named[name]:
+            raise InputError(Remedy("gp_nodes", wording="gp_nodes"), needs)
+        raise InputError(f"the costly model of {name!r}", needs)
 
 
 def learn_network(

@@ -15,7 +15,7 @@ from leibler.core.arguments import (
     require_options,
     whole_number,
 )
-from leibler.core.errors import LeiblerWarning
+from leibler.core.errors import LeiblerWarning, Remedy
 from leibler.core.memory import Budget
 from leibler.core.progress import Clock
 from leibler.data import Data
@@ -27,6 +27,7 @@ from leibler.learning.models.registry import Models
 from leibler.learning.resampling.jobs import memory_for_each, run_in_time, worker_count
 from leibler.learning.resampling.strength import ArcStrength, strength_of
 from leibler.learning.scores.base import Score
+from leibler.learning.search.constraints import AcceptedFamilies
 from leibler.learning.search.options import SearchOptions
 from leibler.learning.structure import dataset_for, find_graph, learn_structure
 
@@ -113,7 +114,8 @@ def arc_strength(
     constraints = options.constraints(dataset)
     jobs = [partial(_replicate, options, rng, job_memory) for rng in generator(seed).spawn(count)]
     found = run_in_time(jobs, dataset, n_jobs, clock, "Bootstrap")
-    return strength_of(_graphs_to_count(found, count), constraints, dataset.sizes, budget.limit)
+    accepted = AcceptedFamilies(options.models, dataset)
+    return strength_of(_graphs_to_count(found, count), constraints, accepted, budget.limit)
 
 
 def _replicate(
@@ -138,9 +140,10 @@ def _graphs_to_count(found: list[_Replicate], wanted: int) -> list[Dag]:
     finished = [each.dag for each in found if each.finished]
     if len(finished) < wanted:
         basis = "those" if finished else "unfinished searches"
-        message = (
-            f"time_limit was reached with {len(finished)} of {wanted} bootstrap samples finished, "
-            f"so the strengths rest on {basis}"
+        warning = LeiblerWarning(
+            Remedy("time_limit", wording="time_limit"),
+            f" was reached with {len(finished)} of {wanted} bootstrap samples finished, "
+            f"so the strengths rest on {basis}",
         )
-        warnings.warn(message, LeiblerWarning, stacklevel=4)
+        warnings.warn(warning, stacklevel=4)
     return finished or [each.dag for each in found]

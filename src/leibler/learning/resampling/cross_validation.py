@@ -17,7 +17,7 @@ from leibler.core.arguments import (
     whole_number,
 )
 from leibler.core.arrays import Floats, Ints
-from leibler.core.errors import InputError, LeiblerWarning
+from leibler.core.errors import InputError, LeiblerWarning, Remedy
 from leibler.core.progress import Clock
 from leibler.data import Data
 from leibler.data.columns.typed import States
@@ -184,11 +184,12 @@ def _summary(found: list[_FoldResult], folds: int) -> CrossValidation:
     """Pool the folds that ran, with a warning unless all of them finished."""
     finished = sum(each.finished for each in found)
     if finished < folds:
-        message = (
-            f"time_limit was reached: the result rests on {len(found)} of {folds} folds, "
-            f"and {len(found) - finished} of those stopped early"
+        warning = LeiblerWarning(
+            Remedy("time_limit", wording="time_limit"),
+            f" was reached: the result rests on {len(found)} of {folds} folds, "
+            f"and {len(found) - finished} of those stopped early",
         )
-        warnings.warn(message, LeiblerWarning, stacklevel=4)
+        warnings.warn(warning, stacklevel=4)
     rows = np.concatenate([each.log_likelihoods for each in found])
     stderr = math.inf
     if len(rows) > 1 and np.isfinite(rows).all():

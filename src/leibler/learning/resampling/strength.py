@@ -16,7 +16,7 @@ from leibler.core.errors import InputError, shorten
 from leibler.graph.dag import Arc, Dag
 from leibler.graph.orient import Orientation
 from leibler.learning.models.sufficient import fitting_bytes
-from leibler.learning.search.constraints import Constraints
+from leibler.learning.search.constraints import AcceptedFamilies, Constraints
 
 _DECIDED = 0.75
 """An arc is undecided unless this share of the samples that have it agree on its direction."""
@@ -28,7 +28,7 @@ class _Limits(NamedTuple):
     """What an averaged graph must obey."""
 
     constraints: Constraints
-    sizes: Sequence[int]
+    accepted: AcceptedFamilies
     family_bytes: float
 
     def admit(self, graph: Orientation, parent: int, child: int) -> bool:
@@ -37,7 +37,8 @@ class _Limits(NamedTuple):
         return (
             bool(self.constraints.allowed[parent, child])
             and len(parents) <= self.constraints.max_parents
-            and fitting_bytes(child, parents, self.sizes) <= self.family_bytes
+            and self.accepted.include(child, parents)
+            and fitting_bytes(child, parents, self.accepted.sizes) <= self.family_bytes
             and not graph.closes_cycle(parent, child)
         )
 
@@ -110,9 +111,9 @@ class _Pair(NamedTuple):
 
 
 def strength_of(
-    graphs: Sequence[Dag], constraints: Constraints, sizes: Sequence[int], memory_limit: float
+    graphs: Sequence[Dag], constraints: Constraints, accepted: AcceptedFamilies, memory_limit: float
 ) -> ArcStrength:
-    """Count the arcs of graphs whose nodes are in the order of `constraints` and `sizes`."""
+    """Count the arcs of graphs whose nodes are in the order of `constraints` and `accepted`."""
     labels = graphs[0]
     votes = _votes(graphs)
 
@@ -129,14 +130,14 @@ def strength_of(
     pairs.sort(key=lambda pair: (-pair.strength, pair.parent, pair.child))
     # The step function closest in L1 to the strengths' distribution leaves out those up to a half.
     threshold = max((pair.strength for pair in pairs if pair.strength <= 0.5), default=0.0)
-    family_bytes = min(memory_limit / len(sizes), _MOST_FAMILY_BYTES)
+    family_bytes = min(memory_limit / len(labels.nodes), _MOST_FAMILY_BYTES)
     return ArcStrength(
         arcs=pd.DataFrame(pairs, columns=list(_Pair._fields)),
         threshold=threshold,
         replicates=len(graphs),
         nodes=labels.nodes,
         _seen=frozenset(votes),
-        _limits=_Limits(constraints, sizes, family_bytes),
+        _limits=_Limits(constraints, accepted, family_bytes),
     )
 
 

@@ -8,8 +8,11 @@ import numpy as np
 from leibler.core.arguments import whole_number
 from leibler.core.arrays import Bools, Scope
 from leibler.core.errors import InputError, Remedy, listing
+from leibler.data.dataset import Dataset
 from leibler.graph.dag import Arc, Dag, checked_list
+from leibler.graph.family import Family
 from leibler.graph.orient import Orientation
+from leibler.learning.models.registry import NodeModels
 
 Tiers = Iterable[str | Iterable[str]]
 """Groups of nodes, earliest first."""
@@ -43,6 +46,33 @@ class Constraints(NamedTuple):
         return self._replace(allowed=self.allowed & usual, required=self.required & usual)
 
 
+class AcceptedFamilies:
+    """Asks a node's local models whether it may have some parents."""
+
+    def __init__(self, models: NodeModels, dataset: Dataset) -> None:
+        self.sizes = dataset.sizes
+        self._named = {
+            node: models.named[name]
+            for node, name in enumerate(dataset.names)
+            if name in models.named
+        }
+
+    def include(self, node: int, parents: Iterable[int]) -> bool:
+        """A node with no named model is bound only by the `Constraints`."""
+        if node not in self._named:
+            return True
+        family = Family.of(node, tuple(sorted(parents)), self.sizes)
+        return any(model.accepts(family) for model in self._named[node])
+
+    def single_arcs(self) -> Bools:
+        """By parent and then child: whether the child may have that parent alone."""
+        count = len(self.sizes)
+        accepted = np.ones((count, count), bool)
+        for child in self._named:
+            accepted[:, child] = [self.include(child, [parent]) for parent in range(count)]
+        return accepted
+
+
 def constraints_for(
     names: Sequence[str],
     sizes: Sequence[int],
@@ -73,7 +103,7 @@ def constraints_for(
     for reason, arcs in obstacles.items():
         if clashes := least.named_pairs(np.argwhere(arcs & is_required).tolist()):
             raise InputError(f"the required arc {listing(clashes)} {reason}")
-    if crowded := [names[node] for node in np.flatnonzero(is_required.sum(0) > limit)]:
+    if crowded := [names[node] for node in np.flatnonzero(is_required.sum(0) > limit).tolist()]:
         raise InputError(
             f"{listing(crowded)} has more required parents than ",
             Remedy("max_parents", wording="max_parents"),
@@ -128,4 +158,4 @@ def _arcs_to_earlier_tiers(dag: Dag, tiers: Tiers) -> Bools:
 
 def _continuous_to_discrete(sizes: Sequence[int]) -> Bools:
     is_discrete = np.array(sizes, bool)
-    return ~is_discrete[:, None] & is_discrete
+    return np.logical_and.outer(~is_discrete, is_discrete)

@@ -13,7 +13,12 @@ from leibler.learning.independence.custom import CITest
 from leibler.learning.models.registry import Models, NodeModels
 from leibler.learning.scores.base import Score
 from leibler.learning.scores.registry import as_score
-from leibler.learning.search.constraints import Constraints, Tiers, constraints_for
+from leibler.learning.search.constraints import (
+    AcceptedFamilies,
+    Constraints,
+    Tiers,
+    constraints_for,
+)
 from leibler.learning.search.greedy import HillClimbing, TabuSearch
 from leibler.learning.search.method import SearchMethod
 from leibler.learning.search.mmhc import MaxMinHillClimbing
@@ -106,7 +111,7 @@ class SearchOptions:
 
     def constraints(self, dataset: Dataset) -> Constraints:
         """The constraints on these columns, in their order."""
-        return constraints_for(
+        constraints = constraints_for(
             dataset.names,
             dataset.sizes,
             self.required,
@@ -115,6 +120,9 @@ class SearchOptions:
             self.max_parents,
             self.models.with_continuous_parents,
         )
+        if self.method.uses_score:  # A family that no model accepts has no score.
+            return constraints
+        return constraints.within(AcceptedFamilies(self.models, dataset).single_arcs())
 
     def score_for(self, dataset: Dataset) -> Score:
         """The user's score, or the default for this method and this many columns."""

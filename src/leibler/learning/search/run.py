@@ -12,7 +12,7 @@ from leibler.core.progress import Clock
 from leibler.data.dataset import Dataset
 from leibler.learning.room import remainder
 from leibler.learning.scores.scorer import Scorer
-from leibler.learning.search.constraints import Constraints
+from leibler.learning.search.constraints import AcceptedFamilies, Constraints
 from leibler.learning.search.costly import settle_costly
 from leibler.learning.search.method import FIRST_STAGE, SearchProblem
 from leibler.learning.search.options import SearchOptions
@@ -32,7 +32,7 @@ class Search:
         self, dataset: Dataset, budget: Budget, clock: Clock, earlier: list[Scope] | None = None
     ) -> list[Scope]:
         """The parents of each column. If the time runs out, an `earlier` graph may win."""
-        if earlier is not None and not self._could_return(earlier):
+        if earlier is not None and not self._could_return(earlier, dataset):
             earlier = None
         if earlier is not None and clock.expired:
             return earlier
@@ -43,10 +43,13 @@ class Search:
             return max(parents, earlier, key=lambda graph: _total_score(problem.scorer, graph))
         return parents
 
-    def _could_return(self, graph: list[Scope]) -> bool:
+    def _could_return(self, graph: list[Scope], dataset: Dataset) -> bool:
         """Whether a graph from another method has the form that this search promises."""
         most_parents = self.options.method.most_parents
         if most_parents is not None and max(map(len, graph)) > most_parents:
+            return False
+        accepted = AcceptedFamilies(self.options.models, dataset)
+        if not all(accepted.include(node, parents) for node, parents in enumerate(graph)):
             return False
         families = zip(self.constraints.least_parents(), graph, strict=True)
         return all(set(required) <= set(parents) for required, parents in families)

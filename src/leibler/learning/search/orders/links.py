@@ -2,7 +2,8 @@
 
 There is a record for each parent set, and an *entry* for each member of each set. A node heads two
 lists: its own parent sets, and the entries that name it as a parent. Links are indices, the newest
-record comes first, and `NONE` ends a list.
+record comes first, and `NONE` ends a list. An index that is never `NONE` is unsigned, which spares
+compiled code a check at each use.
 """
 
 from typing import Any, NamedTuple
@@ -17,7 +18,7 @@ NONE = -1
 PARENT_SET = np.dtype(
     [
         ("score", np.float64),
-        ("child", np.int32),
+        ("child", np.uint32),
         ("start", np.int32),  # Its members are in `entries[start:stop]`.
         ("stop", np.int32),
         ("next", np.int32),  # Another set of the same child.
@@ -25,8 +26,8 @@ PARENT_SET = np.dtype(
 )
 ENTRY = np.dtype(
     [
-        ("parent", np.int32),
-        ("set", np.int32),  # The set that it belongs to.
+        ("parent", np.uint32),
+        ("set", np.uint32),  # The set that it belongs to.
         ("next", np.int32),  # Another entry that names the same parent.
     ]
 )

@@ -180,14 +180,7 @@ def _find_passed_sets(
             if is_better and _precede(sets[with_node], entries, position, at, node, True):
                 places[at].passed_set = with_node
         elif with_node == chosen[child]:  # A child would need its best set without the node.
-            best = NONE
-            candidate = heads[child].first_set
-            while candidate != NONE:
-                work += 1
-                is_better = best == NONE or sets[candidate].score > sets[best].score + _TIE
-                if is_better and _precede(sets[candidate], entries, position, at, node, False):
-                    best = candidate
-                candidate = sets[candidate].next
+            best = _best_without(sets, entries, heads[child].first_set, position, node, counter)
             places[at - 1].passed_set = best
             if best == NONE and at - 1 < last:
                 last = at - 1
@@ -197,15 +190,38 @@ def _find_passed_sets(
 
 
 @compiled_step
+def _best_without(
+    sets: Any, entries: Any, first_set: int, position: Any, node: int, counter: Any
+) -> int:
+    """A child's best set among the nodes before it, once `node` has moved past it; or `NONE`."""
+    at = position[sets[first_set].child]
+    best = NONE
+    to_beat = -np.inf
+    work = 0
+    candidate = first_set
+    while candidate != NONE:
+        record = sets[candidate]
+        is_better = best == NONE or record.score > to_beat
+        if is_better and _precede(record, entries, position, at, node, False):
+            best = candidate
+            to_beat = record.score + _TIE
+        candidate = record.next
+        work += 1
+    counter.work += work
+    return best
+
+
+@compiled_step
 def _precede(
     parent_set: Any, entries: Any, position: Any, at: int, node: int, node_precedes: bool
 ) -> bool:
     """Whether all members of a set come before the position `at`, once `node` has moved."""
-    all_precede = True
     for entry in range(parent_set.start, parent_set.stop):
         parent = entries[entry].parent
-        all_precede &= node_precedes if parent == node else position[parent] < at
-    return all_precede
+        precedes = node_precedes if parent == node else position[parent] < at
+        if not precedes:
+            return False
+    return True
 
 
 @compiled_step

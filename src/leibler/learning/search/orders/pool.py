@@ -56,6 +56,7 @@ class ParentSetPool:
         self._most_sets = scorer.data.budget.limit / 4 / (_SET_BYTES + count / 7)
         # For each node, the indices of its sets, by an integer that has a bit for each member.
         self._indices: list[dict[int, int]] = [{} for _ in range(count)]
+        self._members: dict[int, Scope] = {}  # Of the few sets that have been chosen.
 
     @property
     def exhausted(self) -> bool:
@@ -64,9 +65,11 @@ class ParentSetPool:
 
     def members(self, index: int) -> Scope:
         """The parents in one set, sorted."""
-        record = self.links.sets[index]
-        parents = self.links.entries["parent"][record["start"] : record["stop"]]
-        return tuple(sorted(parents.tolist()))
+        if index not in self._members:
+            record = self.links.sets[index]
+            parents = self.links.entries["parent"][record["start"] : record["stop"]]
+            self._members[index] = tuple(sorted(parents.tolist()))
+        return self._members[index]
 
     def total_score(self, indices: Ints) -> float:
         """The score of the graph that these sets make."""
