@@ -20,18 +20,16 @@ class CITest(IndependenceMethod):
     the class's unless you set one.
 
     Example:
-        >>> import leibler as lb, numpy as np
-        >>> from scipy.stats import pearsonr
-        >>> class Spearman(lb.CITest):
+        >>> import leibler as lb
+        >>> import pandas as pd
+        >>> class RankCorrelation(lb.CITest):
         ...     takes_discrete = False
         ...     def test(self, rows, x, y, given):
-        ...         ranks = rows.rank() - (len(rows) + 1) / 2
-        ...         pair, others = ranks[[x, y]].to_numpy(), ranks[given].to_numpy()
-        ...         residuals = pair - others @ np.linalg.lstsq(others, pair)[0]
-        ...         found = pearsonr(*residuals.T)
-        ...         return found.statistic, len(rows) - 2, found.pvalue
-        >>> rows = {"dose": [1.5, 2.5, 3.5, 4.5, 5.5], "response": [0.1, 0.4, 0.3, 2.0, 90.0]}
-        >>> round(lb.independence_test(rows, "dose", "response", test=Spearman()).statistic, 2)
+        ...         ranks = rows.rank()
+        ...         found = lb.independence_test(ranks, x, y, given, continuous=list(ranks))
+        ...         return found.statistic, found.df, found.pvalue
+        >>> rows = pd.DataFrame({"x": [1.5, 2.5, 3.5, 4.5, 5.5], "y": [0.1, 0.4, 0.3, 2.0, 90.0]})
+        >>> round(lb.independence_test(rows, "x", "y", test=RankCorrelation()).statistic, 2)
         0.9
     """
 

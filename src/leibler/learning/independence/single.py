@@ -55,7 +55,9 @@ def independence_test(
 
     Example:
         >>> import leibler as lb
-        >>> rows = {"smoker": ["no"] * 20 + ["yes"] * 20, "cough": ["no"] * 25 + ["yes"] * 15}
+        >>> import pandas as pd
+        >>> rows = pd.DataFrame({"smoker": [True] * 20 + [False] * 20})
+        >>> rows["cough"] = [True] * 15 + [False] * 25
         >>> found = lb.independence_test(rows, "smoker", "cough", test="chi2")
         >>> round(found.statistic, 1), found.df
         (24.0, 1)

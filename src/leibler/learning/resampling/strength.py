@@ -73,6 +73,9 @@ class ArcStrength:
 
         Args:
             threshold: A strength, from 0 to 1.
+
+        Returns:
+            The graph. An arc is `undecided` if the samples disagree on its direction.
         """
         if not isinstance(threshold, Real) or math.isnan(threshold):
             raise InputError(
