@@ -71,6 +71,18 @@ def test_estimates_need_no_closed_form(kind):
         assert found.log_evidence == approx(expected.log_evidence)
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_closed_form_of_any_kind_is_exact(kind):
+    for seed in range(5):
+        p, q = random_pair(kind, seed, zeros=seed % 2)
+        ours = wrapped(p, TransparentConditional)
+        theirs = wrapped(q, TransparentConditional)
+        assert lb.entropy(ours) == approx(lb.entropy(p))
+        assert lb.cross_entropy(ours, theirs) == approx(lb.cross_entropy(p, q))
+        assert lb.kl_divergence(ours, theirs) == approx(lb.kl_divergence(p, q))
+        assert lb.compare(ours, theirs).structure == approx(lb.compare(p, q).structure)
+
+
 def test_states_that_one_side_lacks():
     def with_child(states, probs):
         return net(lb.Discrete("a", states, probs), lb.Gaussian("x", ["a"]))

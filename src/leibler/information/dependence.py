@@ -180,7 +180,7 @@ def _continuous_candidates(
     normal = [node for node in candidates if node not in mixtures]
     if goal in mixtures or not normal:
         return {}
-    root = joint_moments(net, (goal, *normal), coded, budget, evidence)[2]
+    root = joint_moments(net, (goal, *normal), coded, budget, evidence).root
     goal_loadings = root[0]
     gains = []
     for loadings in np.array_split(root[1:], 1 + len(normal) // _CANDIDATES_AT_ONCE):

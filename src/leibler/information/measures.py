@@ -9,13 +9,13 @@ import math
 from leibler.core.arrays import Floats
 from leibler.core.errors import InexactError, InputError, Remedy
 from leibler.core.memory import Budget
-from leibler.inference.discrete.marginals import require_defined, require_exact
+from leibler.inference.discrete.marginals import require_defined
+from leibler.inference.exactness import require_closed_forms
 from leibler.information.align import Aligned, align
 from leibler.information.constraints import compare_constraints
 from leibler.information.support import Fault, reached_zeros
 from leibler.information.terms import cross_entropy_terms, divergence_terms, entropy_terms
 from leibler.network import Network
-from leibler.network.evidence import Evidence
 from leibler.network.network import require_network
 
 
@@ -144,7 +144,7 @@ def require_measurable(instead: str, *nets: Network) -> None:
     """Refuse a node that is neither a table nor a linear Gaussian. `instead` is what to use."""
     for net in nets:
         inexact = sorted(net.structure.inexact)
-        require_exact(net, inexact, Evidence(), instead)
+        require_closed_forms(net.structure, inexact, (), instead)
         if inexact:  # A query can tabulate a node that has no parent, but the measures do not.
             raise InexactError(
                 f"there is no exact answer: node {net.nodes[inexact[0]]!r} has no closed form; ",

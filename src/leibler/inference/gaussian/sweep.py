@@ -112,9 +112,8 @@ class Sweep:
     def _initial_joints(self, conditionals: Sequence[Conditional], logs: bool) -> Iterator[Floats]:
         """The joint distribution of the discrete nodes that each schedule starts with."""
         scopes = [schedule.initial for schedule in self._schedules]
-        return marginal_tables(
-            Unlabelled(self._structure, conditionals), scopes, self._budget, logs
-        )
+        net = Unlabelled(self._structure, conditionals)
+        return marginal_tables(net, scopes, self._budget, logs)
 
 
 def prior_moments(

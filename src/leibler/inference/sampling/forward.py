@@ -11,7 +11,7 @@ import numpy as np
 
 from leibler.core.arrays import Floats, Ints
 from leibler.core.errors import InputError
-from leibler.inference.discrete.marginals import undefined_error
+from leibler.inference.exactness import undefined_error
 from leibler.network import Conditional, LinearGaussian, Network
 from leibler.network.evidence import Evidence
 
