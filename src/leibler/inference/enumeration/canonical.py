@@ -146,4 +146,4 @@ def _inverted(precisions: Floats) -> tuple[Floats, Floats]:
     inflation = np.einsum("cii,cii->ci", precisions, covariances)
     if not np.abs(inflation).max() < _WORST_CONDITION:  # Written so that NaN fails too.
         raise IllConditionedError
-    return covariances, log_determinants
+    return np.asarray(covariances, float), log_determinants

@@ -135,7 +135,7 @@ def _case_moments(
     for position in np.flatnonzero(~hidden):
         mean[:, position] = evidence.known[question.continuous[position]][row]
     if hidden.any():
-        count = np.count_nonzero(hidden)
+        count = int(hidden.sum())
         mean[:, hidden] = np.broadcast_to(answer.moments.mean, (*shape, count))[kept]
         matrices = np.broadcast_to(answer.moments.covariance, (*shape, count, count))
         first, second = np.ix_(hidden, hidden)
