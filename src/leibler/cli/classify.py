@@ -8,7 +8,7 @@ import numpy as np
 from typer import Argument, Option
 
 import leibler as lb
-from leibler.cli import options as o
+from leibler.cli import options
 from leibler.cli.cluster import Scheduler, opened
 from leibler.cli.output import describe_columns, emit, emit_rows, table, with_predictions
 from leibler.cli.tables import reads_table
@@ -20,10 +20,10 @@ if TYPE_CHECKING:
 
 @reads_table
 def fit(
-    data: o.DataFile,
+    data: options.DataFile,
     target: Annotated[str, Option(metavar="COLUMN", help="The column of labels.")],
     output: Annotated[Path, Option("--output", "-o", help="The model file to write.")],
-    drop: o.Drop = None,
+    drop: options.Drop = None,
     discrete: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Take these numbers as labels.")
     ] = None,
@@ -31,16 +31,16 @@ def fit(
         int | None, Option(help="Inducing points for sparse EP; by default chosen by size.")
     ] = None,
     restarts: Annotated[int, Option(help="Further searches from random starting points.")] = 0,
-    seed: o.Seed = 0,
+    seed: options.Seed = 0,
     scheduler: Scheduler = None,
-    memory_limit: o.MemoryLimit = None,
-    as_json: o.Json = False,
+    memory_limit: options.MemoryLimit = None,
+    as_json: options.Json = False,
 ) -> None:
     """Fit a classifier to a table.
 
     Example: leibler gp fit train.csv --target label -o model.gp
     """
-    o.check_output(output, data)
+    options.check_output(output, data)
     inducing_points = "auto" if inducing is None else inducing
     classifier = lb.GPClassifier(
         n_inducing=inducing_points, n_restarts_optimizer=restarts, random_state=seed
@@ -121,9 +121,9 @@ def _fit_on_cluster(
 @reads_table
 def predict(
     model: Annotated[Path, Argument(help="A file from 'gp fit' or write_classifier.")],
-    data: o.DataFile,
-    output: o.TableOutput = None,
-    as_json: o.Json = False,
+    data: options.DataFile,
+    output: options.TableOutput = None,
+    as_json: options.Json = False,
 ) -> None:
     """Add a prediction and each class's probability to every row of a table.
 
@@ -134,7 +134,7 @@ def predict(
     from leibler.data import load
     from leibler.data.io.layout.grid import ROW_NAMES
 
-    o.check_output(output, model, data)
+    options.check_output(output, model, data)
     classifier = lb.read_classifier(model)
     if hasattr(classifier, "feature_names_in_"):
         states = classifier.feature_states_
@@ -147,24 +147,26 @@ def predict(
     if empty.any():
         text = f"Gave no prediction for the rows that have no features ({empty.sum():,} in all)."
         data.take([Worded(text)])
-    chances = pd.DataFrame(
-        _chances(classifier, features, empty), source.frame.index, classifier.classes_
+    probabilities = pd.DataFrame(
+        _probabilities(classifier, features, empty), source.frame.index, classifier.classes_
     )
-    predicted = pd.Series(classifier.classes_[chances.to_numpy().argmax(1)], source.frame.index)
+    predicted = pd.Series(
+        classifier.classes_[probabilities.to_numpy().argmax(1)], source.frame.index
+    )
     if empty.any():
         predicted = predicted.convert_dtypes().mask(empty)
-    scored = with_predictions(source.frame, "label", predicted, dict(chances.items()))
+    scored = with_predictions(source.frame, "label", predicted, dict(probabilities.items()))
     emit_rows(scored, output, as_json, notes=data.notes)
 
 
-def _chances(classifier: Any, features: "Source", empty: Any) -> Any:
+def _probabilities(classifier: Any, features: "Source", empty: Any) -> Any:
     """Each class's probability in each row, or NaN in the `empty` rows."""
     # Another row stands in for those, so that a refusal still counts the rows as the file does.
     rows = np.where(empty, empty.argmin(), np.arange(len(empty))) if empty.any() else slice(None)
     features = replace(features, frame=features.frame.iloc[rows])
     is_named = hasattr(classifier, "feature_names_in_")
-    chances = classifier.predict_proba(features if is_named else features.frame.to_numpy())
-    return np.where(empty[:, None], np.nan, chances)
+    probabilities = classifier.predict_proba(features if is_named else features.frame.to_numpy())
+    return np.where(empty[:, None], np.nan, probabilities)
 
 
 COMMANDS = (fit, predict)

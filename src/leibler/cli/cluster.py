@@ -16,7 +16,8 @@ Scheduler = Annotated[
     str | None,
     Option(
         metavar="ADDRESS",
-        help="Run on this Dask cluster. DATA is then Parquet or plain CSV that its workers can read.",
+        help="Run on this Dask cluster. DATA is then Parquet or plain CSV that its workers can "
+        "read.",
     ),
 ]
 
@@ -33,7 +34,8 @@ def opened(data: TableFile, scheduler: str | None) -> Iterator[Any]:
     except (OSError, ValueError) as error:
         raise InputError(f"there is no Dask scheduler at {scheduler!r}: {error}") from None
     with client:
-        frames, path = optional("dask.dataframe"), str(Path(data).absolute())
+        frames = optional("dask.dataframe")
+        path = str(Path(data).absolute())
         with naming(data):
             if suffix(data) in (".csv", ".tsv"):
                 options = {

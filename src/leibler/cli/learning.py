@@ -1,12 +1,13 @@
 """Commands that learn a network from a table."""
 
+from collections.abc import Container
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import leibler as lb
-from leibler.cli import options as o
+from leibler.cli import options
 from leibler.cli.cluster import Scheduler, opened
 from leibler.cli.output import describe_columns, describe_renaming, emit, table
 from leibler.cli.tables import reads_table
@@ -35,8 +36,8 @@ TimeLimit = Annotated[
 
 @reads_table
 def learn(
-    data: o.DataFile,
-    output: o.Output,
+    data: options.DataFile,
+    output: options.Output,
     method: Annotated[str, Option(help="order, hc, tabu, pc, mmhc or chow-liu.")] = "order",
     score: Annotated[
         str | None, Option(help=f"{_SCORES}. By default bic, or ebic above 250 columns.")
@@ -60,13 +61,13 @@ def learn(
     states: States = None,
     discrete: Discrete = None,
     continuous: Continuous = None,
-    drop: o.Drop = None,
-    seed: o.Seed = 0,
+    drop: options.Drop = None,
+    seed: options.Seed = 0,
     time_limit: TimeLimit = None,
-    rename: o.Rename = False,
+    rename: options.Rename = False,
     scheduler: Scheduler = None,
-    memory_limit: o.MemoryLimit = None,
-    as_json: o.Json = False,
+    memory_limit: options.MemoryLimit = None,
+    as_json: options.Json = False,
 ) -> None:
     """Learn a network, graph and parameters, from a table.
 
@@ -74,7 +75,7 @@ def learn(
     """
     from leibler.data.columns.typed import as_dataset
 
-    o.check_output(output, data, states)
+    options.check_output(output, data, states)
     require_writable(output)
     known = states and lb.read_network(states)
     with opened(data, scheduler) as frame:
@@ -92,10 +93,7 @@ def learn(
             score,
             required=list(map(_arc, require or ())),
             forbidden=list(map(_arc, forbid or ())),
-            tiers=[
-                [each] if each in rows.states else [name.strip() for name in each.split(",")]
-                for each in tier or ()
-            ],
+            tiers=[_tier(text, rows.states) for text in tier or ()],
             max_parents=max_parents,
             test=test,
             alpha=alpha,
@@ -111,8 +109,8 @@ def learn(
 @reads_table
 def fit(
     graph: Annotated[str, Argument(help="A network file, or a model string such as '[A][B|A]'.")],
-    data: o.DataFile,
-    output: o.Output,
+    data: options.DataFile,
+    output: options.Output,
     gp_nodes: GPNodes = None,
     prior: Prior = 1.0,
     weights: Annotated[
@@ -121,18 +119,18 @@ def fit(
     states: States = None,
     discrete: Discrete = None,
     continuous: Continuous = None,
-    seed: o.Seed = 0,
+    seed: options.Seed = 0,
     time_limit: TimeLimit = None,
-    rename: o.Rename = False,
+    rename: options.Rename = False,
     scheduler: Scheduler = None,
-    memory_limit: o.MemoryLimit = None,
-    as_json: o.Json = False,
+    memory_limit: options.MemoryLimit = None,
+    as_json: options.Json = False,
 ) -> None:
     """Fit the parameters of a given graph to a table.
 
     Example: leibler fit truth.bif rows.csv -o fitted.json
     """
-    o.check_output(output, data, states)
+    options.check_output(output, data, states)
     require_writable(output)
     given = graph if graph.startswith("[") and graph.endswith("]") else lb.read_network(graph)
     with opened(data, scheduler) as frame:
@@ -152,6 +150,11 @@ def fit(
     _save(net, output, rename, {"notes": data.notes}, as_json)
 
 
+def _tier(text: str, columns: Container[str]) -> list[str]:
+    """The names in A,B. A column whose own name has a comma is a tier by itself."""
+    return [text] if text in columns else [name.strip() for name in text.split(",")]
+
+
 def _arc(text: str) -> tuple[str, str]:
     parent, arrow, child = text.partition("->")
     if not arrow:
@@ -168,9 +171,8 @@ def _save(
         ("node", "parents"), ((name, ", ".join(dag.parents(name))) for name in dag.names(dag.order))
     )
     summary = f"Wrote {output}: {len(net)} nodes, {len(dag.arcs)} arcs"
-    summary += f", {len(dag.undecided)} of them in a direction that the data left open" * bool(
-        dag.undecided
-    )
+    if dag.undecided:
+        summary += f", {len(dag.undecided)} of them in a direction that the data left open"
     emit(
         as_json,
         record | {"output": str(output), "arcs": dag.arcs, "undecided": dag.undecided},

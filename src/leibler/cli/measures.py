@@ -7,60 +7,57 @@ from typing import Annotated
 from typer import Option
 
 import leibler as lb
-from leibler.cli import options as o
+from leibler.cli import options
 from leibler.cli.output import emit, table
 
 _WORST_NODES = 15
+"""How many nodes `compare` prints."""
 
 
 def entropy(
-    network: o.NetworkFile,
-    bits: o.Bits = False,
-    samples: o.Samples = None,
-    seed: o.Seed = None,
-    memory_limit: o.MemoryLimit = None,
-    as_json: o.Json = False,
+    network: options.NetworkFile,
+    bits: options.Bits = False,
+    samples: options.Samples = None,
+    seed: options.Seed = None,
+    memory_limit: options.MemoryLimit = None,
+    as_json: options.Json = False,
 ) -> None:
     """The exact entropy of a network.
 
     Example: leibler entropy asia.bif --bits
     """
-    net, base = lb.read_network(network), 2 if bits else math.e
+    net = lb.read_network(network)
+    base = 2 if bits else math.e
     if samples is None:
-        _print_measure(
-            "entropy", bits, as_json, lb.entropy(net, base=base, memory_limit=memory_limit)
-        )
+        value = lb.entropy(net, base=base, memory_limit=memory_limit)
+        _print_measure("entropy", bits, as_json, value)
     else:
-        _print_measure(
-            "entropy",
-            bits,
-            as_json,
-            *lb.estimate_entropy(net, samples=samples, seed=seed, base=base),
-        )
+        estimate = lb.estimate_entropy(net, samples=samples, seed=seed, base=base)
+        _print_measure("entropy", bits, as_json, estimate.value, estimate.stderr)
 
 
 def kl(
-    p: o.Reference,
-    q: o.Other,
-    bits: o.Bits = False,
-    samples: o.Samples = None,
-    seed: o.Seed = None,
-    memory_limit: o.MemoryLimit = None,
-    as_json: o.Json = False,
+    p: options.Reference,
+    q: options.Other,
+    bits: options.Bits = False,
+    samples: options.Samples = None,
+    seed: options.Seed = None,
+    memory_limit: options.MemoryLimit = None,
+    as_json: options.Json = False,
 ) -> None:
     """The exact divergence KL(P || Q).
 
     Example: leibler kl truth.bif learned.json
     """
-    nets, base = (lb.read_network(p), lb.read_network(q)), 2 if bits else math.e
+    reference = lb.read_network(p)
+    other = lb.read_network(q)
+    base = 2 if bits else math.e
     if samples is None:
-        _print_measure(
-            "kl", bits, as_json, lb.kl_divergence(*nets, base=base, memory_limit=memory_limit)
-        )
+        value = lb.kl_divergence(reference, other, base=base, memory_limit=memory_limit)
+        _print_measure("kl", bits, as_json, value)
     else:
-        _print_measure(
-            "kl", bits, as_json, *lb.estimate_kl(*nets, samples=samples, seed=seed, base=base)
-        )
+        estimate = lb.estimate_kl(reference, other, samples=samples, seed=seed, base=base)
+        _print_measure("kl", bits, as_json, estimate.value, estimate.stderr)
 
 
 def _print_measure(
@@ -78,24 +75,28 @@ def _print_measure(
 
 
 def compare(
-    p: o.Reference,
-    q: o.Other,
+    p: options.Reference,
+    q: options.Other,
     report: Annotated[Path | None, Option(help="Also write a self-contained HTML page.")] = None,
-    bits: o.Bits = False,
-    memory_limit: o.MemoryLimit = None,
-    as_json: o.Json = False,
+    bits: options.Bits = False,
+    memory_limit: options.MemoryLimit = None,
+    as_json: options.Json = False,
 ) -> None:
     """Say where the divergence KL(P || Q) comes from.
 
     Example: leibler compare truth.bif learned.json --report report.html
     """
-    o.check_output(report, p, q)
-    nets, base = (lb.read_network(p), lb.read_network(q)), 2 if bits else math.e
+    options.check_output(report, p, q)
+    reference = lb.read_network(p)
+    other = lb.read_network(q)
+    base = 2 if bits else math.e
     if report is None:
-        found = lb.compare(*nets, base=base, memory_limit=memory_limit)
+        found = lb.compare(reference, other, base=base, memory_limit=memory_limit)
     else:
         names = (p.name, q.name) if p.name != q.name else (str(p), str(q))
-        found = lb.write_report(*nets, report, names=names, base=base, memory_limit=memory_limit)
+        found = lb.write_report(
+            reference, other, report, names=names, base=base, memory_limit=memory_limit
+        )
     record = {
         name: getattr(found, name)
         for name in ("kl", "structure", "parameters", "unit", "shd", "missing", "extra", "reversed")
@@ -105,15 +106,10 @@ def compare(
         "infinite_at": [cause._asdict() for cause in found.infinite_at],
     }
     worst = found.nodes.head(_WORST_NODES).round(12).reset_index()
-    rest = len(found.nodes) - len(worst)
     nodes = table([name.replace("_", " ") for name in worst.columns], worst.itertuples(index=False))
-    emit(
-        as_json,
-        record,
-        found.summary(),
-        nodes + f"\nand {rest} more nodes, which --json lists" * bool(rest),
-        f"Wrote {report}" * bool(report),
-    )
+    if rest := len(found.nodes) - len(worst):
+        nodes += f"\nand {rest} more nodes, which --json lists"
+    emit(as_json, record, found.summary(), nodes, f"Wrote {report}" if report else "")
 
 
 COMMANDS = (entropy, kl, compare)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 import leibler as lb
-from leibler.cli import options as o
+from leibler.cli import options
 from leibler.cli.output import describe_renaming, emit, emit_rows, note, table, with_predictions
 from leibler.cli.tables import reads_table
 from leibler.core.arguments import choice
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from leibler.data import Source
 
 
-def info(network: o.NetworkFile, as_json: o.Json = False) -> None:
+def info(network: options.NetworkFile, as_json: options.Json = False) -> None:
     """List a network's nodes.
 
     Example: leibler info asia.bif
@@ -41,52 +41,56 @@ def info(network: o.NetworkFile, as_json: o.Json = False) -> None:
 
 
 def convert(
-    network: o.NetworkFile,
+    network: options.NetworkFile,
     destination: Annotated[
         Path | None, Argument(help="The file to write; or give it with -o.")
     ] = None,
     output: Annotated[Path | None, Option("--output", "-o", hidden=True)] = None,
-    rename: o.Rename = False,
-    as_json: o.Json = False,
+    rename: options.Rename = False,
+    as_json: options.Json = False,
 ) -> None:
     """Write a network in another format.
 
     Example: leibler convert asia.dne asia.bif
     """
-    if (path := destination or output) is None or (destination and output):
+    path = destination or output
+    if path is None or (destination and output):
         raise lb.InputError("name one file to write, such as: leibler convert asia.dne asia.bif")
     renaming = describe_renaming(lb.write_network(lb.read_network(network), path, rename=rename))
     emit(as_json, {"output": str(path), **renaming}, f"Wrote {path}")
 
 
 def query(
-    network: o.NetworkFile,
-    given: o.Given = None,
+    network: options.NetworkFile,
+    given: options.Given = None,
     target: Annotated[
         list[str] | None, Option(metavar="NODE", help="Repeat it for more; by default all.")
     ] = None,
     do: Annotated[list[str] | None, Option(metavar="NODE=VALUE", help="An intervention.")] = None,
-    samples: o.Samples = None,
-    seed: o.Seed = None,
-    memory_limit: o.MemoryLimit = None,
-    as_json: o.Json = False,
+    samples: options.Samples = None,
+    seed: options.Seed = None,
+    memory_limit: options.MemoryLimit = None,
+    as_json: options.Json = False,
 ) -> None:
     """Exact posteriors, given observations.
 
     Example: leibler query asia.bif --given smoke=yes --target lung
     """
     net = lb.read_network(network)
-    net, evidence = lb.intervene(net, o.assignments(do, net.nodes)), o.assignments(given, net.nodes)
+    net = lb.intervene(net, options.assignments(do, net.nodes))
+    evidence = options.assignments(given, net.nodes)
     targets = target or [name for name in net if name not in evidence]
     if samples is None:
         found = lb.marginals(net, evidence, targets, memory_limit=memory_limit)
     else:
         found = lb.estimate_marginals(net, evidence, targets, samples=samples, seed=seed)
     record: dict[str, Any] = {"marginals": {}, "log_evidence": found.log_evidence}
-    for row in (rows := found.records()):
-        for key, field in (("marginals", "value"), ("stderr", "stderr")):
-            if field in row:
-                record.setdefault(key, {}).setdefault(row["node"], {})[row["state"]] = row[field]
+    rows = found.records()
+    for row in rows:
+        record["marginals"].setdefault(row["node"], {})[row["state"]] = row["value"]
+        if "stderr" in row:
+            by_node = record.setdefault("stderr", {})
+            by_node.setdefault(row["node"], {})[row["state"]] = row["stderr"]
     if samples is not None:
         record["effective_sample_size"] = found.effective_sample_size
     body = table(list(rows[0]), (list(row.values()) for row in rows)) if rows else ""
@@ -94,23 +98,23 @@ def query(
         as_json,
         record,
         body,
-        f"Log probability of the evidence: {found.log_evidence:.6g}" * bool(evidence),
+        f"Log probability of the evidence: {found.log_evidence:.6g}" if evidence else "",
     )
 
 
 @reads_table
 def predict(
-    network: o.NetworkFile,
-    data: o.DataFile,
+    network: options.NetworkFile,
+    data: options.DataFile,
     target: Annotated[
         str, Option(metavar="NODE", help="The node to predict. Its own column is not used.")
     ],
-    output: o.TableOutput = None,
+    output: options.TableOutput = None,
     unknown: Annotated[
         str, Option(help="For a label that is no state of its node: error or missing.")
     ] = "error",
-    memory_limit: o.MemoryLimit = None,
-    as_json: o.Json = False,
+    memory_limit: options.MemoryLimit = None,
+    as_json: options.Json = False,
 ) -> None:
     """Predict one node in every row of a table.
 
@@ -118,7 +122,7 @@ def predict(
     """
     from leibler.data import load
 
-    o.check_output(output, network, data)
+    options.check_output(output, network, data)
     net = lb.read_network(network)
     is_discrete = net.sizes[net.dag.index(target)]
     predictors = [name for name in net if name != target]
@@ -126,21 +130,22 @@ def predict(
     places = source.match(net.nodes, optional=[target])
     if absent := [name for name in predictors if name not in places]:
         note(
-            f"leibler: note: These nodes have no column, and are summed out: {listing(absent, len(absent))}."
+            f"leibler: note: These nodes have no column, and are summed out: "
+            f"{listing(absent, len(absent))}."
         )
     present = {name: places[name] for name in predictors if name in places}
     if choice(unknown, "unknown", ("error", "missing")) == "missing":
         data.take(_unknown_labels(net, source, present))
     else:
         _refuse_unknown_labels(net, source, present)
-    chances = {}
+    probabilities = {}
     if is_discrete:
         frame = lb.predict_proba(net, source, target, unknown=unknown, memory_limit=memory_limit)
         predicted = frame.columns[frame.to_numpy().argmax(1)]
-        chances = dict(frame.items())
+        probabilities = dict(frame.items())
     else:
         predicted = lb.predict(net, source, target, unknown=unknown, memory_limit=memory_limit)
-    scored = with_predictions(source.frame, target, predicted, chances)
+    scored = with_predictions(source.frame, target, predicted, probabilities)
     emit_rows(scored, output, as_json, notes=data.notes, nodes_without_column=absent)
 
 
@@ -170,46 +175,47 @@ def _unknown_labels(net: "lb.Network", source: "Source", places: dict[str, str])
 
 
 def sample(
-    network: o.NetworkFile,
+    network: options.NetworkFile,
     rows: Annotated[int, Option("--rows", "-n", help="How many to draw.")] = 1000,
-    seed: o.Seed = None,
-    output: o.TableOutput = None,
-    as_json: o.Json = False,
+    seed: options.Seed = None,
+    output: options.TableOutput = None,
+    as_json: options.Json = False,
 ) -> None:
     """Draw rows from a network.
 
     Example: leibler sample truth.bif -n 5000 --seed 1 -o rows.csv
     """
-    o.check_output(output, network)
+    options.check_output(output, network)
     emit_rows(lb.sample(lb.read_network(network), rows, seed=seed), output, as_json)
 
 
 def plot(
-    network: o.NetworkFile,
+    network: options.NetworkFile,
     output: Annotated[Path, Option("--output", "-o", help="A .svg, .png or .pdf file.")],
     against: Annotated[
         Path | None, Argument(metavar="[Q]", help="A second network, to overlay.")
     ] = None,
-    given: o.Given = None,
+    given: options.Given = None,
     graph_only: Annotated[bool, Option("--graph-only", help="Leave out the marginals.")] = False,
-    samples: o.Samples = None,
-    memory_limit: o.MemoryLimit = None,
-    as_json: o.Json = False,
+    samples: options.Samples = None,
+    memory_limit: options.MemoryLimit = None,
+    as_json: options.Json = False,
 ) -> None:
     """Draw a network with its marginals, or two overlaid.
 
     Example: leibler plot asia.bif --given smoke=yes -o asia.svg
     """
-    o.check_output(output, network, against)
+    options.check_output(output, network, against)
     if sum(map(bool, (against, given, graph_only))) > 1:
         raise lb.InputError(
-            "a second network, --given and --graph-only each ask for a different picture; choose one"
+            "a second network, --given and --graph-only each ask for a different picture; "
+            "choose one"
         )
     net = lb.read_network(network)
     if against is None:
         picture = lb.plot_network(
             net.dag if graph_only else net,
-            o.assignments(given, net.nodes),
+            options.assignments(given, net.nodes),
             samples=samples,
             memory_limit=memory_limit,
         )

@@ -65,12 +65,12 @@ def assignments(pairs: list[str] | None, nodes: tuple[str, ...]) -> dict[str, st
 
 def check_output(output: Path | None, *inputs: FilePath | None) -> None:
     """Refuse, before any long work, an output that has no folder or would replace an input."""
-    if output is not None:
-        if not output.resolve().parent.is_dir() or output.is_dir():
-            raise InputError(f"{output}: expected the name of a file in a folder that exists")
-        if output.exists() and any(
-            each and os.path.exists(each) and os.path.samefile(output, each) for each in inputs
-        ):
-            raise InputError(
-                f"{output} is also an input of this command; choose another name for the output"
-            )
+    if output is None:
+        return
+    if not output.resolve().parent.is_dir() or output.is_dir():
+        raise InputError(f"{output}: expected the name of a file in a folder that exists")
+    existing = [path for path in inputs if path and os.path.exists(path)]
+    if output.exists() and any(map(output.samefile, existing)):
+        raise InputError(
+            f"{output} is also an input of this command; choose another name for the output"
+        )

@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 
 @contextmanager
 def whole_output() -> Iterator[None]:
-    """Raise `OSError` unless all that is printed inside reaches stdout, as it may not on a full disk."""
+    """Raise `OSError` unless all that is printed inside reaches stdout, as it may not on a full
+    disk.
+    """
     stream = sys.stdout
     if isinstance(
         stream.buffer, io.RawIOBase
@@ -49,11 +51,11 @@ def note(text: str) -> None:
 
 
 def emit(as_json: bool, record: Mapping[str, Any], *paragraphs: str) -> None:
-    print(
-        json.dumps(_for_json(record), allow_nan=False)
-        if as_json
-        else printable("\n\n".join(filter(None, paragraphs)))
-    )
+    """Print a command's result: its record, or those of its paragraphs that are not empty."""
+    if as_json:
+        print(json.dumps(_for_json(record), allow_nan=False))
+    else:
+        print(printable("\n\n".join(filter(None, paragraphs))))
 
 
 def _for_json(value: Any) -> Any:
@@ -146,14 +148,15 @@ def emit_rows(frame: "pd.DataFrame", output: Path | None, as_json: bool, **recor
 
 
 def with_predictions(
-    rows: "pd.DataFrame", target: str, predicted: Any, chances: Mapping[Any, Any]
+    rows: "pd.DataFrame", target: str, predicted: Any, probabilities: Mapping[Any, Any]
 ) -> "pd.DataFrame":
-    """The input's columns, then the prediction and each class's probability, under names that replace nothing."""
+    """The input's columns, then the prediction and each class's probability, under names that
+    replace nothing.
+    """
     rows = rows.copy()
-    for name, values in {
-        f"predicted_{target}": predicted,
-        **{f"p_{c}": each for c, each in chances.items()},
-    }.items():
+    added = {f"predicted_{target}": predicted}
+    added |= {f"p_{label}": column for label, column in probabilities.items()}
+    for name, values in added.items():
         while name in rows:
             name += "_"
         rows[name] = values

@@ -41,7 +41,7 @@ def reads_table(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def with_flags(data: Path, context: Context, **arguments: Any) -> None:
-        from leibler.data.io.request import Settings, TableFile
+        from leibler.data.io.request import TableFile, TableOptions
 
         def show(message: Worded) -> None:
             note(f"leibler: note: {in_flags(message, context.command)}")
@@ -50,7 +50,7 @@ def reads_table(command: Callable[..., None]) -> Callable[..., None]:
         flags["missing"] = tuple(flags["missing"]) if flags["missing"] else None
         if flags["separator"] in ("tab", r"\t"):
             flags["separator"] = "\t"
-        command(data=TableFile(data, Settings(**flags), show), **arguments)
+        command(data=TableFile(data, TableOptions(**flags), show), **arguments)
 
     # Typer finds a command's flags in its signature and annotations.
     added = [Parameter("context", Parameter.KEYWORD_ONLY, annotation=Context)]

@@ -14,7 +14,9 @@ from leibler.core.states import Levels, State
 
 
 def from_native(data: Any) -> tuple[pd.DataFrame, set[str]]:
-    """A polars or Arrow frame or a NumPy array in pandas, and the columns whose categories nobody declared."""
+    """A polars or Arrow frame or a NumPy array in pandas, and the columns whose categories nobody
+    declared.
+    """
     import pyarrow as pa
 
     if isinstance(data, np.ndarray):
@@ -23,7 +25,8 @@ def from_native(data: Any) -> tuple[pd.DataFrame, set[str]]:
         lazy = hasattr(data, "collect") or hasattr(data, "compute")
         hint = "this function needs it in memory" if lazy else "pandas.DataFrame(data) may make one"
         raise InputError(
-            f"data must be a pandas, polars (1.3 or newer) or Arrow frame, a NumPy array or a path, "
+            f"data must be a pandas, polars (1.3 or newer) or Arrow frame, a NumPy array or a "
+            f"path, "
             f"not a {type(data).__name__}; {hint}"
         )
     if type(data).__module__.startswith("polars") and hasattr(data, "get_columns"):

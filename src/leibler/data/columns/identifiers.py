@@ -11,7 +11,8 @@ from leibler.core.arrays import Floats
 _FEWEST_VALUES = 21
 _EXPECTED_TIES = 20
 """Where chance alone would give this many equal pairs, having none is no chance."""
-_LONG_NUMBER, _MANY_ROWS = 10**5, 100
+_LONG_NUMBER = 10**5
+_MANY_ROWS = 100
 _ID_WORDS = {"id", "identifier", "uid", "pid", "seqn", "mrn"}
 _WHO = "person|subject|patient|participant|respondent|customer|household|record"
 

@@ -17,6 +17,7 @@ from leibler.data.columns.headings import match_headings, refuse_near_misses
 Data = Any
 """A pandas, polars or Arrow frame, a NumPy array, or a path."""
 _TELLING_ROWS = 10
+"""In this many rows, some label of a column should be one from training."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,9 @@ class Source:
     _taken: dict[str, "pd.Series[Any]"] = field(default_factory=dict, init=False, repr=False)
 
     def series(self, column: str) -> "pd.Series[Any]":
-        """A column, kept: on a short table, pandas takes longer to hand it over than we take to use it."""
+        """A column, kept: on a short table, pandas takes longer to hand it over than we take to use
+        it.
+        """
         if column not in self._taken:
             self._taken[column] = self.frame[column]
         return self._taken[column]
@@ -46,7 +49,10 @@ class Source:
         )
 
     def match(self, nodes: Iterable[str], optional: Collection[str | None] = ()) -> dict[str, str]:
-        """The column of each node that has one. Letter case and blanks around a name do not count."""
+        """The column of each node that has one.
+
+        Letter case and blanks around a name do not count.
+        """
         names = list(nodes)
         found = match_headings(self.frame.columns, names)
         if absent := [name for name in names if name not in found and name not in optional]:
@@ -60,7 +66,8 @@ class Source:
             )
         if not found:
             raise InputError(
-                f"none of the columns [{listing(self.frame.columns)}] is among the nodes {listing(names)}"
+                f"none of the columns [{listing(self.frame.columns)}] is among the nodes "
+                f"{listing(names)}"
             )
         return found
 
@@ -80,7 +87,10 @@ class Source:
     def encode(
         self, states: Mapping[str, Levels], skip: str | None = None, strict: bool = True
     ) -> dict[str, NDArray[Any]]:
-        """The columns of these nodes, as codes for their states or as numbers. See `codes` for `strict`."""
+        """The columns of these nodes, as codes for their states or as numbers.
+
+        See `codes` for `strict`.
+        """
         return {
             name: self.numbers(column)
             if (levels := states[name]) is None
@@ -90,7 +100,9 @@ class Source:
         }
 
     def labels(self, column: str) -> tuple[Ints, list[Any]]:
-        """Each cell's position among the column's own values, or -1 if it is missing; and those values."""
+        """Each cell's position among the column's own values, or -1 if it is missing; and those
+        values.
+        """
         series = self.series(column)
         if isinstance(series.dtype, pd.CategoricalDtype):
             return series.array.codes, series.dtype.categories.tolist()
@@ -107,21 +119,14 @@ class Source:
         codes, values = self.labels(column)
         positions = match_states(values, states)
         if not strict and -1 in positions:
-            # Another letter case, or booleans that come back as 0 and 1, must not pass for new labels.
-            alike = match_states(
-                [str(v).casefold() for v in values], [str(state).casefold() for state in states]
-            )
-            found = zip(values, positions, alike, strict=True)
-            positions = [
-                p if p >= 0 else states.index(v) if v in states else folded
-                for v, p, folded in found
-            ]
+            positions = _match_loosely(values, states, positions)
             if len(codes) >= _TELLING_ROWS and max(positions) < 0:
                 message = f"the column {column!r} has {listing(values)}, and none of its labels in training"
                 warnings.warn(f"{message}, {listing(states)}", LeiblerWarning, stacklevel=2)
         strange = [i for i, position in enumerate(positions) if position < 0 and values[i] != ""]
-        if strict and strange and (cells := np.isin(codes, strange)).any():
-            value = values[codes[row := int(cells.argmax())]]
+        if strict and strange and np.isin(codes, strange).any():
+            row = int(np.isin(codes, strange).argmax())
+            value = values[codes[row]]
             where = f"{self.row(row)}, column {column!r}"
             raise unknown(
                 f"{where}: {shorten(repr(value))} is not one of the node's states", value, states
@@ -131,6 +136,7 @@ class Source:
         return np.array([*positions, -1], code_type(len(states))).take(codes)
 
     def numbers(self, column: str) -> Floats:
+        """A column as floats, with NaN for a missing cell. Anything else is refused."""
         series = self.series(column)
         if series.dtype.kind in "biuf":
             numbers = series.to_numpy(np.float64, na_value=np.nan)
@@ -139,17 +145,29 @@ class Source:
             codes, values = self.labels(column)
             parsed = parse_numbers(values)
             numbers = np.append(parsed, np.nan).take(codes)
-            faults = np.append(
-                ~np.isfinite(parsed) & np.array([v != "" for v in values], bool), False
-            ).take(codes)
+            is_filled = np.array([value != "" for value in values], bool)
+            faults = np.append(is_filled & ~np.isfinite(parsed), False).take(codes)
         if faults.any():
             row = int(faults.argmax())
             found = shorten(repr(str(series.iloc[row])))
             raise InputError(
-                f"{self.row(row)}, column {column!r}: found {found} where a finite number is expected; "
+                f"{self.row(row)}, column {column!r}: found {found} where a finite number is "
+                f"expected; "
                 "correct it, or leave the cell empty if it is missing"
             )
         return numbers
+
+
+def _match_loosely(values: list[Any], states: tuple[State, ...], found: list[int]) -> list[int]:
+    """Fill in the -1s for labels in another letter case, and booleans that came back as 0 and 1."""
+    folded_values = [str(value).casefold() for value in values]
+    positions = match_states(folded_values, [str(state).casefold() for state in states])
+    for index, value in enumerate(values):
+        if found[index] >= 0:
+            positions[index] = found[index]
+        elif value in states:
+            positions[index] = states.index(value)
+    return positions
 
 
 def parse_numbers(values: list[Any]) -> Floats:

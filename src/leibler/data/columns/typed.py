@@ -18,7 +18,7 @@ from leibler.data.columns.partitioned import infer_on_partitions
 from leibler.data.columns.source import Data, Source
 from leibler.data.dataset import Dataset
 from leibler.data.io.opening import load
-from leibler.data.io.request import Settings, TableFile
+from leibler.data.io.request import TableFile, TableOptions
 from leibler.data.partition import Partition
 
 States = Any
@@ -75,7 +75,7 @@ def read_table(
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"read_table takes the path of a file, not a {type(path).__name__}")
-    settings = Settings(
+    settings = TableOptions(
         _missing_codes(missing), decimal, separator, encoding, sheet, skip_rows, skip_footer
     )
     file = TableFile(path, settings)

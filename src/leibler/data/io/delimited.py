@@ -13,13 +13,15 @@ from leibler.core.errors import InputError, listing, shorten
 from leibler.data.io.layout.footer import REMARK
 from leibler.data.io.layout.grid import Cells, Grid
 from leibler.data.io.layout.header import HEAD_ROWS, Rows, header_row
-from leibler.data.io.request import Note, Settings, keyword
+from leibler.data.io.request import Note, TableOptions, keyword
 
 _HEAD_BYTES = 2**20
 _NUMBER = re.compile(r"[+-]?[\d.]+([eE][+-]?\d+)?|NA")
 
 
-def read_delimited(content: bytes, settings: Settings, every_row: bool, notes: list[Note]) -> Grid:
+def read_delimited(
+    content: bytes, settings: TableOptions, every_row: bool, notes: list[Note]
+) -> Grid:
     """The cells from the header down."""
     settings.refuse("a text file", "sheet")
     content = _as_utf8(content, settings.encoding, notes).removeprefix(b"\xef\xbb\xbf")
@@ -199,8 +201,10 @@ def _body(
         if not ragged:
             raise
         raise InputError(
-            f"the row {shorten(ragged[0].text)!r} has {ragged[0].actual_columns} cells, and the header has "
-            f"{width}; quote any cell that holds {separator!r}, or leave out lines below the table with ",
+            f"the row {shorten(ragged[0].text)!r} has {ragged[0].actual_columns} cells, and the "
+            f"header has "
+            f"{width}; quote any cell that holds {separator!r}, or leave out lines below the "
+            f"table with ",
             keyword("skip_footer", ...),
         ) from None
     last = table.columns[-1][-1].as_py().strip() if len(table) else ""

@@ -11,7 +11,7 @@ from leibler.core.files import FilePath
 from leibler.core.states import Levels
 from leibler.data.columns.frames import from_native
 from leibler.data.columns.source import Data, Source
-from leibler.data.io.request import Note, Purpose, Settings, TableFile, sentences
+from leibler.data.io.request import Note, Purpose, TableFile, TableOptions, sentences
 
 _MOST_WARNED = 5
 
@@ -25,7 +25,10 @@ def load(
     every_row: bool = False,
     verbatim: bool = False,
 ) -> Source:
-    """Open any kind of table. The other arguments, which `Purpose` explains, bear only on a file."""
+    """Open any kind of table.
+
+    The other arguments, which `Purpose` explains, bear only on a file.
+    """
     if isinstance(data, Source):
         return data
     if isinstance(data, str | os.PathLike):
@@ -39,7 +42,7 @@ def _from_file(path: FilePath, purpose: Purpose) -> Source:
 
     notes: list[Note] = []
     frame, undeclared = read_file(
-        path, path.settings if isinstance(path, TableFile) else Settings(), purpose, notes
+        path, path.settings if isinstance(path, TableFile) else TableOptions(), purpose, notes
     )
     if isinstance(path, TableFile):
         path.take(sentences(notes))

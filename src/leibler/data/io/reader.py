@@ -24,7 +24,7 @@ from leibler.data.io.delimited import read_delimited
 from leibler.data.io.layout.footer import without_footer
 from leibler.data.io.layout.grid import ROW_NAMES, Grid, named_columns
 from leibler.data.io.parquet import read_parquet
-from leibler.data.io.request import Note, Purpose, Settings
+from leibler.data.io.request import Note, Purpose, TableOptions
 from leibler.data.io.stata import read_stata, refuse_other_programs
 
 MAX_TABLE_BYTES = 4 * 2**30
@@ -33,7 +33,7 @@ _LAYOUT = ("decimal", "separator", "encoding", "sheet", "skip_rows", "skip_foote
 
 
 def read_file(
-    path: FilePath, settings: Settings, purpose: Purpose, notes: list[Note]
+    path: FilePath, settings: TableOptions, purpose: Purpose, notes: list[Note]
 ) -> tuple[pd.DataFrame, set[str]]:
     """The frame, and the columns of text in it. What was done to the file is added to `notes`."""
     with naming(path):
@@ -63,7 +63,7 @@ def read_file(
 
 
 def _typed_frame(
-    grid: Grid, settings: Settings, purpose: Purpose, notes: list[Note]
+    grid: Grid, settings: TableOptions, purpose: Purpose, notes: list[Note]
 ) -> pd.DataFrame:
     columns = named_columns(grid, purpose, notes)
     headings = [name for name in columns if name != ROW_NAMES]
@@ -94,7 +94,7 @@ def _typed_frame(
     return pd.DataFrame(typed, copy=False)
 
 
-def _without_codes(frame: pd.DataFrame, settings: Settings, notes: list[Note]) -> pd.DataFrame:
+def _without_codes(frame: pd.DataFrame, settings: TableOptions, notes: list[Note]) -> pd.DataFrame:
     """Apply the user's codes for missing cells to a file whose columns have types of their own."""
     for name in frame.columns if settings.missing else ():
         column = frame[name]

@@ -12,8 +12,11 @@ from leibler.core.states import Levels
 
 
 @dataclass(frozen=True)
-class Settings:
-    """The keywords of `read_table` that settle how a file is read. `None` leaves it to the reader."""
+class TableOptions:
+    """The keywords of `read_table` that settle how a file is read.
+
+    `None` leaves it to the reader.
+    """
 
     missing: tuple[str, ...] | None = None
     decimal: str | None = None
@@ -35,7 +38,9 @@ class Settings:
                 object.__setattr__(self, name, whole_number(count, name, 0))
 
     def refuse(self, kind: str, *names: str) -> None:
-        """Refuse those of these settings that were given, as they mean nothing for this kind of file."""
+        """Refuse those of these settings that were given, as they mean nothing for this kind of
+        file.
+        """
         for name in names:
             if (value := getattr(self, name)) is not None:
                 raise InputError(keyword(name, value), f" does not apply to {kind}")
@@ -43,10 +48,13 @@ class Settings:
 
 @dataclass(frozen=True)
 class TableFile(os.PathLike[str]):
-    """A path with its settings. Whoever makes one takes the reader's notes, so they bring no warning."""
+    """A path with its settings.
+
+    Whoever makes one takes the reader's notes, so they bring no warning.
+    """
 
     path: FilePath
-    settings: Settings = Settings()
+    settings: TableOptions = TableOptions()
     show: Callable[[Worded], None] | None = None
     """Called with each note, as soon as the file is read."""
     notes: list[str] = field(default_factory=list)

@@ -29,7 +29,8 @@ def refuse_other_programs(content: bytes, ending: str) -> None:
     if ending in _OTHER_PROGRAMS:
         kind, reader = _OTHER_PROGRAMS[ending]
         raise InputError(
-            f"this is {kind} file, which is not read as a table; save it as CSV, or read it with {reader} "
+            f"this is {kind} file, which is not read as a table; save it as CSV, or read it with "
+            f"{reader} "
             "and pass the frame"
         )
 

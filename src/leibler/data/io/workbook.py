@@ -14,7 +14,7 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVis
 from leibler.core.errors import InputError, TooLargeError, listing, unknown
 from leibler.data.io.layout.grid import Cells, Grid
 from leibler.data.io.layout.header import HEAD_ROWS, header_row
-from leibler.data.io.request import Note, Settings, keyword
+from leibler.data.io.request import Note, TableOptions, keyword
 
 _SMALL_AREA = 10**6
 _MOST_AREA_A_CELL = 50
@@ -22,7 +22,9 @@ _FILLED_CELL = re.compile(rb'<(?:\w+:)?c\s[^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)>(
 _UNCALCULATED = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(<v ?/>|<v></v>)?</c>')
 
 
-def read_workbook(content: bytes, settings: Settings, most_bytes: int, notes: list[Note]) -> Grid:
+def read_workbook(
+    content: bytes, settings: TableOptions, most_bytes: int, notes: list[Note]
+) -> Grid:
     """The cells of one sheet, from the header down."""
     settings.refuse("a workbook", "separator", "encoding")
     try:
@@ -49,7 +51,8 @@ def read_workbook(content: bytes, settings: Settings, most_bytes: int, notes: li
     if below := [(start, end) for start, end in merged if start[0] > first]:
         notes.append(
             Note(
-                f"gave the value of each merged cell ({len(below):,} in all) to every cell that it covers"
+                f"gave the value of each merged cell ({len(below):,} in all) to every cell that "
+                f"it covers"
             )
         )
     for (top, left), (bottom, right) in below:
@@ -100,7 +103,8 @@ def _chosen_sheet(
                 remedy = "open and save the workbook to calculate them"
                 notes.append(
                     Note(
-                        f"read formulas in {name!r} as missing, since they have no results; {remedy}",
+                        f"read formulas in {name!r} as missing, since they have no results; "
+                        f"{remedy}",
                         True,
                     )
                 )
@@ -164,7 +168,9 @@ def _sheet_xml(parts: zipfile.ZipFile, name: str) -> bytes:
 
 
 def _is_plainly_small(xml: bytes) -> bool:
-    """A quick look, which suffices for a sheet that ends at column Z and has no long run of empty rows."""
+    """A quick look, which suffices for a sheet that ends at column Z and has no long run of empty
+    rows.
+    """
     last_row = re.match(rb'<row r="(\d+)"', xml[xml.rfind(b"<row ") :])
     if last_row is None or re.search(rb' r="[A-Z][A-Z]', xml):
         return False
@@ -184,5 +190,6 @@ def _refuse_far_cells(name: str, xml: bytes) -> None:
     if width * height > max(_SMALL_AREA, _MOST_AREA_A_CELL * len(places)):
         raise TooLargeError(
             f"the sheet {name!r} has only {len(places):,} filled cells, but they reach as far as "
-            f"{rightmost.decode()}{height}; delete the stray cells outside the table, which may hold just a blank"
+            f"{rightmost.decode()}{height}; delete the stray cells outside the table, which may "
+            f"hold just a blank"
         )

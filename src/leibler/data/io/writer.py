@@ -17,9 +17,18 @@ _ENDINGS = (".csv", ".tsv", ".txt", ".parquet")
 
 
 def write_table(data: Data, path: FilePath) -> None:
-    """Write a frame, without its index, as `.csv`, `.tsv` or `.parquet`. A failure leaves an existing file as it was.
+    """Write a table to a file. A failure leaves an existing file as it was.
 
-    Text that a spreadsheet would run as a formula gets an apostrophe in front, which `read_table` takes off again.
+    Text that a spreadsheet would run as a formula gets an apostrophe in front, which `read_table`
+    takes off again.
+
+    Args:
+        data: The table. A frame's index is left out.
+        path: A `.csv`, `.tsv` or `.parquet` file.
+
+    Example:
+        >>> import leibler as lb
+        >>> lb.write_table(lb.sample(lb.Network([lb.Gaussian("height")]), 5), "rows.csv")
     """
     if suffix(path) not in _ENDINGS:
         raise InputError(f"{path}: a table is written as one of {', '.join(_ENDINGS)}")

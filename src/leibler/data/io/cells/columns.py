@@ -28,7 +28,7 @@ from leibler.data.io.cells.numerals import (
 )
 from leibler.data.io.cells.spellings import declared_spellings, usual_spellings
 from leibler.data.io.layout.grid import FORMULA, ROW_NAMES, Cells, Grid, unescaped
-from leibler.data.io.request import Note, Purpose, Settings, keyword
+from leibler.data.io.request import Note, Purpose, TableOptions, keyword
 
 _BOOLEANS = ({"true"}, {"false"}, {"true", "false"})
 _SHOWN = 20
@@ -49,7 +49,7 @@ class _Column:
 def type_cells(
     columns: Mapping[str, Cells],
     grid: Grid,
-    settings: Settings,
+    settings: TableOptions,
     purpose: Purpose,
     used: Collection[str],
     notes: list[Note],
@@ -86,7 +86,7 @@ def type_cells(
     return typed
 
 
-def _numerals(column: _Column, grid: Grid, settings: Settings) -> Numerals | None:
+def _numerals(column: _Column, grid: Grid, settings: TableOptions) -> Numerals | None:
     """The column as numerals, unless it holds labels, if only such as look like numbers."""
     codes = gaps.codes_among_numbers(settings.missing)
     head = set(column.cells.text[:HEAD].to_pylist()) - codes
@@ -158,7 +158,8 @@ def _numbers(
 ) -> Any:
     if len(numerals.units) > 1:
         raise InputError(
-            f"the column {column.name!r} mixes the units {listing(unit or 'none' for unit in numerals.units)}; "
+            f"the column {column.name!r} mixes the units "
+            f"{listing(unit or 'none' for unit in numerals.units)}; "
             f"write it in one unit, or keep its cells as labels with ",
             keyword("discrete", [column.name]),
         )
@@ -218,7 +219,8 @@ def _labels(column: _Column, grid: Grid, missing: Collection[str] | None) -> Any
         and not column.is_continuous
         and len(found.categories) > 2 * MOST_STATES
     ):
-        # Names of rows, or numbers with strays. Neither becomes a node, so spelling does not matter.
+        # Names of rows, or numbers with strays. Neither becomes a node, so spelling does not
+        # matter.
         return _as_typed(gaps.blanked(column.cells, gaps.codes_among_numbers(missing)))
     texts: list[str] = found.categories.tolist()
     number_codes = gaps.codes_among_numbers(missing)

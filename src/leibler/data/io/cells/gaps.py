@@ -61,7 +61,8 @@ def codes_among_labels(
         if grid.is_quoted(others[0]) and not grid.is_quoted("NA"):
             return codes  # R quotes its labels, and not its gaps.
         raise InputError(
-            f"the column {name!r} has 'NA' beside {listing(others, 3)}, so it could be a label or a missing cell; "
+            f"the column {name!r} has 'NA' beside {listing(others, 3)}, so it could be a label "
+            f"or a missing cell; "
             f"use ",
             keyword("missing", []),
             " to keep it, or ",

@@ -30,7 +30,8 @@ def _pattern(mark: str) -> str:
 _WRITTEN_WITH = {mark: re.compile(_pattern(mark), re.ASCII) for mark in ".,"}
 _CURRENCY = r"(?:[A-Z]{0,2}[$£¥¢€₹₩₽₺₪₫₱₦฿]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|BRL|SEK|NOK|DKK|PLN|kr\.?|zł|Kč)"
 _MEASURE = (
-    r"(?:[kcmµμnd]?[gmlL][23²³]?(?:/(?:[dm]?[lL]|kg|m[23²³]|[sh]|day))?|[mµμ]?mol/[lL]|lbs?|oz|ft|in|mi|mph|ms|sec|min|h"
+    r"(?:[kcmµμnd]?[gmlL][23²³]?(?:/(?:[dm]?[lL]|kg|m[23²³]|[sh]|day))?|[mµμ]?mol/[lL]|lbs?|oz|"
+    r"ft|in|mi|mph|ms|sec|min|h"
     r"|hours?|days?|weeks?|months?|years?|yrs?|°[CF]?|mmHg|bpm|kcal|kWh?|[kh]?Pa|ppm)"
 )
 _DRESSED = re.compile(
@@ -160,7 +161,10 @@ def _dressed(text: Any, stored: Floats | None) -> Numerals | None:
 
 
 def decimal_mark(name: str, numerals: Numerals, proven: set[str], separator: str | None) -> str:
-    """The column's decimal mark. For such as 1.200, the marks that other columns have `proven` decide."""
+    """The column's decimal mark.
+
+    For such as 1.200, the marks that other columns have `proven` decide.
+    """
     if len(numerals.marks) == 1:
         return numerals.marks
     example = numerals.example(",") or numerals.example(".")
@@ -177,7 +181,8 @@ def decimal_mark(name: str, numerals: Numerals, proven: set[str], separator: str
     if seen == usual and proven != {","} and not _looks_grouped(numerals):
         return usual
     raise InputError(
-        f"the column {name!r} has {example!r}, whose {'comma' if seen == ',' else 'point'} could mark decimals or "
+        f"the column {name!r} has {example!r}, whose {'comma' if seen == ',' else 'point'} could "
+        f"mark decimals or "
         f"thousands; name the decimal mark with ",
         keyword("decimal", "."),
         " or ",

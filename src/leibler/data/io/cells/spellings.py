@@ -14,7 +14,9 @@ def _as_seen(label: str) -> str:
 
 
 def usual_spellings(counts: Mapping[str, int]) -> dict[str, str]:
-    """For each label, the commonest of those that differ from it only as lower, UPPER and Title case."""
+    """For each label, the commonest of those that differ from it only as lower, UPPER and Title
+    case.
+    """
     groups = _by_word(counts)
     usual: dict[str, str] = {}
     for word, labels in groups.items():

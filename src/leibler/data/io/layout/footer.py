@@ -15,14 +15,17 @@ from leibler.data.io.request import Note, keyword
 IsLabel = Callable[[str, str], bool]
 """Whether a text is known to be a label of the column with a given name."""
 REMARK = re.compile(
-    r"(data )?(sources?|notes?|footnotes?|quelle|fuente)\s*:|(generated|exported|printed|downloaded) (on|by|at|from)\b"
+    r"(data )?(sources?|notes?|footnotes?|quelle|fuente)\s*:|(generated|exported|printed|"
+    r"downloaded) (on|by|at|from)\b"
     r"|[*†]+\s*\w+\W+\w|# |©|\(\d+ rows?( affected)?\)",
     re.IGNORECASE,
 )
 """How a line of prose below a table starts."""
 _SUMMARY = re.compile(
-    r"((grand|sub|column|overall)[ -]?)?(totals?|sum|means?|averages?|avg|median|overall|summe|gesamt\w*|insgesamt"
-    r"|mittelwert|durchschnitt|totaal|totale|totalt|total général|somme|moyenne|suma|summa|promedio|razem|итого|всего"
+    r"((grand|sub|column|overall)[ -]?)?(totals?|sum|means?|averages?|avg|median|overall|summe|"
+    r"gesamt\w*|insgesamt"
+    r"|mittelwert|durchschnitt|totaal|totale|totalt|total général|somme|moyenne|suma|summa|"
+    r"promedio|razem|итого|всего"
     r"|合计|总计|合計|平均)\.?( ?\(.*\))? ?:?",
     re.IGNORECASE,
 )
@@ -38,7 +41,10 @@ _FEWEST_DATA_ROWS = 2
 def without_footer(
     columns: dict[str, Cells], is_label: IsLabel, notes: list[Note]
 ) -> dict[str, Cells]:
-    """Leave out remarks, and summaries that the rows above bear out. Refuse those that they do not."""
+    """Leave out remarks, and summaries that the rows above bear out.
+
+    Refuse those that they do not.
+    """
     count = len(next(iter(columns.values())).text)
     start = max(count - _MOST_ROWS, _FEWEST_DATA_ROWS)
     tails = [cells.text[start:].to_pylist() for cells in columns.values()]
@@ -66,7 +72,8 @@ def without_footer(
     for position, label in summaries.items():
         if not _sums_up(columns, position, end):
             raise InputError(
-                f"data row {position + 1} is labelled {label!r}, so it looks like a summary of the others, but its "
+                f"data row {position + 1} is labelled {label!r}, so it looks like a summary of "
+                f"the others, but its "
                 f"numbers do not show that; give the number of last rows to leave out with ",
                 keyword("skip_footer", ...),
                 ", or 0 to keep all",
@@ -82,7 +89,9 @@ def without_footer(
 def _own_label(
     columns: dict[str, Cells], row: dict[str, str], is_label: IsLabel, words: re.Pattern[str]
 ) -> str | None:
-    """A cell of the row that is one of these words, and is no label that is known or that other rows have."""
+    """A cell of the row that is one of these words, and is no label that is known or that other
+    rows have.
+    """
     matches = words.match if words is REMARK else words.fullmatch
     for name, text in row.items():
         if matches(text) and not is_label(name, text) and columns[name].equal(text).sum() == 1:

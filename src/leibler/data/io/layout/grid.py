@@ -74,7 +74,8 @@ def named_columns(grid: Grid, purpose: Purpose, notes: list[Note]) -> dict[str, 
             continue
         if not heading and (columns or not any(headings)):
             raise InputError(
-                f"column {position + 1} has values but no heading in the row {listing(headings)}; give it one, "
+                f"column {position + 1} has values but no heading in the row "
+                f"{listing(headings)}; give it one, "
                 f"or if the header is further down, use ",
                 keyword("skip_rows", ...),
             )
@@ -88,7 +89,8 @@ def named_columns(grid: Grid, purpose: Purpose, notes: list[Note]) -> dict[str, 
         "[.,]", "".join(names)
     ):
         raise InputError(
-            f"the first row holds the numbers {listing(names)}; add a header row that names the columns"
+            f"the first row holds the numbers {listing(names)}; add a header row that names the "
+            f"columns"
         )
     if len(columns) == 1:
         return columns  # Here an empty row is just a missing cell.

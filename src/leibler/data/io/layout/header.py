@@ -18,7 +18,10 @@ _YEAR = re.compile(r"(19|20)\d\d")
 
 
 def header_row(rows: Rows, skipped: int | None, notes: list[Note]) -> int:
-    """The header's position. If the user `skipped` rows, it is the first of `rows` that is not empty."""
+    """The header's position.
+
+    If the user `skipped` rows, it is the first of `rows` that is not empty.
+    """
     rows = [[cell.strip() for cell in row] for row in rows]
     filled = [position for position, row in enumerate(rows) if any(row)]
     if not filled:
@@ -35,13 +38,15 @@ def header_row(rows: Rows, skipped: int | None, notes: list[Note]) -> int:
             position = above.pop()
         elif _count(rows[above[-1]]) > 1:
             raise InputError(
-                f"the header could be the row {listing(rows[above[-1]])}, which lacks some headings, or the "
+                f"the header could be the row {listing(rows[above[-1]])}, which lacks some "
+                f"headings, or the "
                 f"row below it; fill them in, or give the number of rows above the header with ",
                 keyword("skip_rows", ...),
             )
     if role != "header" and _may_be_one_column(rows, position):
         raise InputError(
-            f"{shorten(rows[position - 1][0])!r} could be a title, or the heading of one column whose cells hold "
+            f"{shorten(rows[position - 1][0])!r} could be a title, or the heading of one column "
+            f"whose cells hold "
             f"the separator; quote those cells, or count the rows of titles with ",
             keyword("skip_rows", ...),
         )
