@@ -29,7 +29,10 @@ READ_BY = {
 NAMED = [
     (peer, ending) for peer, endings in READ_BY.items() for ending in endings if ending != "uai"
 ]
-KEYWORDS = "network variable probability property type discrete table default net node potential data states"
+KEYWORDS = (
+    "network variable probability property type discrete table default "
+    "net node potential data states"
+)
 LABELS = [
     *(
         "(0,1]",

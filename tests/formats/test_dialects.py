@@ -27,7 +27,10 @@ def hugin(potential, comment=""):
 
 
 def netica(fields, name="b"):
-    return f"bnet x {{ node a {{ states = (no, yes); probs = (0.5, 0.5); }};\nnode {name} {{ {fields} }}; }};"
+    return (
+        f"bnet x {{ node a {{ states = (no, yes); probs = (0.5, 0.5); }};\n"
+        f"node {name} {{ {fields} }}; }};"
+    )
 
 
 def genie(formula, parents="A B"):

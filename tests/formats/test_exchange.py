@@ -55,11 +55,13 @@ node c { states = (no, yes); parents = (b); probs = ((0.9, 0.1),   // no;
 };
 """
 XDSL = """<smile><nodes>
-<cpt id="a"><state id="x"/><state id="y"/><state id="z"/><probabilities>.2 .3 .5</probabilities></cpt>
+<cpt id="a"><state id="x"/><state id="y"/><state id="z"/>\
+<probabilities>.2 .3 .5</probabilities></cpt>
 <deterministic id="b"><state id="on"/><state id="off"/><parents>a</parents>
 <resultingstates>on on off</resultingstates></deterministic>
 <noisymax id="c"><state id="high"/><state id="low"/><state id="none"/><parents>a b</parents>
-<strengths>2 0 1 0 1</strengths><parameters>.5 .5 0  0 .4 .6  0 0 1  .2 0 .8  0 0 1  0 .1 .9</parameters></noisymax>
+<strengths>2 0 1 0 1</strengths>\
+<parameters>.5 .5 0  0 .4 .6  0 0 1  .2 0 .8  0 0 1  0 .1 .9</parameters></noisymax>
 </nodes></smile>"""
 
 

@@ -101,11 +101,13 @@ def test_broken_bif_names_file_line_and_cause(tmp_path, old, new, message):
         ('{"format": "leibler-network", "version": 99}', "version 99"),
         ('{"format": "leibler-network", "version": "1"}', "a number without quotes"),
         (
-            '{"format": "leibler-network", "version": 1, "nodes": [{"kind": "gaussian", "name": "x"}]}',
+            '{"format": "leibler-network", "version": 1, '
+            '"nodes": [{"kind": "gaussian", "name": "x"}]}',
             "lacks",
         ),
         (
-            '{"format": "leibler-network", "version": 1, "nodes": [{"kind": "gaussian", "mean": 1}]}',
+            '{"format": "leibler-network", "version": 1, '
+            '"nodes": [{"kind": "gaussian", "mean": 1}]}',
             "key 'mean'",
         ),
     ],

@@ -24,9 +24,8 @@ def whole_output() -> Iterator[None]:
     disk.
     """
     stream = sys.stdout
-    if isinstance(
-        stream.buffer, io.RawIOBase
-    ):  # Unbuffered, a write can fall short without a word.
+    # Unbuffered, a write can fall short without a word.
+    if isinstance(stream.buffer, io.RawIOBase):
         descriptor = io.FileIO(stream.fileno(), "w", closefd=False)
         stream = io.TextIOWrapper(io.BufferedWriter(descriptor), stream.encoding)
     stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

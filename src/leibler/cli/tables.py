@@ -55,7 +55,7 @@ def reads_table(command: Callable[..., None]) -> Callable[..., None]:
     # Typer finds a command's flags in its signature and annotations.
     added = [Parameter("context", Parameter.KEYWORD_ONLY, annotation=Context)]
     for name, flag in _FLAGS.items():
-        annotation = Annotated[flag.kind | None, Option(metavar=flag.metavar, help=flag.help)]
+        annotation: Any = Annotated[flag.kind | None, Option(metavar=flag.metavar, help=flag.help)]
         added.append(Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
     own = signature(command)
     extended = own.replace(parameters=[*own.parameters.values(), *added])

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from leibler.core.states import Levels
 from leibler.graph import Dag
 from leibler.network import Network
+from leibler.network.nodes import ConditionalTable, LinearGaussian
 
 # Signs that tell states apart, as in <5 and >=5, are spelled out.
 _SIGNS = {
@@ -78,5 +79,6 @@ def renamed(net: Network, names: Mapping[str, str]) -> Network:
         for node in net.members
         for parent in node.parents
     ]
+    closed_forms: list[ConditionalTable | LinearGaussian]
     closed_forms = [*net.tables.values(), *net.gaussians.values()]
     return Network.from_conditionals(closed_forms, states, Dag(list(states), arcs))

@@ -80,12 +80,9 @@ def _in_pandas(column: Any) -> Any:
     if pa.types.is_decimal(column.type):
         if column.type.scale <= 0:
             return column.to_pandas()
-        column = column.cast(pa.string()).cast(
-            pa.float64()
-        )  # The direct cast can be off in the last digit.
-    if (
-        pa.types.is_integer(column.type) and column.null_count
-    ):  # Floats would merge those above 2**53.
+        # The direct cast can be off in the last digit.
+        column = column.cast(pa.string()).cast(pa.float64())
+    if pa.types.is_integer(column.type) and column.null_count:  # Floats would merge large ones.
         absent = column.is_null().to_numpy(zero_copy_only=False)
         return pd.arrays.IntegerArray(column.fill_null(0).to_numpy(), absent)
     return column.to_pandas()
@@ -109,7 +106,7 @@ def from_arrow(array: Any) -> pd.Categorical:
 
 
 def _positions(labels: list[Any], positions: dict[Any, int]) -> NDArray[np.int32]:
-    """Each label's position among those met so far, which it joins; -1 for a null or NaN, and last."""
+    """Each label's position among those so far, which it joins; -1 for a null or NaN, and last."""
     found = [
         -1 if label is None or label != label else positions.setdefault(label, len(positions))
         for label in labels

@@ -38,7 +38,7 @@ def identifier_sign(name: str, numbers: Floats) -> str | None:
 
 
 def _distinct_by_design(values: Floats) -> bool:
-    """Whether whole numbers are too close together to differ by chance, or long and all one length."""
+    """Whether whole numbers are too close to differ by chance, or long and all one length."""
     expected_ties = len(values) ** 2 / 2 / (np.ptp(values) + 1)
     smallest = values.min()
     one_length = len(f"{smallest:.0f}") == len(f"{values.max():.0f}")

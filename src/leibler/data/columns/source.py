@@ -121,8 +121,11 @@ class Source:
         if not strict and -1 in positions:
             positions = _match_loosely(values, states, positions)
             if len(codes) >= _TELLING_ROWS and max(positions) < 0:
-                message = f"the column {column!r} has {listing(values)}, and none of its labels in training"
-                warnings.warn(f"{message}, {listing(states)}", LeiblerWarning, stacklevel=2)
+                message = (
+                    f"the column {column!r} has {listing(values)}, "
+                    f"and none of its labels in training, {listing(states)}"
+                )
+                warnings.warn(message, LeiblerWarning, stacklevel=2)
         strange = [i for i, position in enumerate(positions) if position < 0 and values[i] != ""]
         if strict and strange and np.isin(codes, strange).any():
             row = int(np.isin(codes, strange).argmax())

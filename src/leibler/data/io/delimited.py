@@ -126,7 +126,7 @@ def _separator(lines: list[str]) -> str:
 
 
 def _is_split_by_blanks(lines: list[str]) -> bool:
-    """Whether this is a table as R's write.table has it, and not one column of labels with blanks."""
+    """Whether this is a table as R's write.table has it, not one column of labels with blanks."""
     if len(lines) < 2:
         return False
     header, *rows = csv.reader(lines, delimiter=" ")

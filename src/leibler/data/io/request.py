@@ -34,7 +34,8 @@ class TableOptions:
                 f"separator must be a tab, a blank or one mark such as ';', not {self.separator!r}"
             )
         for name in ("skip_rows", "skip_footer"):
-            if (count := getattr(self, name)) is not None:
+            count = getattr(self, name)
+            if count is not None:
                 object.__setattr__(self, name, whole_number(count, name, 0))
 
     def refuse(self, kind: str, *names: str) -> None:
@@ -42,7 +43,8 @@ class TableOptions:
         file.
         """
         for name in names:
-            if (value := getattr(self, name)) is not None:
+            value = getattr(self, name)
+            if value is not None:
                 raise InputError(keyword(name, value), f" does not apply to {kind}")
 
 

@@ -52,7 +52,11 @@ def read_stata(content: bytes, notes: list[Note]) -> pd.DataFrame:
         pairs = sorted(set(zip(numbers[name][is_label], frame[name][is_label], strict=True)))
         labels = listing(f"{number:g}: {label}" for number, label in pairs)
         notes.append(
-            Note(f"kept the numbers, as only some have labels ({labels})", True, str(name))
+            Note(
+                f"kept the numbers, as only some have labels ({labels})",
+                doubtful=True,
+                column=str(name),
+            )
         )
         frame[name] = numbers[name]
     return frame

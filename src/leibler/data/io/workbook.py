@@ -105,7 +105,7 @@ def _chosen_sheet(
                     Note(
                         f"read formulas in {name!r} as missing, since they have no results; "
                         f"{remedy}",
-                        True,
+                        doubtful=True,
                     )
                 )
         return book.get_sheet_by_name(name, load_merged_cells=not _is_open_document(parts))
@@ -120,7 +120,8 @@ def _chosen_sheet(
     visible = [
         sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible
     ]
-    sheets = {name: sheet for name in visible if (sheet := opened(name)).start is not None}
+    sheets = {name: opened(name) for name in visible}
+    sheets = {name: sheet for name, sheet in sheets.items() if sheet.start is not None}
     if not sheets:
         raise InputError("the file is empty")
     largest = max(sheets, key=lambda name: sheets[name].height * sheets[name].width)
@@ -178,7 +179,7 @@ def _is_plainly_small(xml: bytes) -> bool:
 
 
 def _refuse_far_cells(name: str, xml: bytes) -> None:
-    """Calamine takes memory for the whole rectangle around the filled cells, however few they are."""
+    """Calamine takes memory for the whole rectangle around the filled cells, however few."""
     places = [] if _is_plainly_small(xml) else _FILLED_CELL.findall(xml)
     if not places:
         return

@@ -42,7 +42,7 @@ def write_table(data: Data, path: FilePath) -> None:
 
 
 def delimited(frame: pd.DataFrame, separator: str = ",") -> bytes:
-    """Labels are quoted and plain headings are not, which tells the reader to take labels as typed."""
+    """CSV that quotes labels but no plain heading, so that the reader takes labels as typed."""
     from pyarrow import csv
 
     table = pa.table([_cells(series) for _, series in frame.items()], names=list(frame.columns))
@@ -56,9 +56,8 @@ def delimited(frame: pd.DataFrame, separator: str = ",") -> bytes:
 
 
 def _heading(name: str) -> str:
-    if re.fullmatch(r"\w[\w .()/%-]*", name) and not name.startswith(
-        "ID"
-    ):  # Excel takes a bare ID for the SYLK format.
+    # Excel takes a bare ID for the SYLK format.
+    if re.fullmatch(r"\w[\w .()/%-]*", name) and not name.startswith("ID"):
         return name
     return '"' + _inert(name).replace('"', '""') + '"'
 

@@ -116,7 +116,7 @@ def _family(source: Text, header: str, declared: Container[str]) -> list[str]:
         raise InputError(
             f"found {source.quote(header)} after 'probability'; expected ( node | parents )"
         )
-    words = []
+    words: list[str] = []
     for piece in re.split("[|,]", inside):
         # Blanks separate names too, unless they are part of one.
         words += [piece] if piece.strip() and piece.strip() in declared else piece.split()

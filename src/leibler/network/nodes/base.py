@@ -166,7 +166,8 @@ class Node(ABC):
             return cls(**record)
         annotations = get_type_hints(cls)
         restored = {key: _restored(value, annotations.get(key)) for key, value in record.items()}
-        return cls(**({"parents": ()} | restored))
+        restored.setdefault("parents", ())
+        return cls(**restored)
 
     def _with(self, **arrays: Floats) -> Self:
         """The node with other arrays, which are not checked again."""

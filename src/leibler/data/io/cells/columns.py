@@ -32,10 +32,13 @@ from leibler.data.io.request import Note, Purpose, TableOptions, keyword
 
 _BOOLEANS = ({"true"}, {"false"}, {"true", "false"})
 _SHOWN = 20
+"""How many changed spellings a note lists."""
 
 
 @dataclass
 class _Column:
+    """A column on its way to a type, with the notes on what was done to it."""
+
     name: str
     cells: Cells
     states: Levels
@@ -94,16 +97,19 @@ def _numerals(column: _Column, grid: Grid, settings: TableOptions) -> Numerals |
         return None
     is_precise = any(re.search(r"\.\d{4}", text) for text in head)
     numerals = None
-    if (
-        is_precise and settings.missing is None
-    ):  # The commonest case has no gaps, and needs one pass.
+    # The commonest case has no missing cells, and needs one pass.
+    if is_precise and settings.missing is None:
         numerals = find_numerals(column.cells)
     numerals = numerals or find_numerals(gaps.blanked(column.cells, codes))
     if numerals is None:
         return None
     if settings.decimal and settings.decimal not in numerals.marks:
         column.notes.append(
-            Note(f"found numbers whose decimal mark is not {settings.decimal!r}", True, column.name)
+            Note(
+                f"found numbers whose decimal mark is not {settings.decimal!r}",
+                doubtful=True,
+                column=column.name,
+            )
         )
         return None
     if (
@@ -156,6 +162,7 @@ def _numbers(
     missing: Collection[str] | None,
     separator: str | None,
 ) -> Any:
+    """The numerals' values with this decimal `mark`, and NaN for the missing cells."""
     if len(numerals.units) > 1:
         raise InputError(
             f"the column {column.name!r} mixes the units "
@@ -164,11 +171,13 @@ def _numbers(
             keyword("discrete", [column.name]),
         )
     values = numerals.values(mark)
-    if (absent := np.isnan(values)).any():
+    absent = np.isnan(values)
+    if absent.any():
         codes = pc.unique(column.cells.text.filter(absent)).to_pylist()
         column.notes += gaps.gap_notes(column.name, codes, missing)
     for code, number in zip(missing or (), parse_numbers(list(missing or ())), strict=True):
-        if (coded := values == number).any():  # -999 also stands for -999.0.
+        coded = values == number  # -999 also stands for -999.0.
+        if coded.any():
             values = np.where(coded, np.nan, values)
             column.notes += gaps.gap_notes(column.name, [code], missing)
     column.notes += _number_notes(column.name, numerals, mark, separator)
@@ -178,18 +187,20 @@ def _numbers(
 def _number_notes(name: str, numerals: Numerals, mark: str, separator: str | None) -> list[Note]:
     notes = []
     if numerals.units == ("%",):
-        notes.append(Note("read percentages as fractions, so that 37% is 0.37", True, name))
+        notes.append(
+            Note("read percentages as fractions, so that 37% is 0.37", doubtful=True, column=name)
+        )
     elif numerals.units:
-        notes.append(Note(f"left out the unit {numerals.units[0]!r}", True, name))
+        notes.append(Note(f"left out the unit {numerals.units[0]!r}", doubtful=True, column=name))
     if numerals.has_brackets:
-        notes.append(Note("read numbers in brackets as negative", True, name))
+        notes.append(Note("read numbers in brackets as negative", doubtful=True, column=name))
     if (numerals.plain is None or mark == ",") and numerals.example(","):
         may_be_list = mark == "," and separator in (",", None)
         notes.append(
             Note(
                 f"read the comma as a mark of {'decimals' if mark == ',' else 'thousands'}",
-                may_be_list,
-                name,
+                doubtful=may_be_list,
+                column=name,
             )
         )
     if mark == "," and numerals.example("."):
@@ -206,6 +217,7 @@ def _whole_if_all_are(values: Floats) -> Any:
 
 
 def _as_typed(cells: Cells) -> pd.Categorical:
+    """Cells as the file has them, for a column that is only passed on."""
     text = gaps.blanked(cells, [""]).text
     if pc.any(pc.starts_with(text, "'")).as_py():
         text = pc.replace_substring_regex(text, f"^'('*{FORMULA})", r"\1")
@@ -213,6 +225,7 @@ def _as_typed(cells: Cells) -> pd.Categorical:
 
 
 def _labels(column: _Column, grid: Grid, missing: Collection[str] | None) -> Any:
+    """A column that holds no numbers, as a categorical or as true and false."""
     found = from_arrow(column.cells.text)
     if (
         column.states is None
@@ -258,16 +271,24 @@ def _labels(column: _Column, grid: Grid, missing: Collection[str] | None) -> Any
             if len(changed) > _SHOWN
             else ""
         )
-        column.notes.append(Note(f"read {', '.join(changed[:_SHOWN])}{more}", True, column.name))
+        column.notes.append(
+            Note(f"read {', '.join(changed[:_SHOWN])}{more}", doubtful=True, column=column.name)
+        )
     return _renamed(found, {text: spelled[unescaped(text)] for text in labels})
 
 
 def _stray_notes(name: str, found: pd.Categorical, labels: list[str]) -> list[Note]:
-    """Say if one cell, such as a typing slip or a unit below the heading, made labels of numbers."""
+    """Say if one cell, such as a slip or a unit below the heading, made labels of numbers."""
     words = list(islice(filterfalse(may_be_number, labels), 2))
     if len(words) != 1 or len(labels) < 3 or (found == words[0]).sum() > 1:
         return []
-    return [Note(f"kept the numbers as labels, since one cell holds {words[0]!r}", True, name)]
+    return [
+        Note(
+            f"kept the numbers as labels, since one cell holds {words[0]!r}",
+            doubtful=True,
+            column=name,
+        )
+    ]
 
 
 def _found_spellings(found: pd.Categorical, labels: list[str], grid: Grid) -> dict[str, str]:

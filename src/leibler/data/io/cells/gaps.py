@@ -98,9 +98,8 @@ def gap_notes(
 ) -> list[Note]:
     """Say which codes were read as missing, beside these `labels`. An empty cell needs no word."""
     expected = {"NaN", "nan", "#N/A", *(missing or ())}
-    if not labels or not all(
-        len(label) > 1 and label.isupper() for label in labels
-    ):  # Unlike EMEA and APAC.
+    # Beside labels such as EMEA and APAC, NA may be North America.
+    if not labels or not all(len(label) > 1 and label.isupper() for label in labels):
         expected.add("NA")
     return [
         Note(f"read {code!r} as missing", code not in expected, name)

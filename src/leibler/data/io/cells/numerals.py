@@ -1,4 +1,4 @@
-"""Numbers as people write them: with decimal commas, separators of thousands, brackets and units."""
+"""Numbers as people write them: decimal commas, separators of thousands, brackets and units."""
 
 import re
 from dataclasses import dataclass, replace
@@ -21,6 +21,7 @@ _OTHER_MARK = {".": ",", ",": "."}
 
 
 def _pattern(mark: str) -> str:
+    """The pattern of a number that has this decimal mark."""
     groups = f"[{_OTHER_MARK[mark]}{_SPACES}]"
     lakhs = r"|[1-9]\d?(,\d\d)+,\d{3}" if mark == "." else ""
     whole = rf"(\d+|[1-9]\d{{0,2}}({groups}\d{{3}})+{lakhs})"
@@ -28,16 +29,20 @@ def _pattern(mark: str) -> str:
 
 
 _WRITTEN_WITH = {mark: re.compile(_pattern(mark), re.ASCII) for mark in ".,"}
-_CURRENCY = r"(?:[A-Z]{0,2}[$£¥¢€₹₩₽₺₪₫₱₦฿]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|BRL|SEK|NOK|DKK|PLN|kr\.?|zł|Kč)"
+_CURRENCY = (
+    r"(?:[A-Z]{0,2}[$£¥¢€₹₩₽₺₪₫₱₦฿]"
+    r"|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|BRL|SEK|NOK|DKK|PLN|kr\.?|zł|Kč)"
+)
 _MEASURE = (
     r"(?:[kcmµμnd]?[gmlL][23²³]?(?:/(?:[dm]?[lL]|kg|m[23²³]|[sh]|day))?|[mµμ]?mol/[lL]|lbs?|oz|"
     r"ft|in|mi|mph|ms|sec|min|h"
     r"|hours?|days?|weeks?|months?|years?|yrs?|°[CF]?|mmHg|bpm|kcal|kWh?|[kh]?Pa|ppm)"
 )
-_DRESSED = re.compile(
+_AMOUNT = re.compile(
     rf"(?P<open>\()?(?P<sign>[+\-{_MINUS}])?(?P<before>{_CURRENCY})?\s*(?P<inner>[(\-{_MINUS}])?"
     rf"(?P<digits>[.,]?[0-9](?:[0-9.,{_SPACES}]*[0-9])?)\)?\s*(?P<after>%|{_CURRENCY}|{_MEASURE})?\)?"
 )
+"""A number with a unit, a currency or an accountant's brackets."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +81,8 @@ class Numerals:
         if self.are_digits:
             return None
         for text in (self.text[:HEAD], self.text):
-            if (position := pc.index(pc.match_substring(text, mark), True).as_py()) >= 0:
+            position = pc.index(pc.match_substring(text, mark), True).as_py()
+            if position >= 0:
                 return str(text[position])
         return None
 
@@ -87,7 +93,7 @@ class Numerals:
 
 
 def may_be_number(text: str) -> bool:
-    return bool(_WRITTEN_WITH["."].fullmatch(text) or _DRESSED.fullmatch(unescaped(text)))
+    return bool(_WRITTEN_WITH["."].fullmatch(text) or _AMOUNT.fullmatch(unescaped(text)))
 
 
 def find_numerals(cells: Cells) -> Numerals | None:
@@ -95,11 +101,12 @@ def find_numerals(cells: Cells) -> Numerals | None:
     text = cells.text
     if cells.stored is not None:
         text = pc.if_else(np.isnan(cells.stored), text, None)
-    numerals = _bare(text) or _dressed(text, cells.stored)
+    numerals = _bare(text) or _with_units(text, cells.stored)
     return numerals and replace(numerals, stored=cells.stored)
 
 
 def _bare(text: Any) -> Numerals | None:
+    """The cells as numerals, if each is a number with no unit."""
     try:
         plain = text.cast(pa.float64())
     except pa.ArrowInvalid:
@@ -126,7 +133,7 @@ class _Amount(NamedTuple):
 
 def _amount(text: str) -> _Amount | None:
     """Take apart a cell such as -$1,000, (12.50) or 37 %."""
-    found = _DRESSED.fullmatch(unescaped(text))
+    found = _AMOUNT.fullmatch(unescaped(text))
     if not found or (found["before"] and found["after"]) or text.count("(") != text.count(")"):
         return None
     signs = [sign for sign in found.group("open", "sign", "inner") if sign]
@@ -137,11 +144,13 @@ def _amount(text: str) -> _Amount | None:
     return _Amount(minus + found["digits"], unit, bool(found["before"]), signs == ["("])
 
 
-def _dressed(text: Any, stored: Floats | None) -> Numerals | None:
+def _with_units(text: Any, stored: Floats | None) -> Numerals | None:
+    """The cells as numerals, if each is an amount such as $5 or 37%."""
     encoded = text.combine_chunks().dictionary_encode()
     amounts = []
     for cell in encoded.dictionary.to_pylist():
-        if (amount := _amount(cell)) is None:
+        amount = _amount(cell)
+        if amount is None:
             return None
         amounts.append(amount)
     units = {

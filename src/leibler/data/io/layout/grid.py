@@ -64,7 +64,7 @@ def unescaped(text: str) -> str:
 
 
 def named_columns(grid: Grid, purpose: Purpose, notes: list[Note]) -> dict[str, Cells]:
-    """Trimmed columns by their headings, without empty rows and columns and repeats of the header."""
+    """Trimmed columns by heading, without empty rows and columns and repeats of the header."""
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         trimmed = list(pool.map(_trimmed, grid.columns))
     columns: dict[str, Cells] = {}
