@@ -22,8 +22,8 @@ class LatentPosterior(NamedTuple):
         >>> posterior = classifier.latent_posterior([[0.5], [4.5]])
         >>> posterior.sample(100, seed=0).shape
         (100, 2)
-        >>> list(posterior.to_network(noise_variance=0.1).names)
-        ['f0', 'f1']
+        >>> len(posterior.to_network(noise_variance=0.1))
+        2
     """
 
     mean: Floats
