@@ -17,12 +17,8 @@ from leibler.core.moments import Moments
 from leibler.graph import Dag
 from leibler.graph.distance import HasDag, as_dag, require_same_nodes
 from leibler.inference.discrete.contraction import log_sum
-from leibler.inference.discrete.marginals import (
-    SAFE_PROBABILITY,
-    marginal_tables,
-    may_underflow,
-    require_defined,
-)
+from leibler.inference.discrete.marginals import marginal_tables, may_underflow, require_defined
+from leibler.inference.discrete.posterior import SAFE_PROBABILITY
 from leibler.inference.gaussian.schedule import MixedScope
 from leibler.inference.gaussian.sweep import moment_bytes, prior_moments
 from leibler.inference.masses import relative_to

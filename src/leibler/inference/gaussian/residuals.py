@@ -100,7 +100,7 @@ def _by_sparse_solves(
     mean_square = (difference.mean / unit) ** 2 + (difference.sd / unit) ** 2
     covariance = (difference.own_loading / unit) * (first_sd / unit)
     # That holds for the network's own residual. A least-squares residual is uncorrelated with d.
-    for node in np.flatnonzero(covariance):
+    for node in np.flatnonzero(covariance).tolist():
         if not pairs[node].adds_regressors:
             covariance[node] = 0
     return term(first_sd, second_sd, mean_square + 2 * covariance)
