@@ -42,14 +42,15 @@ def learn(
     score: Annotated[
         str | None, Option(help=f"{_SCORES}. By default bic, or ebic above 250 columns.")
     ] = None,
-    require: Annotated[
-        list[str] | None, Option(metavar="'A->B'", help="An arc that the graph must have.")
+    required: Annotated[
+        list[str] | None,
+        Option("--require", metavar="'A->B'", help="An arc that the graph must have."),
     ] = None,
-    forbid: Annotated[
-        list[str] | None, Option(metavar="'A->B'", help="An arc that it must not have.")
+    forbidden: Annotated[
+        list[str] | None, Option("--forbid", metavar="'A->B'", help="An arc that it must not have.")
     ] = None,
-    tier: Annotated[
-        list[str] | None, Option(metavar="A,B", help="No arc points to an earlier tier.")
+    tiers: Annotated[
+        list[str] | None, Option("--tier", metavar="A,B", help="No arc points to an earlier tier.")
     ] = None,
     max_parents: Annotated[int | None, Option(help="The most parents of any node.")] = None,
     test: Annotated[
@@ -91,9 +92,9 @@ def learn(
             rows,
             method,
             score,
-            required=list(map(_arc, require or ())),
-            forbidden=list(map(_arc, forbid or ())),
-            tiers=[_tier(text, rows.states) for text in tier or ()],
+            required=list(map(_arc, required or ())),
+            forbidden=list(map(_arc, forbidden or ())),
+            tiers=[_tier(text, rows.states) for text in tiers or ()],
             max_parents=max_parents,
             test=test,
             alpha=alpha,

@@ -42,7 +42,10 @@ class Budget:
             limit = limit.limit
         self._limit = limit
         if limit is not None and not (isinstance(limit, Real) and limit > 0):
-            raise InputError(f"memory_limit must be a positive number of bytes, not {limit!r}")
+            raise InputError(
+                Remedy("memory_limit", wording="memory_limit"),
+                f" must be a positive number of bytes, not {limit!r}",
+            )
 
     @property
     def limit(self) -> float:

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from leibler.core.errors import InputError, shorten
+from leibler.core.errors import InputError, Remedy, shorten
 
 _Item = TypeVar("_Item")
 
@@ -28,7 +28,8 @@ class Clock:
     def __init__(self, progress: bool | None = False, time_limit: float | None = None) -> None:
         if time_limit is not None and not (isinstance(time_limit, Real) and time_limit >= 0):
             raise InputError(
-                f"time_limit must be a number of seconds, not {shorten(repr(time_limit))}"
+                Remedy("time_limit", wording="time_limit"),
+                f" must be a number of seconds, not {shorten(repr(time_limit))}",
             )
         if not (progress is None or isinstance(progress, Real | np.bool_)):
             raise InputError(f"progress must be True, False or None, not {shorten(repr(progress))}")

@@ -98,15 +98,15 @@ def estimate_marginals(
     if sums.log_scale == -math.inf:
         raise ImpossibleEvidenceError(
             f"none of {samples:,} samples agrees with the evidence, so it is impossible or very "
-            "rare; use marginals, or ",
-            Remedy("samples", wording="more samples"),
+            "rare; use marginals, or more ",
+            Remedy("samples", wording="samples"),
         )
     size = sums.effective_sample_size
     if size < min(_RELIABLE_SAMPLE_SIZE, samples / 2):
         warning = LeiblerWarning(
             f"the effective sample size is only {size:.0f}, so these estimates are unreliable; "
-            "use ",
-            Remedy("samples", wording="more samples"),
+            "use more ",
+            Remedy("samples", wording="samples"),
         )
         warnings.warn(warning, stacklevel=2)
     return sums.posterior(samples)
