@@ -29,7 +29,7 @@ def test_graph_distances():
                 lb.hamming(learned, truth),
             )
             assert found == (case["shd"], case["shd_dag"], case["hamming"])
-            # bnlearn's SID departs from the definition on 9 of these 40 pairs, so the definition is the judge.
+            # bnlearn 5.1 departs from SID's definition on 9 of these 40 pairs.
             for pair in ((truth, learned), (learned, truth)):
                 assert lb.sid(*pair) == oracles.sid(*pair)
 

@@ -11,7 +11,7 @@ import pytest
 from pytest import approx
 
 import leibler as lb
-from tests.formats.test_formats import BIF, GARDEN, read
+from tests.formats.helpers import BIF, GARDEN, read
 from tests.generators import coin, copy_of, net
 
 with warnings.catch_warnings():

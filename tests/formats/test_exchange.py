@@ -11,7 +11,7 @@ import pytest
 from pytest import approx
 
 import leibler as lb
-from tests.formats.test_formats import read, round_trip
+from tests.formats.helpers import read, round_trip
 from tests.generators import coin, copy_of, net, random_net, random_pair
 
 with warnings.catch_warnings():

@@ -7,31 +7,8 @@ import pytest
 
 import leibler as lb
 from leibler.core import files
-from tests.generators import KINDS, coin, net, normal, random_pair
-
-GARDEN = net(
-    coin("rain", 0.2),
-    lb.Discrete("wet grass", ["dry", "0 to 35"], [[0.9, 0.1], [0.3, 0.7]], ["rain"]),
-)
-BIF = """network garden { }
-variable rain { type discrete [ 2 ] { no, yes }; }
-variable wet grass { type discrete [ 2 ] { dry, 0 to 35 }; }
-probability ( rain ) { table 0.8, 0.2; }
-probability ( wet grass | rain ) {
-  (yes) 0.3, 0.7;
-  (no) 0.9, 0.1;
-}
-"""
-
-
-def read(tmp_path, content, name="net.bif"):
-    (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return lb.read_network(tmp_path / name)
-
-
-def round_trip(tmp_path, network, name):
-    lb.write_network(network, tmp_path / name)
-    return lb.read_network(tmp_path / name)
+from tests.formats.helpers import BIF, GARDEN, read, round_trip
+from tests.generators import KINDS, net, normal, random_pair
 
 
 @pytest.mark.parametrize("name", ["net.json", "NET.JSON.GZ"])

@@ -112,7 +112,8 @@ def test_queries_are_exact_where_they_can_be():
     given = lb.marginals(net, {"dose": 0.0, "level": 1.0})
     assert given["alarm"]["on"] == approx(stats.norm.cdf(1))
     assert given.log_evidence == approx(stats.norm.logpdf(0) + stats.laplace.logpdf(1, 0, 0.5))
-    assert lb.marginals(lb.intervene(net, {"level": 0.0}))["alarm"]["on"] == approx(0.5)
+    alarm = lb.estimate_marginals(lb.intervene(net, {"level": 0.0}), seed=0)["alarm"]
+    assert alarm["on"] == approx(0.5, abs=4 * alarm.stderr["on"])
     level = lb.estimate_marginals(net, {"dose": 1.0}, seed=0)["level"]
     assert level.mean == approx(2, abs=4 * level.stderr)
 

@@ -124,14 +124,3 @@ def triangular(loadings: Floats) -> Floats:
 def norms(loadings: Floats) -> Floats:
     """The sd of each row of loadings, without overflow."""
     return np.asarray(np.hypot.reduce(loadings, axis=-1, initial=0.0))
-
-
-def regress(mean: Floats, root: Floats) -> Regression:  # SHIM: use Moments.regression, then delete.
-    return Moments(np.ones(mean.shape[:-1]), mean, root).regression()
-
-
-def mixture(
-    weights: Floats, rows: Floats
-) -> tuple[Floats, Floats]:  # SHIM: use Moments.pooled, then delete.
-    weight, mean, root = Moments(weights, rows[..., 0], rows[..., 1:]).pooled()
-    return weight, np.concatenate([mean[..., None], root], axis=-1)

@@ -14,7 +14,7 @@ class Orientation:
 
     Attributes:
         adjacent: Its neighbours.
-        loose: Those to which its edge has no direction yet.
+        undirected: Those to which its edge has no direction yet.
         parents: Those whose edge points to it.
         children: Those to which its edge points.
     """
@@ -24,7 +24,7 @@ class Orientation:
         for a, b in edges:
             self.adjacent[a].add(b)
             self.adjacent[b].add(a)
-        self.loose = [set(neighbours) for neighbours in self.adjacent]
+        self.undirected = [set(neighbours) for neighbours in self.adjacent]
         self.parents: list[set[int]] = [set() for _ in range(count)]
         self.children: list[set[int]] = [set() for _ in range(count)]
 
@@ -49,22 +49,22 @@ class Orientation:
         pending = {a for a, _ in self.edges()}
         while pending:
             node = pending.pop()
-            for other in sorted(self.loose[node]):
+            for other in sorted(self.undirected[node]):
                 for a, b in ((node, other), (other, node)):
-                    if b in self.loose[a] and self.implied(a, b) and permitted(a, b):
+                    if b in self.undirected[a] and self.implied(a, b) and permitted(a, b):
                         self.direct(a, b)
-                        pending |= {a, b} | self.loose[a] | self.loose[b]
+                        pending |= {a, b} | self.undirected[a] | self.undirected[b]
 
     def remove(self, a: int, b: int) -> None:
         """Take out the edge between a and b."""
-        for links in (self.adjacent, self.loose, self.parents, self.children):
+        for links in (self.adjacent, self.undirected, self.parents, self.children):
             links[a].discard(b)
             links[b].discard(a)
 
     def direct(self, parent: int, child: int) -> None:
         """Give an edge its direction."""
-        self.loose[parent].discard(child)
-        self.loose[child].discard(parent)
+        self.undirected[parent].discard(child)
+        self.undirected[child].discard(parent)
         self.parents[child].add(parent)
         self.children[parent].add(child)
 
@@ -78,7 +78,7 @@ class Orientation:
 
     def edges(self) -> list[Pair]:
         """The undirected pairs, each once."""
-        return [(a, b) for a, others in enumerate(self.loose) for b in sorted(others) if a < b]
+        return [(a, b) for a, others in enumerate(self.undirected) for b in sorted(others) if a < b]
 
     def implied(self, a: int, b: int) -> bool:
         """Whether one of the four rules of Meek (1995) directs the edge from a to b."""
@@ -87,10 +87,10 @@ class Orientation:
         if self.children[a] & self.parents[b]:  # Rule 2: a -> c -> b.
             return True
         between = self.parents[b] & self.adjacent[a]
-        for c, d in combinations(between & self.loose[a], 2):
+        for c, d in combinations(between & self.undirected[a], 2):
             if d not in self.adjacent[c]:  # Rule 3: a - c -> b and a - d -> b, c apart from d.
                 return True
-        apart_from_b = self.loose[a] - self.adjacent[b] - {b}
+        apart_from_b = self.undirected[a] - self.adjacent[b] - {b}
         return any(self.parents[c] & apart_from_b for c in between)  # Rule 4: a - d -> c -> b.
 
     def closes_cycle(self, parent: int, child: int) -> bool:
@@ -125,4 +125,4 @@ class Orientation:
     def _new_colliders(self, node: int) -> int:
         """A count of the unjoined neighbours that would collide if this node were a sink."""
         around = self.adjacent[node]
-        return sum(len(around - self.adjacent[other]) - 1 for other in self.loose[node])
+        return sum(len(around - self.adjacent[other]) - 1 for other in self.undirected[node])

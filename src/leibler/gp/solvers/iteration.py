@@ -19,9 +19,9 @@ from leibler.core.arrays import Floats
 from leibler.gp.solvers.sites import (
     Cavities,
     EPRun,
-    Factorisation,
     Factorised,
     LikelihoodTerms,
+    SitePosterior,
     Sites,
 )
 
@@ -104,7 +104,7 @@ def _relative(change: Floats, size: Floats) -> Floats:
 
 
 def _accelerated(
-    terms: LikelihoodTerms, posterior: Factorisation, update: _Update, tol: float, stalled: int
+    terms: LikelihoodTerms, posterior: SitePosterior, update: _Update, tol: float, stalled: int
 ) -> _Update:
     """The update from looking ahead, or the plain one if that cannot be trusted.
 
@@ -120,7 +120,7 @@ def _accelerated(
 
 
 def _look_ahead(
-    terms: LikelihoodTerms, posterior: Factorisation, update: _Update, goal: float
+    terms: LikelihoodTerms, posterior: SitePosterior, update: _Update, goal: float
 ) -> _Update:
     """Iterate on predicted cavities until the residual is `goal`, and return the best update."""
     if posterior.predict_cavities is None:
@@ -165,7 +165,7 @@ class _Damping:
         self._marginals: tuple[Floats, Floats] | None = None
         self._move: Floats | None = None
 
-    def step(self, posterior: Factorisation) -> float:
+    def step(self, posterior: SitePosterior) -> float:
         """The share of the next update to take, now that the last one led to this posterior."""
         cavities = posterior.cavities
         mean = cavities.mean + cavities.variance * cavities.alpha

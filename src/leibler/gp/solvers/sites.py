@@ -89,7 +89,7 @@ class LikelihoodTerms(NamedTuple):
         )
 
 
-class Factorisation(Protocol):
+class SitePosterior(Protocol):
     """The approximate posterior that some sites give. Making one is the cost of a sweep."""
 
     sites: Sites
@@ -107,7 +107,7 @@ class Factorisation(Protocol):
         """
 
 
-Factorised = TypeVar("Factorised", bound=Factorisation)
+Factorised = TypeVar("Factorised", bound=SitePosterior)
 
 
 class EPRun(NamedTuple, Generic[Factorised]):

@@ -56,7 +56,7 @@ class _WeightPosterior(NamedTuple):
 
 
 class SparsePosterior:
-    """The `Factorisation` of sparse EP."""
+    """The `SitePosterior` of sparse EP."""
 
     rounding = 0.0
     predict_cavities = None  # A prediction would pass over the rows twice, as a whole sweep does.

@@ -1,27 +1,17 @@
 """Marginals of discrete nodes with no evidence, and which configurations can occur at all."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from leibler.core.arrays import Bools, Floats, Scope, first_index
 from leibler.core.memory import Budget
 from leibler.inference.discrete.factors import Factorisation
 from leibler.inference.discrete.posterior import SAFE_PROBABILITY, PosteriorTables
-from leibler.inference.exactness import require_closed_forms, undefined_error
+from leibler.inference.exactness import undefined_error
 from leibler.inference.pattern import EvidencePattern
 from leibler.inference.unlabelled import Unlabelled
 from leibler.network import Conditional, Network
 from leibler.network.evidence import Evidence
-
-__all__ = [
-    "marginal_tables",
-    "may_underflow",
-    "possible",
-    "reached_undefined",
-    "require_defined",
-    "require_exact",
-    "undefined_error",
-]
 
 
 def marginal_tables(
@@ -84,10 +74,3 @@ def require_defined(
     """Refuse if `net` gives any probability to an undefined configuration of these nodes."""
     for conditional, position in reached_undefined(net, conditionals, budget):
         raise undefined_error(net, conditional, position, whose)
-
-
-def require_exact(
-    net: Network, nodes: Iterable[int], evidence: Evidence, instead: str = "estimate_marginals"
-) -> None:
-    """Refuse if one of these nodes has no closed form. See `require_closed_forms`."""
-    require_closed_forms(net.structure, nodes, evidence.known, instead)

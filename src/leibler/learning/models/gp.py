@@ -46,7 +46,7 @@ _SECONDS_FOR_A_FULL_FIT = 60
 """With less time left, a node gets a quick fit, as when its parents were scored."""
 
 
-class GPModel(LocalModel):
+class GPLocalModel(LocalModel):
     """A GP classifier of parents of either kind. With no parents the node is a table."""
 
     name = "gp"

@@ -12,14 +12,14 @@ from leibler.data.dataset import Dataset
 from leibler.graph import Dag
 from leibler.graph.family import Family
 from leibler.learning.models.base import LocalModel
-from leibler.learning.models.gp import GPModel
+from leibler.learning.models.gp import GPLocalModel
 from leibler.learning.models.separate import SeparateModel
 from leibler.learning.models.sufficient import SufficientModel, fitting_bytes
 from leibler.learning.models.table import TableModel
 
 _TABLE = TableModel()
 _SEPARATE = SeparateModel()
-_GP = GPModel()
+_GP = GPLocalModel()
 
 MODELS: dict[str, LocalModel] = {model.name: model for model in (_TABLE, _SEPARATE, _GP)}
 

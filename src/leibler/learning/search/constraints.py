@@ -123,7 +123,7 @@ def labelled(
     """
     arcs = [(parent, child) for child, family in enumerate(parents) for parent in family]
     compelled = [(parent, child) for parent, child in arcs if constraints.excluded[child, parent]]
-    undirected = Orientation.of_class(parents, compelled).loose
+    undirected = Orientation.of_class(parents, compelled).undirected
     undecided = [(parent, child) for parent, child in arcs if child in undirected[parent]]
 
     def named(pairs: list[tuple[int, int]]) -> list[Arc]:

@@ -93,15 +93,6 @@ class Conditional(ABC):
         """The positions of the family's discrete members."""
         return self.family.scope
 
-    # SHIM: delete.
-    if not TYPE_CHECKING:
-        sd = None
-        predictor = None
-
-        @property
-        def table(self):
-            return self.probs if self.sd is None else self.coefficients
-
 
 @dataclass(frozen=True, eq=False, init=False)
 class Node(ABC):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
@@ -30,7 +30,7 @@ class LinearGaussian(Conditional):
 
     coefficients: Floats
     """(discrete parents..., 1 + continuous parents): the intercept, then the weights."""
-    sd: Floats = field()  # SHIM: drop "= field()".
+    sd: Floats
     """(discrete parents...). An sd of 0 is a point mass at the mean."""
 
     @classmethod

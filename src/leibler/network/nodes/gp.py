@@ -41,12 +41,6 @@ class GPConditional(Conditional):
             probs = probs[rows.known[self.node], np.arange(rows.count)]
         return log(probs) if logs else probs
 
-    # SHIM: delete these three.
-    if not TYPE_CHECKING:
-        predictor = property(lambda self: self)
-        inputs = property(lambda self: self.family.parents)
-        table = property(lambda self: self.mixing)
-
     def log_prob(self, rows: Evidence) -> Floats:
         return self.probabilities(rows, logs=True)
 
