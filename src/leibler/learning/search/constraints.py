@@ -153,9 +153,9 @@ def _arcs_to_earlier_tiers(dag: Dag, tiers: Tiers) -> Bools:
             if not np.isnan(tier[node]):
                 raise InputError(f"{dag.nodes[node]!r} is in two tiers")
             tier[node] = position
-    return tier[:, None] > tier
+    return np.asarray(tier[:, None] > tier)
 
 
 def _continuous_to_discrete(sizes: Sequence[int]) -> Bools:
     is_discrete = np.array(sizes, bool)
-    return np.logical_and.outer(~is_discrete, is_discrete)
+    return np.asarray(~is_discrete[:, None] & is_discrete)
