@@ -88,7 +88,7 @@ class QueryPlan(Plan):
 
     def _plan_sweeps(self, route: Route | None) -> list[_SweptQuestions]:
         """Up to two sweeps: one with the evidence clamped, and one with it absorbed."""
-        groups = self._continuous_groups(route)
+        groups = self._continuous_groups()
         if not groups:
             return []
         dag = self.structure.dag
@@ -114,16 +114,13 @@ class QueryPlan(Plan):
             sweeps += self._absorbing_if_cheaper(below)
         return sweeps
 
-    def _continuous_groups(self, route: Route | None) -> dict[int, Scope]:
+    def _continuous_groups(self) -> dict[int, Scope]:
         """The hidden nodes of each question that a sweep might take, by its position."""
-        # With no mixture, one block gives a joint covariance faster than a sweep does.
-        takes_joints = route is not None or any(self.structure.sizes)
         groups = {}
         for i, question in enumerate(self._questions):
-            if not question.discrete:
-                nodes = self.pattern.free(question.continuous)
-                if len(nodes) == 1 or (nodes and takes_joints):
-                    groups[i] = nodes
+            nodes = self.pattern.free(question.continuous)
+            if nodes and not question.discrete:
+                groups[i] = nodes
         return groups
 
     def _absorbing_if_cheaper(self, groups: dict[int, Scope]) -> list[_SweptQuestions]:
