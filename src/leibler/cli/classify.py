@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import numpy as np
 from typer import Argument, Option
@@ -52,28 +52,36 @@ def fit(
     lb.write_classifier(classifier, output)
     quality = {"log_evidence": classifier.log_marginal_likelihood_value_, **quality}
     relevance = classifier.feature_relevance_.sort_values(ascending=False)
-    record |= quality | {
+    record |= quality
+    record |= {
         "output": str(output),
         "n_inducing": classifier.n_inducing_,
         "relevance": relevance.to_dict(),
+        "notes": data.notes,
     }
-    record["notes"] = data.notes
-    scores = table(
-        ("measure", "value"), ((name.replace("_", " "), value) for name, value in quality.items())
-    )
+    measures = [(name.replace("_", " "), value) for name, value in quality.items()]
     emit(
         as_json,
         record,
-        scores,
+        table(("measure", "value"), measures),
         table(("feature", "relevance"), relevance.head(10).round(3).items()),
         f"Wrote {output}",
     )
 
 
+class _FitReport(NamedTuple):
+    """What a fit has to say."""
+
+    columns: dict[str, Any]
+    """How the columns were typed."""
+    quality: dict[str, float]
+    """The leave-one-out measures, which a cluster does not give."""
+
+
 def _fit_here(
     classifier: Any, data: Any, target: str, discrete: list[str], drop: list[str]
-) -> tuple[Any, Any]:
-    """Returns how the columns were typed, and the leave-one-out quality."""
+) -> _FitReport:
+    """Fit to a table that is read into memory."""
     from sklearn.metrics import log_loss
 
     from leibler.data import load
@@ -81,41 +89,36 @@ def _fit_here(
     from leibler.estimators.features import feature_states
 
     source = load(data, dict.fromkeys([target, *discrete], ()), drop=drop)
-    column_kinds(source, [target, *discrete], (), drop)
+    column_kinds(source, [target, *discrete], (), drop)  # Refuses names that are not columns.
     labels = as_dataset(source, [target], discrete=target).to_frame()[target]
-    features = source.with_columns(
-        [name for name in source.frame.columns if name not in (target, *drop)]
-    )
+    kept = [name for name in source.frame.columns if name not in drop]
+    features = source.with_columns([name for name in kept if name != target])
     features = features.with_labels([name for name in discrete if name != target])
-    missing = {
-        str(name): int(count)
-        for name, count in source.frame.isna().sum().items()
-        if name not in drop
-    }
-    record = describe_columns(
-        feature_states(features) | {target: tuple(labels.cat.categories)}, missing, len(labels)
-    )
+    missing = {name: int(source.frame[name].isna().sum()) for name in kept}
+    states = feature_states(features) | {target: tuple(labels.cat.categories)}
+    columns = describe_columns(states, missing, len(labels))
+
     held_out = classifier.fit(features, labels).loo_proba_
-    accuracy = float((classifier.classes_[held_out.argmax(1)] == labels.to_numpy()).mean())
-    return record, {
-        "leave_one_out_accuracy": accuracy,
+    right = classifier.classes_[held_out.argmax(1)] == labels.to_numpy()
+    quality = {
+        "leave_one_out_accuracy": float(right.mean()),
         "leave_one_out_log_loss": log_loss(labels, held_out),
     }
+    return _FitReport(columns, quality)
 
 
 def _fit_on_cluster(
     classifier: Any, data: Any, target: str, discrete: list[str], drop: list[str]
-) -> tuple[Any, Any]:
+) -> _FitReport:
+    """Fit to a Dask DataFrame, whose rows stay on the workers."""
     from leibler.data import load
     from leibler.data.columns.typed import column_kinds
 
     column_kinds(load(data._meta), [target, *discrete], (), drop)
-    features = data.drop(columns=[target, *drop]).astype(
-        {name: "category" for name in discrete if name != target}
-    )
-    classifier.fit(features, data[target])
+    categorical = {name: "category" for name in discrete if name != target}
+    classifier.fit(data.drop(columns=[target, *drop]).astype(categorical), data[target])
     states = classifier.feature_states_ | {target: tuple(classifier.classes_.tolist())}
-    return describe_columns(states, {}, len(data)), {}
+    return _FitReport(describe_columns(states, {}, len(data)), {})
 
 
 @reads_table
@@ -147,12 +150,10 @@ def predict(
     if empty.any():
         text = f"Gave no prediction for the rows that have no features ({empty.sum():,} in all)."
         data.take([Worded(text)])
-    probabilities = pd.DataFrame(
-        _probabilities(classifier, features, empty), source.frame.index, classifier.classes_
-    )
-    predicted = pd.Series(
-        classifier.classes_[probabilities.to_numpy().argmax(1)], source.frame.index
-    )
+    index = source.frame.index
+    chances = _probabilities(classifier, features, empty)
+    probabilities = pd.DataFrame(chances, index, classifier.classes_)
+    predicted = pd.Series(classifier.classes_[chances.argmax(1)], index)
     if empty.any():
         predicted = predicted.convert_dtypes().mask(empty)
     scored = with_predictions(source.frame, "label", predicted, dict(probabilities.items()))
