@@ -1,5 +1,10 @@
 """The loop that takes all sites to their fixed point together (van Gerven and others, 2010).
 
+Expectation propagation (EP) replaces each row's likelihood term by a Gaussian *site*, with
+precision `tau` and precision times mean `nu`. A row's *cavity* is its posterior without its site,
+and the cavity times the true term is its *tilted* distribution (see `sites`). All are held as
+vectors with an entry for each row.
+
 Each sweep of this parallel EP factorises the posterior, reads off every cavity, and matches every
 site to its tilted moments. The *residual* is the largest change that this would make to a site.
 
@@ -30,7 +35,7 @@ TOLERANCE = 1e-6
 MAX_SWEEPS = 200
 """The most factorisations that it spends by default."""
 _ROUNDING_LEVEL = 1e-5
-"""A residual that stops falling below this has met rounding, and counts as converged."""
+"""A residual that is below this and has stopped falling has met rounding: it has converged."""
 _NEAR = 1e-3
 """Below this residual, predicted cavities are trusted, and a step that helps is not damped."""
 _PROGRESS = 0.7
@@ -48,9 +53,11 @@ def converge(
     tol: float,
     max_sweeps: int,
 ) -> EPRun[Factorised]:
-    """Update all sites until none would change by more than `tol`, relative to the largest.
+    """Update all sites until none would change by more than `tol`, as `_Update` measures it.
 
     `factorise` also gets the residual to expect, and may work at low precision while that is large.
+    An expected residual of 0 asks for full precision. The result's `rounding` is the noise that low
+    precision puts in the residual, and convergence is declared only when that is 0.
     """
     sites = start or terms.matched(terms.zeros(), terms.prior_variance)
     expected = 0.0 if start else 1.0
@@ -70,6 +77,7 @@ def converge(
         update = _accelerated(terms, posterior, update, tol, stalled)
         step = damping.step(posterior) if residual > _NEAR or stalled else 1.0
         sites = _between(posterior.sites, update.sites(update.tau), step)
+        # Low precision may be the cause of a stall.
         expected = 0.0 if stalled >= 3 else min(expected, residual)
     return EPRun(terms, posterior, converged, residual, sweep)
 
@@ -79,7 +87,15 @@ def _between(old: Sites, new: Sites, step: float) -> Sites:
 
 
 class _Update:
-    """What moment matching makes of some cavities, and how far that is from their sites."""
+    """What moment matching makes of some cavities, and how far that is from their sites.
+
+    Attributes:
+        alpha: The tilted mean less the cavity's, over the cavity's variance.
+        tau: The site precisions that give the tilted variances.
+        mean: The tilted means.
+        errors: (2 * rows,): the scaled changes in `tau`, and then in `alpha`.
+        residual: The largest error in absolute value.
+    """
 
     def __init__(self, terms: LikelihoodTerms, sites: Sites, cavities: Cavities) -> None:
         self.alpha, self.tau = terms.tilted_moments(cavities.mean, cavities.variance)
@@ -93,12 +109,16 @@ class _Update:
         self.residual = float(np.abs(self.errors).max())
 
     def sites(self, tau: Floats) -> Sites:
-        """The matched precisions, and the `nu` that gives the matched mean together with `tau`."""
+        """The matched precisions, and the `nu` that gives the matched mean together with `tau`.
+
+        For true sites, pass `self.tau`. For `predict_cavities`, which reads `nu` against the
+        factorised precisions, pass those.
+        """
         return Sites(self.tau, self.alpha + tau * self.mean)
 
 
 def _relative(change: Floats, size: Floats) -> Floats:
-    """The change over the largest size, if that is below 1."""
+    """The change, scaled up if every size is below 1, so that weak sites do not look converged."""
     largest = max(float(np.abs(size).max()), 1e-150)
     return change / min(largest, 1.0)
 
@@ -130,7 +150,7 @@ def _look_ahead(
     proposals = np.empty((_LOOK_AHEAD_ROUNDS, 2 * count))  # Each is tau, then nu.
     errors = np.empty_like(proposals)
     for done in range(_LOOK_AHEAD_ROUNDS):
-        diverging = not update.residual < 100 * best.residual
+        diverging = not update.residual < 100 * best.residual  # True of NaN too.
         if best.residual <= goal or diverging:
             break
         proposals[done] = np.concatenate(update.sites(posterior.sites.tau))
@@ -163,7 +183,7 @@ class _Damping:
         self._step = 1.0
         self._ceiling = 1.0
         self._marginals: tuple[Floats, Floats] | None = None
-        self._move: Floats | None = None
+        self._last_move: Floats | None = None
 
     def step(self, posterior: SitePosterior) -> float:
         """The share of the next update to take, now that the last one led to this posterior."""
@@ -171,21 +191,24 @@ class _Damping:
         mean = cavities.mean + cavities.variance * cavities.alpha
         variance = cavities.variance / (1 + posterior.sites.tau * cavities.variance) + 1e-300
         if self._marginals is not None:
-            self._adapt(_move(*self._marginals, mean, variance))
+            self._adapt(_marginal_shift(*self._marginals, mean, variance))
         self._marginals = (mean, variance)
         return self._step
 
     def _adapt(self, move: Floats) -> None:
-        last = self._move
+        last = self._last_move
+        # True if the move's projection on the last one is below -1/2 of that one.
         if last is not None and float((last * (move + 0.5 * last)).sum()) < 0:
             self._step = max(self._step / 2, 0.02)
             self._ceiling *= 0.9
         else:
             self._step = min(self._step * 1.3, self._ceiling)
-        self._move = move
+        self._last_move = move
 
 
-def _move(old_mean: Floats, old_variance: Floats, mean: Floats, variance: Floats) -> Floats:
+def _marginal_shift(
+    old_mean: Floats, old_variance: Floats, mean: Floats, variance: Floats
+) -> Floats:
     """The marginals' standardised changes in mean, and then their changes in log variance."""
     shift = (mean - old_mean) / np.sqrt(variance + old_variance)
     # The logarithm would magnify the rounding in a variance of 0.

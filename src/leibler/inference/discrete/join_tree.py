@@ -4,6 +4,9 @@ An elimination order joins the tables two at a time into a binary tree. Each wan
 more leaf, which holds no numbers but keeps its variables from being summed out. Messages go up the
 tree and back down, and the one that arrives at a wanted leaf is its marginal. Nothing is divided.
 
+A *scope* is the variables of a table. A *clique* is all those of a product, before any is summed
+out, so its number of entries measures the arithmetic.
+
 This is the binary join tree of Shenoy (1997), with the messages of Shenoy and Shafer (1990).
 """
 
@@ -41,9 +44,12 @@ class Factor(NamedTuple):
     """What the planner knows of a table."""
 
     scope: Scope
-    """Its axes. `ROWS` comes last, if the table differs between rows of data."""
+    """Its axes. If the table differs between rows of data, the last is the marker `ROWS`."""
     head: int = ROWS
-    """The variable over which the table sums to 1. `ROWS` stands for none."""
+    """The variable over which the table sums to 1. `ROWS` stands for none.
+
+    A product that is summed over all its heads is 1, so it need not be computed.
+    """
 
 
 class Elimination:
@@ -56,6 +62,9 @@ class Elimination:
         budget: The memory limit.
         rows: The number of rows of data, for the cost.
         last: Variables to eliminate after all the others, as a maximum of sums needs.
+
+    Attributes:
+        overhead: Nanoseconds, roughly, spent in the interpreter.
     """
 
     def __init__(
@@ -76,7 +85,7 @@ class Elimination:
         self._leaves = [each.scope[:-1] if ROWS in each.scope else each.scope for each in factors]
         self._leaves += wanted
         self.overhead = budget.overheads.join_tree_leaf * len(self._leaves)
-        self._order = min_fill(self._leaves, sizes, sizes, budget, last)
+        self._order = min_fill(self._leaves, sizes, weights=sizes, budget=budget, last=last)
         if self._deserves_another_order():
             unweighted = min_fill(self._leaves, sizes, [1] * len(sizes), budget, last)
             self._order = min(self._order, unweighted, key=lambda order: order.entries)
@@ -88,11 +97,12 @@ class Elimination:
 
     @property
     def _order_is_complete(self) -> bool:
+        """`min_fill` gives up at the first message that does not fit, at 8 bytes an entry."""
         return self._budget.allows(8 * self._order.largest_message)
 
     @property
     def work(self) -> float:
-        """See `cover.Costed`."""
+        """Nanoseconds, roughly, of arithmetic; infinite if the plan cannot run."""
         if not self._order_is_complete:
             return math.inf
         return _ENTRY_NS * self._rows * self._order.entries
@@ -103,12 +113,13 @@ class Elimination:
         Args:
             entry_bytes: The size of a number.
             logs: Whether every factor is a new table, and not only those that differ by row.
-            traced: Whether the messages are kept, for a traceback.
+            traced: Whether the messages are kept, to trace back the most probable states.
         """
         if not self._order_is_complete:
             return 8 * self._order.largest_message
         # A message each way on every edge, and room to work. This bound is quick, but can be loose.
         messages = self._tree.entries
+        # The room is three blocks, or a step's copies of its operands (`Program.peak_entries`).
         scratch = 3 * min(self._order.largest_clique, max(BLOCK_ENTRIES, *messages))
         bound = entry_bytes * (2 * sum(messages) + scratch)
         if self._budget.allows(bound):
@@ -126,15 +137,16 @@ class Elimination:
         """The contractions that carry the messages which some wanted leaf needs."""
         tree = self._tree
         writer = ProgramWriter((factor.scope for factor in self._factors), self._order.neighbours)
-        wanted = range(len(self._factors), len(self._leaves))
-        wanted_below = tree.counts_below(wanted)
+        wanted_leaves = range(len(self._factors), len(self._leaves))
+        wanted_below = tree.counts_below(wanted_leaves)
 
         # Each vertex's message to its parent, if that leads to a wanted leaf.
+        # A message names a slot of the program. Slot 0 is `UNIT`, the number 1; factors follow.
         up = [UNIT] * len(tree.separators)
         for leaf, factor in enumerate(self._factors):
             up[leaf] = Message(1 + leaf, frozenset(factor.scope), frozenset([factor.head]))
         for vertex, (left, right) in tree.children.items():
-            if wanted_below[vertex] < len(wanted):
+            if wanted_below[vertex] < len(wanted_leaves):
                 up[vertex] = writer.combine(up[left], up[right], tree.separators[vertex])
 
         # Each vertex's message from its parent, likewise.
@@ -144,7 +156,7 @@ class Elimination:
                 down[left] = writer.combine(down[vertex], up[right], tree.separators[left])
             if wanted_below[right]:
                 down[right] = writer.combine(down[vertex], up[left], tree.separators[right])
-        return writer.finish(down[leaf] for leaf in wanted)
+        return writer.finish(down[leaf] for leaf in wanted_leaves)
 
 
 _Bucket = list[tuple[int, int]]
@@ -170,8 +182,9 @@ class _JoinTree:
         last: Collection[int],
     ) -> None:
         self._sizes = sizes
-        # A variable is summed out where the last two subtrees that hold it meet. So it gets an
-        # empty leaf of its own if it has a single holder, or if it must wait for its turn.
+        # `_holders` counts, for each variable, the subtrees not yet joined that hold it. It is
+        # summed out where the last two meet. So it gets an empty leaf of its own if it has a
+        # single holder, or if it must wait for its turn.
         self._holders = Counter(chain.from_iterable(leaves))
         padded = [each for each, count in self._holders.items() if count == 1 or each in last]
         self._holders.update(padded)
@@ -179,7 +192,7 @@ class _JoinTree:
         self.separators += [frozenset([variable]) for variable in padded]
         self.entries = [math.prod(map(sizes.__getitem__, each)) for each in self.separators]
         self.children: dict[int, tuple[int, int]] = {}
-        self._eliminate(list(order.neighbours))
+        self._eliminate(list(order.neighbours))  # Its keys are in order of elimination.
 
     def _eliminate(self, order: list[int]) -> None:
         """Join each variable's bucket in turn, and pass the result to its next variable's."""

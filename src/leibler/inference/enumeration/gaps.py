@@ -1,5 +1,9 @@
 """The missing cells of some rows, their connected components, and the completions of those.
 
+A *cell* is one node in one row, and a *family* is a node with its parents. Missing cells of a row
+that share a family are in one *component*. Components are independent given the observed cells, so
+each is enumerated alone. A *completion* gives a state to each of a component's discrete cells.
+
 Missing cells are numbered column by column, and completions component by component. Within a
 component, a completion's number holds the states of the discrete cells as its digits.
 """
@@ -15,7 +19,7 @@ from leibler.network.evidence import Evidence
 from leibler.network.structure import Structure
 
 _LOG_MOST_COMPLETIONS = 21
-"""A larger number could never be listed, and is capped so that it fits in 32 bits."""
+"""More than exp(this) completions could never be listed, so counts are capped to fit 32 bits."""
 _COMPLETION_NS = 30
 """The time for one family in one completion."""
 _TERM_NS = 12
@@ -38,7 +42,7 @@ class Completed(NamedTuple):
     completion: Ints
     """(cases,)."""
     values: dict[int, NDArray[Any]]
-    """Each node's code or number in each case. A missing number is 0 until it is filled in."""
+    """Each node's state or real value in each case. A missing real is 0 until it is filled in."""
     continuous: Scope
     """The continuous ones among the nodes."""
     position: Ints
@@ -54,9 +58,10 @@ class Gaps:
         evidence: The rows.
 
     Attributes:
+        count: The number of rows.
         by_family: For each of `nodes`, the rows that lack a member of its family.
         row: (components,): the row that each is in.
-        continuous_cells: (components,): how many each has. They are in ascending order.
+        continuous_cells: (components,): how many each has. Components are sorted by this.
         completions: (components,): how many each has.
         first: (components,): the number of its first completion.
     """
@@ -71,17 +76,20 @@ class Gaps:
         label = self._connect(members, len(row_of_cell))
 
         # Components are renumbered so that their precision matrices of one size lie together.
-        is_continuous = size_of_cell == 0
+        is_continuous = size_of_cell == 0  # A continuous node has no states.
         continuous_cells = np.bincount(label[is_continuous], minlength=label.max(initial=-1) + 1)
         order = np.argsort(continuous_cells, kind="stable")
         self.continuous_cells = continuous_cells[order]
-        self._component = np.argsort(order)[label]
+        self._component = np.argsort(order)[label]  # (cells,).
         self.row = np.empty(len(order), np.intp)
         self.row[self._component] = row_of_cell
 
+        # Products of sizes are taken as sums of logs, which NumPy can group and cannot overflow.
         log_sizes = np.log(np.maximum(size_of_cell, 1))
         self.completions = _whole_numbers(np.bincount(self._component, log_sizes))
         self.first = self.completions.cumsum() - self.completions
+        # (cells,): the value of a discrete cell's digit, and a continuous cell's index among
+        # those of its component.
         self._place_value = _whole_numbers(_sums_before(log_sizes, label))
         self._position = _sums_before(is_continuous, label)
 
@@ -129,7 +137,7 @@ class Gaps:
 
     @property
     def nbytes(self) -> int:
-        """The size of its arrays."""
+        """The size of its arrays, with an allowance for the header of each."""
         arrays = [each for each in vars(self).values() if isinstance(each, np.ndarray)]
         arrays += self._cells.values()
         arrays += [array for lacking in self.by_family for array in lacking]
@@ -138,7 +146,7 @@ class Gaps:
     def costs(self, most_continuous: int) -> Floats:
         """Nanoseconds, roughly, for each row. The bytes that it needs are about as many.
 
-        `most_continuous` is the largest number of continuous nodes in a question.
+        `most_continuous` is the largest number of continuous nodes whose joint posterior is wanted.
         """
         families = (self._structure.families[node] for node in self.nodes)
         family_costs = [_COMPLETION_NS + _TERM_NS * len(family.continuous) for family in families]
@@ -146,7 +154,7 @@ class Gaps:
         visit_costs = np.repeat(family_costs, [len(each) for each in cells])
         weighing = np.bincount(self._component[np.concatenate(cells)], visit_costs)
         size = self.continuous_cells.astype(float)
-        inverting = 50 * size * (10 + size + size**2 / 200)
+        inverting = 50 * size * (10 + size + size**2 / 200)  # The cells' precision matrix.
         per_completion = weighing + inverting + _TERM_NS * most_continuous**2
         return np.bincount(self.row, self.completions * per_completion, self.count).astype(float)
 
@@ -171,6 +179,7 @@ class Gaps:
         components = self._component[lacking.cells]
         repeats = self.completions[components]
         starts = repeats.cumsum() - repeats
+        # Each case's completion, counted from 0 within its component.
         number = (np.arange(repeats.sum()) - starts.repeat(repeats)).astype(np.int32)
         values = {
             node: columns[node][lacking.rows].repeat(repeats) for node in discrete + continuous
@@ -191,7 +200,10 @@ class Gaps:
         return Completed(lacking.rows.repeat(repeats), completion, values, continuous, position.T)
 
     def ignoring_all_but(self, nodes: set[int], columns: Mapping[int, NDArray[Any]]) -> Ints:
-        """For each completion, the one that agrees on these nodes, and has state 0 for the rest."""
+        """For each completion, the one that agrees on these nodes, and has state 0 for the rest.
+
+        Adding up the weights of completions that share a result sums out the other nodes.
+        """
         numbers = np.arange(self.completions.sum())
         for node in self._cells.keys() - nodes:
             if self._structure.sizes[node]:

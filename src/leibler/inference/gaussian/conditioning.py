@@ -1,5 +1,8 @@
 """Gaussian conditioning, in each configuration of the discrete nodes that it involves.
 
+A node is *known* if every row of data observes it, and otherwise *hidden*. So a node that only some
+rows observe counts both as hidden and as observed.
+
 Hidden continuous nodes join their families into *blocks*. Given its discrete parents a block is
 one multivariate normal, which is conditioned as a whole before any discrete node is summed out:
 the strong elimination order of Lauritzen and Jensen (2001).
@@ -35,13 +38,14 @@ _NODE_NS = 60_000
 """The interpreter's time for each node of a block."""
 _HUGE = 1e300
 """Caps a count of configurations, which can be too large for a float."""
-_NO_VARIANCE_LEFT = 1e-13
-"""Below this share of its sd, an observation is taken to be fixed by those before it."""
+_NO_SD_LEFT = 1e-13
+"""With only this share of its prior sd left, an observation counts as fixed by earlier ones."""
 
 
 class _Root(NamedTuple):
     """A triangular root of the covariance of a block's observed nodes, then its targets.
 
+    It is lower triangular, and the covariance is `matrix @ matrix.mT`.
     Rows of data that agree in what they observe, and in their known discrete parents, share one.
     """
 
@@ -62,6 +66,9 @@ class GaussianBlock:
         targets: Those whose posterior moments are wanted.
         discrete: Their hidden discrete parents. The results have an axis for each.
         result_bytes: The size of one row's result.
+        overhead: Nanoseconds, roughly, spent in the interpreter.
+        work: Nanoseconds, roughly, of arithmetic for all rows.
+        memory: Bytes for one row, which allow for four arrays as large as the loadings.
     """
 
     def __init__(
@@ -93,7 +100,8 @@ class GaussianBlock:
     def run(self, net: Network, evidence: Evidence) -> Moments:
         """The targets' posterior moments. The leading axes are `discrete`, then the rows.
 
-        The weights are the log likelihood of the observed nodes, ranked as in `inference.masses`.
+        The weights are the log likelihood of the observed nodes. Where an sd of 0 makes a density
+        infinite, they are *ranked*: paired with a count of such matches (see `inference.masses`).
         """
         if len(self.nodes) == 1 and self.nodes[0] in evidence.known:
             return self._known_node(net, evidence)
@@ -109,7 +117,7 @@ class GaussianBlock:
         (node,) = self.nodes
         conditional = net.gaussians.get(node) or net.conditionals[node]
         logs = np.broadcast_to(conditional.log_prob(evidence), (*self._shape, evidence.count))
-        matches = logs == np.inf
+        matches = logs == np.inf  # An sd of 0, and the value is at the mean.
         if matches.any():
             logs = ranked(np.where(matches, 0.0, logs), matches)
         return Moments(logs, mean=np.empty(0), root=np.empty((0, 0)))
@@ -137,6 +145,7 @@ class GaussianBlock:
         means = np.zeros((len(place), *self._shape, evidence.count))
         magnitudes = np.zeros_like(means)
         for i, gaussian in enumerate(gaussians):
+            # `mean` covers the intercept (coefficient 0) and known parents. The loop adds the rest.
             means[i] = self._aligned(gaussian.mean(evidence), gaussian, evidence)
             magnitudes[i] = np.abs(means[i])
             for position, parent in enumerate(gaussian.continuous, 1):
@@ -185,18 +194,20 @@ def _factorised(loadings: Floats, missing: Bools, has_point_mass: bool) -> tuple
     An observation that is missing or determined tells nothing new. It is given its spare source
     of noise, so that the root's diagonal has no zero. `missing` is (rows, observed nodes).
     """
-    count = missing.shape[-1]
-    observed = loadings[..., :count, :]  # A view, through which the loadings are changed.
-    spare = (..., np.arange(count), np.arange(-count, 0))
+    n_observed = missing.shape[-1]
+    observed = loadings[..., :n_observed, :]  # A view, through which the loadings are changed.
+    # Indexes each observation's loading on its own spare source. Those are the last columns.
+    spare = (..., np.arange(n_observed), np.arange(-n_observed, 0))
     observed *= ~missing[..., None]
     observed[spare] = missing
     determined = np.zeros(observed.shape[:-1], bool)
-    for _ in range(count + 1):
+    # Each pass finds one more determined observation, and the last finds none.
+    for _ in range(n_observed + 1):
         root = triangular(loadings)
         if not has_point_mass:
             break
-        sd_given_earlier = np.abs(np.diagonal(root, axis1=-2, axis2=-1)[..., :count])
-        singular = sd_given_earlier <= _NO_VARIANCE_LEFT * norms(observed)
+        sd_given_earlier = np.abs(np.diagonal(root, axis1=-2, axis2=-1)[..., :n_observed])
+        singular = sd_given_earlier <= _NO_SD_LEFT * norms(observed)
         if not singular.any():
             break
         singular &= singular.cumsum(-1) == 1  # What follows the first is not to be trusted yet.
@@ -207,13 +218,13 @@ def _factorised(loadings: Floats, missing: Bools, has_point_mass: bool) -> tuple
 
 def _conditioned(means: Floats, magnitudes: Floats, root: _Root, values: Floats) -> Moments:
     """Take each observation in turn. `values` is (observed nodes, rows), with NaN for missing."""
-    count = len(values)
+    n_observed = len(values)
     missing = np.isnan(values)
     # A target counts as observed at 0, so that its residual is minus its mean.
     residuals = -means
-    residuals[..., :count] = np.where(missing.T, 0.0, values.T + residuals[..., :count])
+    residuals[..., :n_observed] = np.where(missing.T, 0.0, values.T + residuals[..., :n_observed])
     logs = np.zeros(means.shape[:-1])
-    for i in range(count):
+    for i in range(n_observed):
         column = root.matrix[..., i:, i].take(root.of_row, -2)
         determined = root.determined[..., i].take(root.of_row, -1)
         sd = column[..., 0]
@@ -229,14 +240,16 @@ def _conditioned(means: Floats, magnitudes: Floats, root: _Root, values: Floats)
         residuals[..., i + 1 :] -= column[..., 1:] * standardised[..., None]
     if root.determined.any():
         logs = ranked(logs, root.determined.sum(-1)[..., root.of_row])
-    return Moments(logs, -residuals[..., count:], root.matrix[..., root.of_row, count:, count:])
+    return Moments(
+        logs, -residuals[..., n_observed:], root.matrix[..., root.of_row, n_observed:, n_observed:]
+    )
 
 
 def connected_blocks(
     structure: Structure, nodes: Collection[int], known: Collection[int]
 ) -> list[list[int]]:
     """Split the continuous ones among these nodes, which include their ancestors, into blocks."""
-    continuous = [node for node in nodes if not structure.sizes[node]]
+    continuous = [node for node in nodes if not structure.sizes[node]]  # They have no states.
     links = []
     for node in continuous:
         parents = structure.families[node].continuous

@@ -1,10 +1,14 @@
 """Exact means and covariances of continuous nodes, without enumerating the discrete ones.
 
+There is no evidence: these are prior moments. Each *scope* asks for those of some continuous nodes,
+in each configuration of some discrete ones.
+
 The sweep adds nodes in topological order, and holds the moments of the continuous nodes that are
 still needed, in each configuration of the discrete nodes that are still needed. A discrete node is
 summed out as soon as its last child has been added. The result is then a mixture, and only its
 mean and covariance are kept: the weak marginal of Lauritzen (1992). Nothing is lost by that, since
-the first two moments of a linear Gaussian node depend only on the first two of its parents.
+the first two moments of a linear Gaussian node depend only on the first two of its parents,
+and the discrete nodes that a sweep handles have no continuous parents.
 
 Covariances are carried as square roots, as in `core.moments`.
 """
@@ -39,7 +43,8 @@ class Sweep:
         structure: Every ancestor of the scopes must be a table or a linear Gaussian.
         scopes: What is wanted.
         budget: The memory limit.
-        combinations: If `run` will be given affine maps, the number of rows of each.
+        combinations: If `run` will be given affine maps, how many linear combinations of a scope's
+            nodes each one makes.
     """
 
     def __init__(
@@ -53,6 +58,7 @@ class Sweep:
         self._scopes = scopes
         self._result_bytes = sum(moment_bytes(structure, scope, combinations) for scope in scopes)
         self._budget = budget.less(self._result_bytes, "keeping the moments", USE_SAMPLING)
+        # `cover` splits a group wherever one pass over all of it would not fit or would cost more.
         self._schedules = [
             schedule
             for group in _related(structure, scopes)
@@ -91,7 +97,8 @@ class Sweep:
             conditionals: By position, with the families of the plan's structure.
             maps: For each scope, an affine map of its continuous nodes, whose moments are wanted in
                 their place: (discrete nodes..., combinations, constant and continuous nodes).
-            logs: Whether to give the weights as logarithms, which never underflow.
+            logs: Whether to give the weights, which are the probabilities of the discrete nodes'
+                configurations, as logarithms, which never underflow.
         """
         found: dict[int, Moments] = {}
         # Callers check that the results which they use are finite.
@@ -100,6 +107,7 @@ class Sweep:
             for schedule, joint in zip(self._schedules, joints, strict=True):
                 frontier = _Frontier(schedule, joint, logs)
                 for task, finished in schedule.steps:
+                    # A task is a node to add, or else `~i`, which is negative, to report scope i.
                     if task >= 0:
                         frontier.add(conditionals[task])
                     else:
@@ -138,6 +146,7 @@ def _related(structure: Structure, scopes: Sequence[MixedScope]) -> Iterable[lis
     component = components(links)
     groups = defaultdict(list)
     for i, scope in enumerate(scopes):
+        # A scope with no continuous node stands alone, under a negative label of its own.
         label = component[scope.continuous[0]] if scope.continuous else ~i
         groups[label].append(i)
     rank = structure.dag.ranks.__getitem__
@@ -185,6 +194,7 @@ class _Frontier:
         self.matrix = np.repeat(self.matrix[None], table.family.size, axis=0)
 
     def _add_gaussian(self, gaussian: LinearGaussian) -> None:
+        # Out of columns: a triangular root has the same covariance, with one for each variable.
         if self.columns_used == self.columns:
             self._store(self.matrix[..., 0], triangular(self.matrix[..., 1:]))
         family = gaussian.family
@@ -242,6 +252,7 @@ class _Frontier:
         rows = expand(rows, self.discrete, order).reshape(*weights.shape, *rows.shape[-2:])
         if not self.logs:
             return Moments(weights, rows[..., 0], rows[..., 1:]).pooled()
+        # Pooling needs plain weights. As shares of their total, they cannot all underflow.
         total = log_sum(weights, (-1,))
         shares = np.exp(relative_to(weights, total[..., None]))
         return Moments(shares, rows[..., 0], rows[..., 1:]).pooled()._replace(weight=total)

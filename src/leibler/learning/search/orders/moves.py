@@ -6,9 +6,14 @@ p is the gap just before the p-th of them, so the node stays where it is if it t
 equals its position.
 
 A move changes only the parents of the node, and of the nodes that it passes: going earlier it may
-become their parent, and going later it ceases to be. So one walk along the node's two lists (see
-`links`) gives the graph's score at every place. After a move that gains, the members of each
-family that changed join a queue, to be moved in their turn.
+become their parent, and going later it ceases to be. So one walk along the node's own parent sets,
+and one along the sets that name it as a parent, give the graph's score at every place. After a move
+that gains, the members of each family that changed join a queue, to be moved in their turn. Higher
+scores are better, although such a run to a local optimum is called a *descent*.
+
+The *pool* of parent sets scored so far is in three arrays (see `links`): `sets` has a record for
+each set, `entries` has one for each member of a set, and `heads` starts each node's two lists.
+*Work* is a rough count of the records visited, weighted by their cost.
 """
 
 from typing import Any, NamedTuple
@@ -26,10 +31,11 @@ _MOST_MOVES = 200
 _PLACE = np.dtype(
     [
         ("score", np.float64),  # Of the graph with the moving node here, up to a constant.
-        ("own_set", np.int32),  # The node's best parent set here, if it has any.
-        ("passed_set", np.int32),  # The new set of the next node if it is passed, or `NONE`.
+        ("own_set", np.int32),  # The node's best parent set here; `NONE` if none fits.
+        ("passed_set", np.int32),  # The new set, once passed, of the node after this gap.
     ]
 )
+"""`passed_set` is `NONE` if that node keeps its set, or cannot be passed."""
 _QUEUE_SLOT = np.dtype([("node", np.int32), ("is_waiting", np.int32)])
 _COUNTERS = np.dtype([(name, np.int64) for name in ("queued", "served", "work", "random")])
 
@@ -107,6 +113,7 @@ def descend(
             wake = True
         else:
             _score_places(sets, order, chosen, here, last, places)
+            # Only a gain wakes others, or moves between tied places would keep the queue full.
             target, wake = _best_place(places, here, last, counter)
             # A better set may have joined the pool since the node last moved.
             wake |= sets[places[here].own_set].score > sets[chosen[node]].score + _TIE
@@ -129,6 +136,7 @@ def _find_own_sets(
         earliest = 0  # The first place that follows all its members.
         for entry in range(sets[candidate].start, sets[candidate].stop):
             at = position[entries[entry].parent]
+            # Places skip the moving node, so a position after `here` is one too high.
             place_after = at + 1 if at < here else at
             if place_after > earliest:
                 earliest = place_after
@@ -177,11 +185,11 @@ def _find_passed_sets(
             if rival == NONE:
                 rival = chosen[child]
             is_better = sets[with_node].score > sets[rival].score + _TIE
-            if is_better and _precede(sets[with_node], entries, position, at, node, True):
+            if is_better and _all_before(sets[with_node], entries, position, at, node, True):
                 places[at].passed_set = with_node
         elif with_node == chosen[child]:  # A child would need its best set without the node.
             best = _best_without(sets, entries, heads[child].first_set, position, node, counter)
-            places[at - 1].passed_set = best
+            places[at - 1].passed_set = best  # The gap before it, with the node taken out.
             if best == NONE and at - 1 < last:
                 last = at - 1
         entry = entries[entry].next
@@ -202,7 +210,7 @@ def _best_without(
     while candidate != NONE:
         record = sets[candidate]
         is_better = best == NONE or record.score > to_beat
-        if is_better and _precede(record, entries, position, at, node, False):
+        if is_better and _all_before(record, entries, position, at, node, False):
             best = candidate
             to_beat = record.score + _TIE
         candidate = record.next
@@ -212,7 +220,7 @@ def _best_without(
 
 
 @compiled_step
-def _precede(
+def _all_before(
     parent_set: Any, entries: Any, position: Any, at: int, node: int, node_precedes: bool
 ) -> bool:
     """Whether all members of a set come before the position `at`, once `node` has moved."""
