@@ -260,6 +260,8 @@ model <- lm(mpg ~ wt, mtcars)
 compiled <- compiler::cmpfun(function(x) x + 1)
 counting <- 1:1e9
 save(model, compiled, counting, binned, file = "workspace.RData")
+logistic <- glm(am ~ wt, binomial, mtcars)
+save(logistic, binned, file = "glm.RData")
 save(fit, binned, file = "two.RData")
 saveRDS(bn.net(fit), "graph.rds")
 broken <- lapply(fit, unclass)
@@ -304,8 +306,9 @@ def test_the_files_of_bnlearn_are_read(from_r, ending):
     assert_same(found, collider(*(found.states[name] for name in PLAIN.nodes)))
 
 
-def test_a_workspace_may_hold_other_objects(from_r):
-    assert_same(lb.read_network(from_r / "workspace.RData"), BINNED)
+@pytest.mark.parametrize("name", ["workspace.RData", "glm.RData"])
+def test_a_workspace_may_hold_other_objects(from_r, name):
+    assert_same(lb.read_network(from_r / name), BINNED)
 
 
 @pytest.mark.parametrize(

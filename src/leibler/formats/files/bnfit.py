@@ -12,6 +12,7 @@ from leibler.core.errors import InputError, LeiblerError, listing, shorten
 from leibler.core.extras import optional
 from leibler.core.files import damaged, unpacker
 from leibler.formats.parsing.builder import Contents, NetworkBuilder, states_disagree
+from leibler.formats.parsing.r_workspace import HEADERS, parse_workspace
 
 _SHORT_SEQUENCE = 256
 """An R sequence up to this long is always expanded."""
@@ -39,16 +40,26 @@ def _parse(content: bytes) -> Any:
     try:
         # It warns of each R class that it has no Python type for.
         with warnings.catch_warnings(action="ignore"):
-            sequences = _bounded_sequences(rdata)
-            parsed = rdata.parser.parse_data(content, altrep_constructor_dict=sequences)
+            parsed = _r_objects(content, rdata)
             found = replace(parsed, object=_the_network(parsed.object))
             return rdata.conversion.convert(found, default_encoding="utf-8")
     except LeiblerError:
         raise
     except Exception as error:  # The library raises whatever a damaged file happens to cause.
         raise InputError(
-            f"this is no R file with a bn.fit object: {shorten(repr(error), 120)}"
+            f"this is no R file with a bn.fit object that can be read "
+            f"({shorten(repr(error), 120)}); in R, save the network alone with saveRDS"
         ) from None
+
+
+def _r_objects(content: bytes, rdata: Any) -> Any:
+    """Everything in the file, parsed but not converted."""
+    try:
+        return rdata.parser.parse_data(content, altrep_constructor_dict=_bounded_sequences(rdata))
+    except ValueError:  # A type of object that the library does not know.
+        if not content.startswith(HEADERS):
+            raise
+    return parse_workspace(content, _bounded_sequences(rdata))
 
 
 def _bounded_sequences(rdata: Any) -> dict[bytes, Any]:
