@@ -7,8 +7,9 @@ BIN = $(VENV)/bin
 demo: $(VENV)/.has-demo
 	$(BIN)/python examples/demo.py
 
+# Two processes, whose BLAS threads would otherwise fight.
 test: $(VENV)/.has-test
-	$(BIN)/python -m pytest -q
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2 --dist worksteal
 
 lint: $(VENV)/.has-dev
 	$(BIN)/ruff check .

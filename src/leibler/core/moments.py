@@ -6,11 +6,12 @@ each variable. Then a small difference between large variables keeps its digits.
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from leibler.core.arrays import Floats
+from leibler.core.arrays import Bools, Floats
 
 _ROUNDING = 1e-15
 """A spread below this share of a variable's mean is rounding."""
@@ -118,7 +119,14 @@ def triangular(loadings: Floats) -> Floats:
     if sources < variables:
         padding = np.zeros((*loadings.shape[:-1], variables - sources))
         loadings = np.concatenate([loadings, padding], axis=-1)
-    return np.asarray(np.linalg.qr(loadings.mT, mode="r")).mT
+    # LAPACK's raw form has the root below its diagonal, and spares NumPy a new mask at each call.
+    packed, _ = np.linalg.qr(loadings.mT, mode="raw")
+    return np.where(_lower_triangle(variables), packed[..., :variables], 0.0)
+
+
+@lru_cache(maxsize=16)
+def _lower_triangle(size: int) -> Bools:
+    return np.tri(size, dtype=bool)
 
 
 def norms(loadings: Floats) -> Floats:

@@ -57,7 +57,7 @@ def align(p: Network, q: Network, budget: Budget) -> tuple[Aligned, Budget]:
     require_network(p, "P")
     require_network(q, "Q")
     require_same_nodes(p.nodes, q.nodes, ("P", "Q"))
-    codes = _state_codes(p, q)
+    codes = _state_codes(p, q) if any(p.sizes) or any(q.sizes) else {}
     if p.nodes == q.nodes and not codes:
         return Aligned.own(q), budget
     conditionals = _in_positions_of(p, q, codes)

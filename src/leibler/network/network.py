@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Self
 
+import numpy as np
+
 from leibler.core.arrays import Scope
 from leibler.core.display import Pictured
 from leibler.core.errors import InputError, shorten
@@ -120,10 +122,15 @@ class Network(Pictured, Mapping[str, Node]):
             undefined=frozenset(
                 each.node for each in self.conditionals if each.undefined is not None
             ),
-            point_masses=frozenset(
-                node for node, each in self.gaussians.items() if not each.sd.all()
-            ),
+            point_masses=self._point_masses(),
         )
+
+    def _point_masses(self) -> frozenset[int]:
+        """Most networks have no sd of 0, which one look at all the sds together shows."""
+        sds = {node: each.sd for node, each in self.gaussians.items()}
+        if not sds or np.concatenate(list(sds.values()), axis=None).all():
+            return frozenset()
+        return frozenset(node for node, sd in sds.items() if not sd.all())
 
     def shape(self, scope: Iterable[int]) -> tuple[int, ...]:
         """The shape of a table over these discrete nodes."""
