@@ -8,6 +8,7 @@ from .core.errors import MissingExtraError as MissingExtraError
 from .core.errors import TooLargeError as TooLargeError
 from .core.errors import UndefinedError as UndefinedError
 from .core.errors import UnknownNameError as UnknownNameError
+from .core.numerical import Numerical as Numerical
 from .data.columns.typed import read_table as read_table
 from .data.io.writer import write_table as write_table
 from .estimators.gp_classifier import GPClassifier as GPClassifier
@@ -52,6 +53,7 @@ from .learning.resampling.strength import ArcStrength as ArcStrength
 from .learning.scores.base import Score as Score
 from .learning.structure import learn as learn
 from .learning.structure import learn_structure as learn_structure
+from .network import Additive as Additive
 from .network import Conditional as Conditional
 from .network import ConditionalTable as ConditionalTable
 from .network import Discrete as Discrete
@@ -59,8 +61,12 @@ from .network import Gaussian as Gaussian
 from .network import GPNode as GPNode
 from .network import Labelled as Labelled
 from .network import LinearGaussian as LinearGaussian
+from .network import LogAdditive as LogAdditive
+from .network import Logistic as Logistic
+from .network import LogNormal as LogNormal
 from .network import Network as Network
 from .network import Node as Node
+from .network import Ordinal as Ordinal
 from .network.generate import random_dag as random_dag
 from .network.generate import random_network as random_network
 from .queries.causal import intervene as intervene

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -23,6 +23,9 @@ from leibler.network.nodes import (
 )
 from leibler.network.nodes.parameters import describe_configuration
 from leibler.network.structure import Structure
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Network(Pictured, Mapping[str, Node]):
@@ -53,7 +56,7 @@ class Network(Pictured, Mapping[str, Node]):
         conditionals = []
         for node, family in zip(given, self.families, strict=True):
             parents = [given[parent] for parent in family.parents]
-            member = node.checked(parents)
+            member = node.checked(parents).with_parents(parents)
             members.append(member)
             conditionals.append(member.conditional(family, parents))
         self.members = tuple(members)
@@ -96,6 +99,25 @@ class Network(Pictured, Mapping[str, Node]):
         return {
             node.name: node.states if isinstance(node, Labelled) else None for node in self.members
         }
+
+    @property
+    def models(self) -> dict[str, str]:
+        """Each node's model, as `fit` takes them."""
+        return {node.name: node.model_name or node.kind for node in self.members}
+
+    @property
+    def scales(self) -> dict[str, str]:
+        """Each continuous node's scale: `"linear"` or `"log"`."""
+        return {node.name: node.scale for node in self.members if not isinstance(node, Labelled)}
+
+    @cached_property
+    def logged(self) -> frozenset[int]:
+        """The positions of the nodes on the log scale. Algorithms see only their logarithms."""
+        return frozenset(i for i, node in enumerate(self.members) if node.scale == "log")
+
+    def table(self, name: str) -> "pd.DataFrame":
+        """A node's probabilities and counts, or its coefficients and standard errors."""
+        return self[name].table()
 
     @cached_property
     def tables(self) -> Mapping[int, ConditionalTable]:

@@ -8,8 +8,8 @@ conditionals, and every exact algorithm then works on it.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from copy import copy
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from types import NoneType, UnionType
 from typing import TYPE_CHECKING, Any, ClassVar, Self, Union, get_args, get_origin, get_type_hints
 
@@ -17,12 +17,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leibler.core.arrays import Bools, Floats, Scope
+from leibler.core.errors import InputError
 from leibler.core.states import State, state_position
 from leibler.graph.dag import checked_names
 from leibler.graph.family import Family
 from leibler.network.evidence import Evidence
+from leibler.network.nodes.estimation import Estimation
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from leibler.network.nodes.discrete import ConditionalTable
     from leibler.network.nodes.gaussian import LinearGaussian
 
@@ -104,12 +108,16 @@ class Node(ABC):
     Attributes:
         kind: The name of the kind in a saved file.
         noun: What messages call a node of this kind.
+        model_name: Its entry in `Network.models`; by default the kind.
+        scale: `"log"` if its conditional, and those of its children, see its logarithm.
         name: The node's name.
         parents: The names of its parents.
     """
 
     kind: ClassVar[str]
     noun: ClassVar[str] = "node"
+    model_name: ClassVar[str] = ""
+    scale: ClassVar[str] = "linear"
     name: str
     parents: tuple[str, ...]
 
@@ -142,6 +150,54 @@ class Node(ABC):
         """
         return None
 
+    @property
+    def estimation(self) -> Estimation | None:
+        """What it remembers of the rows that it was fitted to, if it was."""
+        return vars(self).get("_estimation")
+
+    def with_estimation(self, estimation: Estimation | None) -> Self:
+        """The same node, remembering this."""
+        return self._with(_estimation=estimation)
+
+    def with_parents(self, parents: Sequence["Node"]) -> Self:
+        """The same node, knowing its parents, which is how a network holds it."""
+        outlines = tuple([parent._outline for parent in parents])
+        return self._with(_parent_nodes=outlines) if outlines else self
+
+    @cached_property
+    def _outline(self) -> "Node":
+        """Without its own parents, so that a node does not hold on to all its ancestors."""
+        return self._with(_parent_nodes=None)
+
+    def parent_nodes(self) -> tuple["Node", ...]:
+        """Its parents, which give its arrays their labels."""
+        parents: tuple[Node, ...] | None = vars(self).get("_parent_nodes")
+        if parents is None and self.parents:
+            raise InputError(f"node {self.name!r} is not in a network, so its parents are unknown")
+        return parents or ()
+
+    def in_network(self) -> Conditional:
+        """Its conditional, with the parents at the first positions and itself after them."""
+        members = [*self.parent_nodes(), self]
+        sizes = [len(each.states) if isinstance(each, Labelled) else 0 for each in members]
+        last = len(self.parents)
+        return self.conditional(Family.of(last, tuple(range(last)), sizes), members[:last])
+
+    def table(self) -> "pd.DataFrame":
+        """Its parameters as a labelled frame."""
+        raise InputError(f"the {self.kind} node {self.name!r} has no table of parameters")
+
+    def __str__(self) -> str:
+        given = f" given {', '.join(self.parents)}" if self.parents else ""
+        scale = ", on the log scale" if self.scale == "log" else ""
+        rows = f", from {self.estimation.rows:,.0f} rows" if self.estimation else ""
+        title = f"{self.name}{given}: {self.model_name or self.kind}{scale}{rows}"
+        try:
+            table = self.table()
+        except InputError:
+            return title
+        return f"{title}\n{table.to_string(max_rows=60, float_format='{:.4g}'.format)}"
+
     def to_record(self) -> dict[str, Any]:
         """Its saved form, without the kind."""
         return {each.name: getattr(self, each.name) for each in fields(self) if each.init}
@@ -160,12 +216,14 @@ class Node(ABC):
         restored.setdefault("parents", ())
         return cls(**restored)
 
-    def _with(self, **arrays: Floats) -> Self:
-        """The node with other arrays, which are not checked again."""
-        if all(getattr(self, name) is array for name, array in arrays.items()):
+    def _with(self, **values: object) -> Self:
+        """The node with other attributes, which are not checked again."""
+        own = vars(self)
+        if all(own.get(name) is value for name, value in values.items()):
             return self
-        changed = copy(self)
-        vars(changed).update(arrays)
+        changed = object.__new__(type(self))
+        vars(changed).update(own, **values)
+        vars(changed).pop("_outline", None)
         return changed
 
     def __eq__(self, other: object) -> bool:
@@ -186,6 +244,11 @@ class Labelled(Node):
     """
 
     states: tuple[State, ...]
+
+    @property
+    def ordered(self) -> bool:
+        """Whether its states are known to run from low to high."""
+        return bool(self.estimation and self.estimation.ordered)
 
     def index(self, value: object) -> int:
         """The position of the state that `value` stands for."""

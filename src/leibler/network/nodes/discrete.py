@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +13,7 @@ from leibler.core.states import State, checked_states
 from leibler.graph.family import Family
 from leibler.network.evidence import Evidence
 from leibler.network.nodes.base import Conditional, Labelled, Node
+from leibler.network.nodes.frames import configurations_of, product_index
 from leibler.network.nodes.inversion import draw_from_table
 from leibler.network.nodes.parameters import (
     Axis,
@@ -21,6 +22,9 @@ from leibler.network.nodes.parameters import (
     parent_axes,
     with_axes,
 )
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 ROUNDED_ROW = 0.01 + 1e-12
 """How far from 1 a row of rounded probabilities may sum."""
@@ -79,6 +83,7 @@ class Discrete(Labelled):
     """
 
     kind: ClassVar[str] = "discrete"
+    model_name: ClassVar[str] = "table"
     probs: Floats
 
     def __init__(
@@ -109,6 +114,18 @@ class Discrete(Labelled):
 
     def conditional(self, family: Family, parents: Sequence[Node]) -> ConditionalTable:
         return ConditionalTable.of(family, self.probs)
+
+    def table(self) -> "pd.DataFrame":
+        """A row for each configuration of the parents, a column for each state, then the count."""
+        import pandas as pd
+
+        parents = configurations_of(self)
+        index = product_index(list(parents.values()), list(parents))
+        frame = pd.DataFrame(self.probs.reshape(-1, len(self.states)), index, list(self.states))
+        if self.estimation and self.estimation.counts is not None:
+            name = "count" if "count" not in self.states else "count of rows"
+            frame[name] = self.estimation.counts.ravel()
+        return frame
 
 
 def _normalised(name: str, probs: Floats, parents: Sequence[Node]) -> Floats:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,8 +13,13 @@ from leibler.core.errors import InputError
 from leibler.graph.dag import checked_names
 from leibler.graph.family import Family
 from leibler.network.evidence import Evidence
-from leibler.network.nodes.base import Conditional, Node
+from leibler.network.nodes.base import Conditional, Labelled, Node
+from leibler.network.nodes.frames import coefficient_frame, configurations_of
 from leibler.network.nodes.parameters import Axis, as_numbers, parent_axes, with_axes
+from leibler.network.nodes.terms import term_names
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 ON_SUPPORT = 1e-9
 """How far, relative to its size, an observed value may be from one that an sd of 0 dictates."""
@@ -84,21 +89,8 @@ class LinearGaussian(Conditional):
 
 
 @dataclass(frozen=True, eq=False, init=False)
-class Gaussian(Node):
-    """A node that is normal around a linear function of its continuous parents.
-
-    Each array has one leading axis for each discrete parent; a scalar stands for all
-    configurations. A configuration with NaN is undefined.
-
-    Args:
-        name: The node's name.
-        parents: Names of discrete and continuous nodes, in any order.
-        intercept: The mean when all continuous parents are 0.
-        weights: The last axis follows the continuous parents.
-        sd: The standard deviation around the mean. It may be 0.
-    """
-
-    kind: ClassVar[str] = "gaussian"
+class _Separate(Node):
+    model_name: ClassVar[str] = "separate"
     intercept: Floats
     weights: Floats
     sd: Floats
@@ -149,3 +141,50 @@ class Gaussian(Node):
     def conditional(self, family: Family, parents: Sequence[Node]) -> LinearGaussian:
         coefficients = np.concatenate([self.intercept[..., None], self.weights], axis=-1)
         return LinearGaussian.of(family, coefficients, self.sd)
+
+    def table(self) -> "pd.DataFrame":
+        """For each configuration of the discrete parents, the intercept and then the weights."""
+        regressors = [each for each in self.parent_nodes() if not isinstance(each, Labelled)]
+        terms = ["intercept", *term_names(regressors, ())]
+        values = np.concatenate([self.intercept[..., None], self.weights], axis=-1)
+        frame = coefficient_frame(self, configurations_of(self), terms, values)
+        frame["sd"] = self.sd.repeat(len(terms))
+        if self.estimation and self.estimation.counts is not None:
+            frame["count"] = self.estimation.counts.repeat(len(terms))
+        return frame
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Gaussian(_Separate):
+    """A node that is normal around a linear function of its continuous parents.
+
+    Each array has one leading axis for each discrete parent; a scalar stands for all
+    configurations. A configuration with NaN is undefined.
+
+    Args:
+        name: The node's name.
+        parents: Names of discrete and continuous nodes, in any order.
+        intercept: The mean when all continuous parents are 0.
+        weights: The last axis follows the continuous parents.
+        sd: The standard deviation around the mean. It may be 0.
+    """
+
+    kind: ClassVar[str] = "gaussian"
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class LogNormal(_Separate):
+    """A positive node whose logarithm is `Gaussian`, with the same arguments.
+
+    Its children regress on its logarithm. Evidence, samples, means, likelihoods and entropies are
+    in its own units.
+
+    Example:
+        >>> import leibler as lb
+        >>> net = lb.Network([lb.LogNormal("income", intercept=10, sd=0.5)])
+        >>> round(lb.marginals(net)["income"].mean)
+        24959
+    """
+
+    kind: ClassVar[str] = "lognormal"
+    scale: ClassVar[str] = "log"

@@ -1,0 +1,56 @@
+"""What a fitted node remembers of its rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+
+from leibler.core.arrays import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Estimation:
+    """Shown by `Network.table` and `Network.summary`. No probability depends on it."""
+
+    rows: float
+    """The total weight of the rows that the node was fitted to."""
+    typed: str = ""
+    """How its column was typed, in a few words."""
+    ordered: bool = False
+    """Whether its states have an order."""
+    counts: Floats | None = None
+    """(discrete parents...): the rows in each configuration of a table or of separate regressions."""
+    stderr: Floats | None = None
+    """Of the coefficients, in the order of the rows of the node's `table`."""
+    mean: float | None = None
+    """Of a continuous column, in its own units. So is `sd`."""
+    sd: float | None = None
+
+    def to_record(self) -> dict[str, Any]:
+        """Its saved form, which leaves out what is not known."""
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        return {name: value for name, value in values.items() if value is not None}
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> Self:
+        """The record that was saved, in which arrays have become lists."""
+        values: dict[str, Any] = {}
+        for name, value in record.items():
+            values[name] = _TYPES[name](value)
+        return cls(**values)
+
+
+def _array(values: Any) -> Floats:
+    return np.array(values, dtype=np.float64)
+
+
+_TYPES: dict[str, Any] = {
+    "rows": float,
+    "typed": str,
+    "ordered": bool,
+    "counts": _array,
+    "stderr": _array,
+    "mean": float,
+    "sd": float,
+}

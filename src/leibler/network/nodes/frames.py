@@ -1,0 +1,57 @@
+"""A node's numbers as labelled frames. pandas is loaded only when one is asked for."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from leibler.core.arrays import Floats
+from leibler.core.states import State
+from leibler.network.nodes.base import Node
+from leibler.network.nodes.parameters import discrete_among
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Groups = Mapping[str, Sequence[State]]
+"""The levels of an index, each by its name. The last varies fastest."""
+
+
+def configurations_of(node: Node) -> Groups:
+    """The states of each discrete parent."""
+    return {parent.name: parent.states for parent in discrete_among(node.parent_nodes())}
+
+
+def product_index(levels: Sequence[Sequence[Any]], names: Sequence[str]) -> "pd.Index[Any]":
+    """An index of every combination, in which each level keeps its own order."""
+    import pandas as pd
+
+    if len(levels) == 1:
+        return pd.Index(list(levels[0]), name=names[0])
+    if not levels:
+        return pd.RangeIndex(1)
+    codes = np.indices([len(level) for level in levels]).reshape(len(levels), -1)
+    return pd.MultiIndex([list(level) for level in levels], list(codes), names=list(names))
+
+
+def coefficient_frame(
+    node: Node, groups: Groups, terms: Sequence[str], values: Floats
+) -> "pd.DataFrame":
+    """A row for each term in each group, from `values` of (groups..., terms)."""
+    import pandas as pd
+
+    index = product_index([*groups.values(), _distinct(terms)], [*groups, "term"])
+    frame = pd.DataFrame({"coefficient": values.ravel()}, index)
+    if node.estimation and node.estimation.stderr is not None:
+        frame["stderr"] = node.estimation.stderr.ravel()
+    return frame
+
+
+def _distinct(terms: Sequence[str]) -> list[str]:
+    """A parent may be called "intercept"."""
+    names: dict[str, None] = {}
+    for term in terms:
+        while term in names:
+            term += "_"
+        names[term] = None
+    return list(names)
