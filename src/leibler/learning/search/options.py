@@ -36,8 +36,6 @@ _REGISTERED = (
 )
 METHODS = {method.name: method for method in _REGISTERED}
 """By name."""
-_MOST_BIC_COLUMNS = 250
-"""BIC's chance arcs grow with the square of the columns. Beyond this they rival the real ones."""
 
 
 @dataclass(frozen=True)
@@ -125,11 +123,10 @@ class SearchOptions:
         return constraints.within(AcceptedFamilies(self.models, dataset).single_arcs())
 
     def score_for(self, dataset: Dataset) -> Score:
-        """The user's score, or the default for this method and this many columns."""
+        """The user's score, or the default for this method."""
         if self.score is not None:
             return as_score(self.score)
-        usual = "ebic" if len(dataset.states) > _MOST_BIC_COLUMNS else "bic"
-        return as_score(self.method.default_score or usual)
+        return as_score(self.method.default_score or "ebic")
 
 
 def method_names(*abilities: str) -> str:
