@@ -26,7 +26,7 @@ MEMBERS = {
     "Dag": "from_string to_string nodes arcs undecided parents children ancestors descendants "
     "markov_blanket d_separated moral_graph cpdag",
     "Pdag": "nodes arcs edges to_dag",
-    "Network": "nodes dag states",
+    "Network": "nodes dag states models scales table summary",
     "GPNode": "from_classifier",
     "Node": "n_parameters checked conditional to_record from_record",
     "Conditional": "log_prob sample as_table as_linear_gaussian",

@@ -86,7 +86,7 @@ def read_bytes(path: FilePath, most: int = MAX_MODEL_BYTES) -> bytes:
 
 
 def read_document(content: bytes, format: str, version: int) -> dict[str, Any]:
-    """The JSON object of one of Leibler's own formats."""
+    """The JSON object of one of Leibler's own formats, in this version or an earlier one."""
     document = _parse_json(content, format)
     found = document.get("format") if isinstance(document, dict) else None
     if found != format:
@@ -94,9 +94,9 @@ def read_document(content: bytes, format: str, version: int) -> dict[str, Any]:
     found = document.get("version")
     if not isinstance(found, int | float):
         raise InputError(f'"version" must be a number without quotes, not {shorten(repr(found))}')
-    if found != version:
+    if found not in range(1, version + 1):
         raise InputError(
-            f"the file has format version {found!r}, and this release reads version {version}; "
+            f"the file has format version {found!r}, and this release reads up to version {version}; "
             "a newer file needs a newer Leibler"
         )
     return dict(document)

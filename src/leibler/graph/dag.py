@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from leibler.core.arguments import Names, as_name, listed
 from leibler.core.arrays import Scope
-from leibler.core.display import Pictured
+from leibler.core.display import Displayed
 from leibler.core.errors import InputError, listing, shorten, unknown
 from leibler.graph.model_strings import model_string, parse_model_string
 from leibler.graph.orient import Orientation
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 Arc = tuple[str, str]
 
 
-class Dag(Pictured):
+class Dag(Displayed):
     """A directed acyclic graph over named nodes.
 
     Args:

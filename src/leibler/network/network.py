@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from leibler.core.arrays import Scope
-from leibler.core.display import Pictured
+from leibler.core.display import Displayed
 from leibler.core.errors import InputError, shorten
 from leibler.core.states import Levels
 from leibler.graph.dag import Arc, Dag
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class Network(Pictured, Mapping[str, Node]):
+class Network(Displayed, Mapping[str, Node]):
     """A discrete, Gaussian or mixed Bayesian network: a read-only mapping from names to nodes.
 
     Args:
@@ -116,8 +116,40 @@ class Network(Pictured, Mapping[str, Node]):
         return frozenset(i for i, node in enumerate(self.members) if node.scale == "log")
 
     def table(self, name: str) -> "pd.DataFrame":
-        """A node's probabilities and counts, or its coefficients and standard errors."""
+        """A node's numbers as a labelled frame.
+
+        Args:
+            name: The node.
+
+        Returns:
+            For a table, a row for each configuration of the parents, with a column for each state
+            and the `count` of rows. For a regression, a row for each term, with its `coefficient`
+            and `stderr`, and for a logit its `odds_ratio`. Only a fitted node has counts and
+            standard errors, which are conditional on the graph.
+
+        Example:
+            >>> import leibler as lb
+            >>> net = lb.read_network("examples/river.json")
+            >>> list(net.table("rain").index.names), list(net.table("rain"))
+            (['season'], ['no', 'yes'])
+        """
         return self[name].table()
+
+    def summary(self) -> "pd.DataFrame":
+        """A row for each node, to check that the network is what was meant.
+
+        Returns:
+            Each node's `kind`, `model`, `scale`, `parents` and number of `parameters`, and a
+            continuous one's implied `mean` and `sd`. A fitted network adds how each column was
+            `typed`, its `rows`, and the `data_mean` and `data_sd`, which a lognormal can miss.
+
+        Example:
+            >>> import leibler as lb
+            >>> lb.read_network("examples/river.json").summary().loc["rain", "model"]
+            'table'
+        """
+        frame: pd.DataFrame = Displayed.summarise(self)
+        return frame
 
     @cached_property
     def tables(self) -> Mapping[int, ConditionalTable]:

@@ -16,11 +16,13 @@ from leibler.core.errors import InputError, listing, shorten
 from leibler.core.files import damaged, read_document
 from leibler.formats.parsing.builder import Contents
 from leibler.formats.parsing.limits import MAX_IMPLIED, require_room
-from leibler.network import Network
+from leibler.network import Estimation, Network
 from leibler.network.nodes.base import KINDS, Labelled, Node
 
 FORMAT = "leibler-network"
-VERSION = 1
+VERSION = 2
+_FIRST_KINDS = {"discrete", "gaussian", "gp"}
+"""A network of these kinds that remembers no rows is written as version 1."""
 
 
 class _Keys(NamedTuple):
@@ -55,8 +57,10 @@ def _read_node(entry: Any) -> Node:
     what = f"node {entry.get('name')!r}"
     _require_keys(entry, _node_keys(kind), what)
     del entry["kind"]
+    estimation = entry.pop("estimation", None)
     with damaged(what):
-        return kind.from_record(entry)
+        node = kind.from_record(entry)
+        return node.with_estimation(estimation and Estimation.from_record(estimation))
 
 
 def _no_kind(found: object) -> InputError:
@@ -68,8 +72,8 @@ def _no_kind(found: object) -> InputError:
 @cache
 def _node_keys(kind: type[Node]) -> _Keys:
     """A kind's fields. A file may leave out those with defaults, and a root's empty lists."""
-    allowed = {"kind"}
-    optional = {"parents", "weights"}
+    allowed = {"kind", "estimation"}
+    optional = {"parents", "weights", "estimation"}
     for field in fields(kind):
         if field.init:
             allowed.add(field.name)
@@ -99,7 +103,8 @@ def _require_room(nodes: list[Node], room: int) -> None:
 
 
 def write(net: Network) -> str:
-    lines = ["{", f'  "format": "{FORMAT}",', f'  "version": {VERSION},']
+    plain = all(node.kind in _FIRST_KINDS and not node.estimation for node in net.members)
+    lines = ["{", f'  "format": "{FORMAT}",', f'  "version": {1 if plain else VERSION},']
     if net.dag.undecided:
         lines.append(f'  "undecided": {_value_text(net.dag.undecided)},')
     nodes = ",\n".join(map(_node_text, net.members))
@@ -115,6 +120,8 @@ def _node_text(node: Node) -> str:
             "`kind` of its own; give it one"
         )
     entry = {"name": node.name, "kind": node.kind} | node.to_record()
+    if node.estimation:
+        entry["estimation"] = node.estimation.to_record()
     try:
         lines = [f'      "{key}": {_value_text(value)}' for key, value in entry.items()]
     except TypeError as error:

@@ -196,7 +196,10 @@ class Node(ABC):
             table = self.table()
         except InputError:
             return title
-        return f"{title}\n{table.to_string(max_rows=60, float_format='{:.4g}'.format)}"
+        text = table.to_string(
+            index=any(table.index.names), max_rows=60, float_format="{:.4g}".format
+        )
+        return f"{title}\n{text}"
 
     def to_record(self) -> dict[str, Any]:
         """Its saved form, without the kind."""

@@ -13,7 +13,7 @@ from leibler.core.states import State, checked_states
 from leibler.graph.family import Family
 from leibler.network.evidence import Evidence
 from leibler.network.nodes.base import Conditional, Labelled, Node
-from leibler.network.nodes.frames import configurations_of, product_index
+from leibler.network.nodes.frames import add_estimation, configurations_of, product_index
 from leibler.network.nodes.inversion import draw_from_table
 from leibler.network.nodes.parameters import (
     Axis,
@@ -122,9 +122,8 @@ class Discrete(Labelled):
         parents = configurations_of(self)
         index = product_index(list(parents.values()), list(parents))
         frame = pd.DataFrame(self.probs.reshape(-1, len(self.states)), index, list(self.states))
-        if self.estimation and self.estimation.counts is not None:
-            name = "count" if "count" not in self.states else "count of rows"
-            frame[name] = self.estimation.counts.ravel()
+        count = "count" if "count" not in self.states else "count of rows"
+        add_estimation(frame, count, self, "counts")
         return frame
 
 

@@ -20,7 +20,7 @@ class Estimation:
     ordered: bool = False
     """Whether its states have an order."""
     counts: Floats | None = None
-    """(discrete parents...): the rows in each configuration of a table or of separate regressions."""
+    """(discrete parents...): the rows in each configuration, for a table or separate slopes."""
     stderr: Floats | None = None
     """Of the coefficients, in the order of the rows of the node's `table`."""
     mean: float | None = None
@@ -29,8 +29,14 @@ class Estimation:
 
     def to_record(self) -> dict[str, Any]:
         """Its saved form, which leaves out what is not known."""
-        values = {each.name: getattr(self, each.name) for each in fields(self)}
-        return {name: value for name, value in values.items() if value is not None}
+        record = {}
+        for each in fields(self):
+            value = getattr(self, each.name)
+            if isinstance(value, np.ndarray | float):  # JSON has no NaN and no infinity.
+                value = np.where(np.isfinite(value), value, None).tolist()
+            if value is not None:
+                record[each.name] = value
+        return record
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:

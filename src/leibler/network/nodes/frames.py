@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from leibler.core.arrays import Floats
+from leibler.core.errors import InputError
 from leibler.core.states import State
 from leibler.network.nodes.base import Node
 from leibler.network.nodes.parameters import discrete_among
@@ -42,9 +43,20 @@ def coefficient_frame(
 
     index = product_index([*groups.values(), _distinct(terms)], [*groups, "term"])
     frame = pd.DataFrame({"coefficient": values.ravel()}, index)
-    if node.estimation and node.estimation.stderr is not None:
-        frame["stderr"] = node.estimation.stderr.ravel()
+    add_estimation(frame, "stderr", node, "stderr")
     return frame
+
+
+def add_estimation(
+    frame: "pd.DataFrame", column: str, node: Node, field: str, repeats: int = 1
+) -> None:
+    """Give the frame a column from the node's `Estimation`, if that has the field."""
+    values = getattr(node.estimation, field, None)
+    if values is None:
+        return
+    if np.size(values) * repeats != len(frame):
+        raise InputError(f"the saved {field} of node {node.name!r} do not fit its parameters")
+    frame[column] = np.repeat(values, repeats)
 
 
 def _distinct(terms: Sequence[str]) -> list[str]:

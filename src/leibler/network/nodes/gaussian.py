@@ -14,7 +14,7 @@ from leibler.graph.dag import checked_names
 from leibler.graph.family import Family
 from leibler.network.evidence import Evidence
 from leibler.network.nodes.base import Conditional, Labelled, Node
-from leibler.network.nodes.frames import coefficient_frame, configurations_of
+from leibler.network.nodes.frames import add_estimation, coefficient_frame, configurations_of
 from leibler.network.nodes.parameters import Axis, as_numbers, parent_axes, with_axes
 from leibler.network.nodes.terms import term_names
 
@@ -149,8 +149,7 @@ class _Separate(Node):
         values = np.concatenate([self.intercept[..., None], self.weights], axis=-1)
         frame = coefficient_frame(self, configurations_of(self), terms, values)
         frame["sd"] = self.sd.repeat(len(terms))
-        if self.estimation and self.estimation.counts is not None:
-            frame["count"] = self.estimation.counts.repeat(len(terms))
+        add_estimation(frame, "count", self, "counts", repeats=len(terms))
         return frame
 
 

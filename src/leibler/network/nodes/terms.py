@@ -21,8 +21,9 @@ from leibler.graph.family import Family
 from leibler.network.evidence import Evidence
 from leibler.network.nodes.base import Labelled, Node
 
-MOST_CONFIGURATIONS = 2**20
-"""A predictor with more configurations of its discrete parents is never listed as a table."""
+_MOST_LISTED = 2**21
+"""A predictor whose table would hold more numbers than this is never listed."""
+_MOST_AXES = 30
 
 
 def state_values(states: Sequence[State]) -> Floats:
@@ -116,7 +117,8 @@ class LinearPredictor:
     @property
     def listable(self) -> bool:
         """Whether `by_configuration` is of a size to hold."""
-        return math.prod(map(len, self.effects)) <= MOST_CONFIGURATIONS and len(self.effects) < 30
+        numbers = math.prod(map(len, self.effects)) * (len(self.intercept) + len(self.slopes))
+        return numbers <= _MOST_LISTED and len(self.effects) < _MOST_AXES
 
     def by_configuration(self) -> Floats:
         """(discrete parents..., outputs), with every continuous parent at 0."""

@@ -1,4 +1,4 @@
-"""The picture by which a notebook shows a graph or a network."""
+"""What graphs and networks call to show themselves. Nothing heavy is loaded until they do."""
 
 from contextlib import suppress
 from typing import Any
@@ -19,3 +19,10 @@ def notebook_picture(model: Any) -> str | None:
 
             return plot_network(shown, memory_limit=_MEMORY_LIMIT)._repr_svg_()
     return None
+
+
+def summary(net: Any) -> Any:
+    """See `Network.summary`."""
+    from leibler.report.summary import summarise
+
+    return summarise(net)
