@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -31,6 +31,12 @@ class Dataset:
     parts: Parts
     """Each is a `Partition` with these states."""
     totals: Totals
+    ordered: frozenset[str] = frozenset()
+    """The discrete columns whose states run from low to high."""
+    logged: frozenset[str] = frozenset()
+    """The continuous columns that hold the logarithms of the user's values."""
+    typed: Mapping[str, str] = field(default_factory=dict)
+    """For each column of a user's table, how it was typed, in a few words."""
 
     @classmethod
     def of(cls, states: dict[str, Levels], columns: Sequence[NDArray[Any]]) -> "Dataset":
@@ -82,6 +88,14 @@ class Dataset:
         """These cells of these columns were set. On Dask, give a mapping for each partition."""
         return self._with_parts(self.parts.map(Partition.with_interventions, interventions))
 
+    def with_logs(self, names: Iterable[str]) -> "Dataset":
+        """These columns, which must be positive, are on the log scale too."""
+        added = frozenset(names) - self.logged
+        if not added:
+            return self
+        parts = self.parts.map(Partition.with_logs, added)
+        return replace(self, parts=parts, logged=self.logged | added)
+
     def select(self, names: Iterable[str]) -> "Dataset":
         """Some of the columns, in this order."""
         states = {name: self.states[name] for name in names}
@@ -92,7 +106,14 @@ class Dataset:
             missing=Counter({name: missing[name] for name in states if name in missing}),
             intervened=self.totals.intervened.intersection(states),
         )
-        return Dataset(states, self.parts.map(Partition.select, list(states)), totals)
+        return replace(
+            self,
+            states=states,
+            parts=self.parts.map(Partition.select, list(states)),
+            totals=totals,
+            ordered=self.ordered.intersection(states),
+            logged=self.logged.intersection(states),
+        )
 
     def complete_rows(self) -> "Dataset":
         """The rows that have no missing cell."""
@@ -108,7 +129,7 @@ class Dataset:
 
     def completed(self, parts: Parts) -> "Dataset":
         """The same rows, in partitions whose missing cells have all been filled in."""
-        return Dataset(self.states, parts, self.totals._replace(missing=Counter()))
+        return replace(self, parts=parts, totals=self.totals._replace(missing=Counter()))
 
     @property
     def columns(self) -> list[NDArray[Any]]:
@@ -126,7 +147,8 @@ class Dataset:
 
     def to_frame(self, index: Any = None) -> pd.DataFrame:
         """The columns as categoricals and floats."""
-        return typed_frame(dict(zip(self.states, self.columns, strict=True)), self.states, index)
+        columns = dict(zip(self.states, self.columns, strict=True))
+        return typed_frame(columns, self.states, index, self.ordered)
 
     @property
     def _partition(self) -> Partition:
@@ -135,4 +157,4 @@ class Dataset:
         return partition
 
     def _with_parts(self, parts: Parts) -> "Dataset":
-        return Dataset.of_parts(self.states, parts)
+        return replace(self, parts=parts, totals=parts.reduce(Totals.merged, Partition.totals))

@@ -1,7 +1,7 @@
 """The rows of a dataset that lie together in one process's memory."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -80,6 +80,11 @@ class Partition:
     def with_columns(self, columns: Sequence[NDArray[Any]]) -> "Partition":
         """The same rows with other values."""
         return replace(self, columns=list(columns))
+
+    def with_logs(self, names: Collection[str]) -> "Partition":
+        """The same rows with the logarithms of these columns."""
+        named = zip(self.states, self.columns, strict=True)
+        return self.with_columns([np.log(each) if name in names else each for name, each in named])
 
     def select(self, names: Iterable[str]) -> "Partition":
         """Some of the columns, in this order."""

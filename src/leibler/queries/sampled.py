@@ -60,7 +60,9 @@ def sample(
     )
     drawn = forward(net, range(len(net)), count, generator(seed), Evidence())
     require_drawn_defined(net, net.conditionals, drawn)
-    return typed_frame({name: drawn.known[node] for node, name in enumerate(net.nodes)}, net.states)
+    columns = {name: drawn.known[node] for node, name in enumerate(net.nodes)}
+    ordered = [node.name for node in net.members if getattr(node, "ordered", False)]
+    return typed_frame(columns, net.states, ordered=ordered)
 
 
 def estimate_marginals(

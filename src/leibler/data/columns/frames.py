@@ -1,6 +1,6 @@
 """Other libraries' frames into pandas, and coded columns back out."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -75,7 +75,10 @@ def _in_pandas(column: Any) -> Any:
 
     if isinstance(column, np.ndarray):
         return column
-    if _is_text(column) or pa.types.is_dictionary(column.type):
+    if pa.types.is_dictionary(column.type):
+        labels = from_arrow(column)
+        return labels.as_ordered() if column.type.ordered else labels
+    if _is_text(column):
         return from_arrow(column)
     if pa.types.is_decimal(column.type):
         if column.type.scale <= 0:
@@ -114,21 +117,30 @@ def _positions(labels: list[Any], positions: dict[Any, int]) -> NDArray[np.int32
     return np.array([*found, -1], np.int32)
 
 
-def typed_column(values: NDArray[Any], states: Levels) -> Any:
+def typed_column(values: NDArray[Any], states: Levels, ordered: bool = False) -> Any:
     """Codes as a categorical that has every state; numbers as they are."""
     if states is None:
         return values
-    return pd.Categorical.from_codes(values, dtype=_categories(*states), validate=False)
+    dtype = _categories(*states, ordered=ordered)
+    return pd.Categorical.from_codes(values, dtype=dtype, validate=False)
 
 
 def typed_frame(
-    columns: Mapping[str, NDArray[Any]], states: Mapping[str, Levels], index: Any = None
+    columns: Mapping[str, NDArray[Any]],
+    states: Mapping[str, Levels],
+    index: Any = None,
+    ordered: Collection[str] = (),
 ) -> pd.DataFrame:
-    typed = {name: typed_column(values, states[name]) for name, values in columns.items()}
+    typed = {
+        name: typed_column(values, states[name], name in ordered)
+        for name, values in columns.items()
+    }
     return pd.DataFrame(typed, index, copy=False)
 
 
 @lru_cache(maxsize=1024, typed=True)
-def _categories(*states: State) -> pd.CategoricalDtype:
+def _categories(*states: State, ordered: bool = False) -> pd.CategoricalDtype:
     mixed = len(set(map(type, states))) > 1
-    return pd.CategoricalDtype(pd.Index(np.array(states, dtype=object) if mixed else states))
+    return pd.CategoricalDtype(
+        pd.Index(np.array(states, dtype=object) if mixed else states), ordered
+    )

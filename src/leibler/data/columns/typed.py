@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from leibler.core.files import FilePath
 from leibler.core.parts import Parts, is_dask
 from leibler.core.states import Levels, as_state, checked_states
 from leibler.data.columns.kinds import infer
+from leibler.data.columns.order import ascending, typing_of
 from leibler.data.columns.partitioned import infer_on_partitions
 from leibler.data.columns.source import Data, Source
 from leibler.data.dataset import Dataset
@@ -30,6 +32,7 @@ def read_table(
     *,
     discrete: Names = (),
     continuous: Names = (),
+    ordered: Names = (),
     drop: Names = (),
     states: States = None,
     missing: str | float | Iterable[str | float] | None = None,
@@ -49,6 +52,8 @@ def read_table(
         path: The file, gzipped or not.
         discrete: Columns to take as discrete, whatever they hold.
         continuous: Columns to take as continuous.
+        ordered: Columns to take as discrete, with states that run from low to high. Text gets its
+            order from `states`.
         drop: Columns to leave out, such as identifiers and dates.
         states: A network, or a dict from columns to their states, that decides for those columns.
         missing: The codes for a missing cell, such as `[-999, "?"]`, in place of the usual ones.
@@ -79,7 +84,9 @@ def read_table(
         _missing_codes(missing), decimal, separator, encoding, sheet, skip_rows, skip_footer
     )
     file = TableFile(path, settings)
-    dataset = as_dataset(file, discrete=discrete, continuous=continuous, drop=drop, states=states)
+    dataset = as_dataset(
+        file, discrete=discrete, continuous=continuous, ordered=ordered, drop=drop, states=states
+    )
     frame = dataset.to_frame()
     frame.attrs["notes"] = file.notes
     return frame
@@ -102,6 +109,7 @@ def as_dataset(
     *,
     discrete: Names = (),
     continuous: Names = (),
+    ordered: Names = (),
     drop: Names = (),
     states: States = None,
     in_memory: bool = False,
@@ -114,10 +122,12 @@ def as_dataset(
     if isinstance(data, Dataset):
         return data if nodes is None else data.select(nodes)
     declared = _Declared(
-        declared_states(states),
-        column_names(discrete),
-        column_names(continuous),
-        column_names(drop),
+        states=declared_states(states),
+        discrete=column_names(discrete, ordered),
+        continuous=column_names(continuous),
+        ordered=column_names(ordered),
+        drop=column_names(drop),
+        ordered_nodes=_ordered_nodes(states),
     )
     if is_dask(data) and not in_memory:
         return _on_dask(data, nodes, declared)
@@ -130,7 +140,46 @@ class _Declared(NamedTuple):
     states: dict[str, Levels]
     discrete: list[str]
     continuous: list[str]
+    ordered: list[str]
+    """These are among the `discrete` too."""
     drop: list[str]
+    ordered_nodes: list[str]
+    """Those of a network that gave the `states`."""
+
+    def kinds(self, source: Source) -> dict[str, str]:
+        """For each column that is listed, whether it is discrete, continuous or to be dropped."""
+        column_kinds(source, (), self.continuous, self.drop, self.ordered)
+        return column_kinds(source, self.discrete, self.continuous, self.drop)
+
+    def argument(self, name: str, column: str | None) -> str | None:
+        """The argument that decides a node's type, if one does."""
+        if column in self.ordered:
+            return "ordered"
+        if name in self.states:
+            return "states"
+        if column in self.discrete:
+            return "discrete"
+        return "continuous" if column in self.continuous else None
+
+
+def _ordered_nodes(states: States) -> list[str]:
+    nodes = getattr(states, "members", ())
+    return [node.name for node in nodes if getattr(node, "ordered", False)]
+
+
+def _with_typing(
+    dataset: Dataset, source: Source, column_of: Mapping[str, str], declared: _Declared
+) -> Dataset:
+    """The dataset, which now knows how each column was typed and which are ordered."""
+    typed = {}
+    ordered = set()
+    for name, states in dataset.states.items():
+        column = column_of.get(name)
+        typing = typing_of(source, column, states, declared.argument(name, column))
+        typed[name] = typing.words
+        if states is not None and (typing.ordered or name in declared.ordered_nodes):
+            ordered.add(name)
+    return replace(dataset, ordered=frozenset(ordered), typed=typed)
 
 
 def _in_memory(data: Data, nodes: Sequence[str] | None, declared: _Declared) -> Dataset:
@@ -140,7 +189,7 @@ def _in_memory(data: Data, nodes: Sequence[str] | None, declared: _Declared) -> 
         **declared.states,
     }
     source = load(data, known, only=nodes, drop=declared.drop)
-    kinds = column_kinds(source, declared.discrete, declared.continuous, declared.drop)
+    kinds = declared.kinds(source)
     column_of = _columns_of_nodes(source, nodes, declared.states, kinds)
     if not len(source.frame):
         raise InputError(f"{source.path or 'the table'} has no rows")
@@ -153,16 +202,19 @@ def _in_memory(data: Data, nodes: Sequence[str] | None, declared: _Declared) -> 
         else:
             column = column_of[name]
             levels, values = infer(source, column, kinds.get(column) == "discrete")
+            if levels is not None and column in declared.ordered:
+                levels = ascending(source, column, levels)
+                values = source.codes(column, levels)
         states[name] = levels
         columns.append(values)
-    return Dataset.of(states, columns)
+    return _with_typing(Dataset.of(states, columns), source, column_of, declared)
 
 
 def _on_dask(data: Any, nodes: Sequence[str] | None, declared: _Declared) -> Dataset:
     """One pass finds the states, so that the next can encode every partition alike."""
     outline = load(data._meta)
     frames = Parts(data.to_delayed(), remote=True)
-    kinds = column_kinds(outline, declared.discrete, declared.continuous, declared.drop)
+    kinds = declared.kinds(outline)
     column_of = _columns_of_nodes(outline, nodes, declared.states, kinds)
     undeclared = [
         column
@@ -170,6 +222,9 @@ def _on_dask(data: Any, nodes: Sequence[str] | None, declared: _Declared) -> Dat
         if name not in declared.states and kinds.get(column) != "continuous"
     ]
     inferred = infer_on_partitions(outline, frames, undeclared, declared.discrete)
+    for column in declared.ordered:
+        if levels := inferred.get(column):
+            inferred[column] = ascending(outline, column, levels)
     states = {
         name: inferred.get(column_of.get(name, name), declared.states.get(name))
         for name in (column_of if nodes is None else nodes)
@@ -177,7 +232,7 @@ def _on_dask(data: Any, nodes: Sequence[str] | None, declared: _Declared) -> Dat
     dataset = Dataset.of_parts(states, frames.map(_as_partition, column_of, states))
     if not dataset.n_rows:
         raise InputError("the table has no rows")
-    return dataset
+    return _with_typing(dataset, outline, column_of, declared)
 
 
 def _as_partition(
@@ -210,10 +265,13 @@ def declared_states(states: States) -> dict[str, Levels]:
     return declared
 
 
-def column_kinds(source: Source, discrete: Names, continuous: Names, drop: Names) -> dict[str, str]:
+def column_kinds(
+    source: Source, discrete: Names, continuous: Names, drop: Names, ordered: Names = ()
+) -> dict[str, str]:
     """For each column that the user listed, the name of the one argument that lists it."""
     kinds: dict[str, str] = {}
-    for kind, names in (("discrete", discrete), ("continuous", continuous), ("drop", drop)):
+    lists = {"discrete": discrete, "ordered": ordered, "continuous": continuous, "drop": drop}
+    for kind, names in lists.items():
         for name in column_names(names):
             if name not in source.frame.columns:
                 problem = f"{kind} names {name!r}, which is not a column"

@@ -28,23 +28,25 @@ def read_parquet(content: bytes) -> tuple[pd.DataFrame, set[str]]:
     if frame.columns.has_duplicates:
         return frame, undeclared
     categorical, attrs = _pandas_metadata(table.schema)
-    for name in categorical.intersection(frame.columns):
+    for name in categorical.keys() & set(frame.columns):
         column = frame[name].astype("category").array
         values = column.categories.tolist()
         if states := saved_states(attrs, name, values):
             recode = np.array([*match_states(values, states), -1])
             column = typed_column(recode[column.codes], states)
-        frame[name] = column
-    return frame, undeclared - categorical
+        frame[name] = column.as_ordered() if categorical[name] else column
+    return frame, undeclared - categorical.keys()
 
 
-def _pandas_metadata(schema: Any) -> tuple[set[str], Mapping[str, Any]]:
-    """The columns that were categorical when the file was written, and the frame's `attrs`."""
+def _pandas_metadata(schema: Any) -> tuple[dict[str, bool], Mapping[str, Any]]:
+    """Whether each column written as a categorical was ordered, and the frame's `attrs`."""
     try:
         metadata = schema.pandas_metadata or {"columns": []}
         columns = metadata["columns"]
         categorical = {
-            each["field_name"] for each in columns if each["pandas_type"] == "categorical"
+            each["field_name"]: bool((each.get("metadata") or {}).get("ordered"))
+            for each in columns
+            if each["pandas_type"] == "categorical"
         }
         return categorical, dict(metadata.get("attributes") or {})
     except (ValueError, LookupError, TypeError, AttributeError):

@@ -38,7 +38,7 @@ def refuse_other_programs(content: bytes, ending: str) -> None:
 def read_stata(content: bytes, notes: list[Note]) -> pd.DataFrame:
     """Columns whose every value has a label become categoricals, in the order of their codes."""
     try:
-        frame = pd.read_stata(io.BytesIO(content))
+        frame = pd.read_stata(io.BytesIO(content), order_categoricals=False)
         partly = [name for name, column in frame.items() if _is_partly_labelled(column)]
         numbers = (
             pd.read_stata(io.BytesIO(content), convert_categoricals=False) if partly else frame
