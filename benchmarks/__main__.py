@@ -6,7 +6,17 @@ from pathlib import Path
 from benchmarks.harness import environment, table
 from tests.conformance import reference
 
-SUITES = ("information", "queries", "learning", "files", "gp", "growth", "limits", "scaling")
+SUITES = (
+    "information",
+    "queries",
+    "learning",
+    "science",
+    "files",
+    "gp",
+    "growth",
+    "limits",
+    "scaling",
+)
 PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
 
 

@@ -36,15 +36,14 @@ def test_the_likelihood_is_that_of_the_formulas():
     jobs = [0 * years, 0.5 + male + 0.2 * (years == 12), -1 + (years == 12) + 3 * (years == 18)]
     step = -0.2 * years + 0.05 * rows["age"]
     pains = [0 * years, 1 + step, 2 * step]
+    wage = 1 + 0.1 * rows["age"] + 2 * male + years / 2
     each = np.arange(200)
     expected = (
         np.log(0.5 * np.where(years == 12, 0.4, 0.3))
         + stats.norm.logpdf(rows["age"], 40, 10)
         + np.log(softmax(jobs, axis=0)[rows["job"].cat.codes, each])
         + np.log(softmax(pains, axis=0)[rows["pain"].cat.codes, each])
-        + stats.norm.logpdf(
-            rows["wage"], 1 + 0.1 * rows["age"] + 2 * male + years / 2, 3 + 3 * male
-        )
+        + stats.norm.logpdf(rows["wage"], wage, 3 + 3 * male)
         + stats.lognorm.logpdf(rows["rent"], 0.5, scale=np.exp(6 + male))
         + stats.lognorm.logpdf(rows["debt"], 1, scale=np.exp(1 + 0.2 * male) * rows["rent"] ** 0.5)
     )

@@ -96,8 +96,8 @@ def read_document(content: bytes, format: str, version: int) -> dict[str, Any]:
         raise InputError(f'"version" must be a number without quotes, not {shorten(repr(found))}')
     if found not in range(1, version + 1):
         raise InputError(
-            f"the file has format version {found!r}, and this release reads up to version {version}; "
-            "a newer file needs a newer Leibler"
+            f"the file has format version {found!r}, and this release reads up to version "
+            f"{version}; a newer file needs a newer Leibler"
         )
     return dict(document)
 
