@@ -47,6 +47,8 @@ class Partition:
     """How many rows each stands for. `None` is one each."""
     interventions: Mapping[str, Bools] = field(default_factory=dict)
     """For some of the columns, which cells were set rather than observed."""
+    groups: Ints | None = None
+    """A code for each row. Resampling keeps the rows with one code together."""
 
     @property
     def sizes(self) -> list[int]:
@@ -93,7 +95,8 @@ class Partition:
         interventions = {
             name: cells for name, cells in self.interventions.items() if name in states
         }
-        return Partition(states, [by_name[name] for name in states], self.weights, interventions)
+        columns = [by_name[name] for name in states]
+        return Partition(states, columns, self.weights, interventions, self.groups)
 
     def rows(self, rows: Ints | slice) -> "Partition":
         """Some of the rows, by position."""
@@ -102,6 +105,7 @@ class Partition:
             [column[rows] for column in self.columns],
             None if self.weights is None else self.weights[rows],
             {name: cells[rows] for name, cells in self.interventions.items()},
+            None if self.groups is None else self.groups[rows],
         )
 
     def incomplete(self) -> Bools:

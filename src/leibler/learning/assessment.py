@@ -5,6 +5,7 @@ from leibler.core.errors import InputError, Remedy, TooLargeError, listing
 from leibler.core.memory import Budget
 from leibler.data import Data
 from leibler.data.columns.typed import States
+from leibler.data.weights import Interventions, PerRow, RowOptions
 from leibler.graph import Dag
 from leibler.graph.distance import HasDag, as_dag
 from leibler.learning.fitting import check_prior, graph_dataset
@@ -22,6 +23,9 @@ def score(
     prior: float = 1.0,
     models: Models = None,
     gp_nodes: Names = (),
+    weights: PerRow = None,
+    survey_weights: PerRow = None,
+    interventions: Interventions = None,
     states: States = None,
     discrete: Names = (),
     continuous: Names = (),
@@ -41,6 +45,9 @@ def score(
         models: As in `fit`. A family with a list of models scores as the best that accepts it.
         gp_nodes: As in `fit`. Whatever the score, the family of a GP node that has parents counts
             by its EP evidence, less BIC's penalty for each of them.
+        weights: As in `fit`.
+        survey_weights: As in `fit`.
+        interventions: As in `fit`.
         states: As in `fit`.
         discrete: Columns to take as discrete, whatever they hold.
         continuous: Columns to take as continuous.
@@ -62,7 +69,8 @@ def score(
     node_models = NodeModels.of(models, gp_nodes).on(graph)
     if states is None and isinstance(dag, Network):
         states = dag
-    dataset = graph_dataset(graph, data, node_models, states, discrete, continuous)
+    rows = RowOptions(weights, survey_weights, interventions)
+    dataset = graph_dataset(graph, data, node_models, states, discrete, continuous, rows)
     if missing := dataset.missing():
         raise InputError(
             f"a score needs complete rows, and {listing(missing)} has missing cells; "

@@ -10,25 +10,21 @@ from collections import defaultdict
 from collections.abc import Sequence
 from numbers import Real
 
-import numpy as np
-from numpy.typing import ArrayLike
-
 from leibler.core.arguments import Names, Seed, generator
-from leibler.core.arrays import Floats
 from leibler.core.errors import InputError, LeiblerWarning, listing, shorten
 from leibler.core.memory import Budget
-from leibler.core.parts import is_dask
 from leibler.core.progress import Clock
-from leibler.data import Data, load
-from leibler.data.columns.typed import States, as_dataset, column_names, declared_states
+from leibler.data import Data
+from leibler.data.columns.typed import States, as_dataset, column_names
 from leibler.data.dataset import Dataset
+from leibler.data.weights import Interventions, PerRow, RowOptions
 from leibler.graph import Dag
 from leibler.graph.distance import HasDag, as_dag
 from leibler.graph.family import Family
 from leibler.learning.incomplete.em import fit_incomplete
 from leibler.learning.models.base import Fitting, LocalModel
 from leibler.learning.models.registry import ModelledFamily, Models, NodeModels, classical_model
-from leibler.learning.models.rows import family_columns, weights_refusal
+from leibler.learning.models.rows import family_columns
 from leibler.learning.models.sufficient import Estimator, SufficientModel
 from leibler.learning.scores.scorer import Scorer
 from leibler.network import Network, Node
@@ -41,7 +37,9 @@ def fit(
     *,
     models: Models = None,
     gp_nodes: Names = (),
-    weights: str | ArrayLike | None = None,
+    weights: PerRow = None,
+    survey_weights: PerRow = None,
+    interventions: Interventions = None,
     states: States = None,
     discrete: Names = (),
     continuous: Names = (),
@@ -64,7 +62,10 @@ def fit(
             rows in which their family is complete.
         gp_nodes: Discrete nodes to fit as GP classifiers, which may have continuous parents. It is
             short for `"gp"` in `models`.
-        weights: How many rows each row stands for: a column's name, or an array.
+        weights: How many rows each row stands for: a column's name, an array or a Series.
+        survey_weights: Sampling weights, which add no certainty; see `learn_structure`.
+        interventions: The cells that were set, not observed; see `learn_structure`. A node is
+            fitted to the rows in which it was not set.
         states: A network, or a dict from nodes to their states. A node with states but no column
             is hidden.
         discrete: Columns to take as discrete, whatever they hold.
@@ -92,7 +93,8 @@ def fit(
     node_models = NodeModels.of(models, gp_nodes).on(graph)
     if states is None and isinstance(dag, Network):
         states = dag
-    dataset = graph_dataset(graph, data, node_models, states, discrete, continuous, weights)
+    rows = RowOptions(weights, survey_weights, interventions)
+    dataset = graph_dataset(graph, data, node_models, states, discrete, continuous, rows)
     modelled = node_models.families(graph, dataset.sizes, budget)
     fitting = Fitting(dataset, prior, generator(seed), budget, clock)
     _check_coverage(dataset, isinstance(states, Network))
@@ -127,39 +129,19 @@ def graph_dataset(
     states: States,
     discrete: Names,
     continuous: Names,
-    weights: str | ArrayLike | None = None,
+    rows: RowOptions,
 ) -> Dataset:
     """A column for each of the graph's nodes, typed as the user and the nodes' models ask."""
-    if weights is not None and is_dask(data):
-        raise weights_refusal()
-    if isinstance(weights, str):
-        data = load(data, declared_states(states))
-        weights = data.numbers(data.match([weights])[weights])
     dataset = as_dataset(
         data,
         graph.nodes,
         discrete=column_names(discrete, models.discrete),
         continuous=column_names(continuous, models.continuous),
         states=states,
+        rows=rows,
     )
-    if weights is not None:
-        dataset = dataset.with_weights(_checked_weights(weights, dataset.n_rows))
     models.check(dataset)
     return dataset
-
-
-def _checked_weights(weights: ArrayLike, count: int) -> Floats:
-    try:
-        values = np.asarray(weights, dtype=np.float64)
-    except (TypeError, ValueError):
-        raise InputError(
-            f"weights must be numbers or a column's name, not {shorten(repr(weights))}"
-        ) from None
-    if values.shape != (count,) or not (values.min() >= 0 and 0 < values.sum() < math.inf):
-        raise InputError(
-            f"weights must be {count} finite numbers of 0 or more, one for each row, and not all 0"
-        )
-    return values
 
 
 def _check_coverage(dataset: Dataset, states_from_network: bool) -> None:

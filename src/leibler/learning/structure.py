@@ -11,14 +11,16 @@ from leibler.core.progress import Clock
 from leibler.data import Data
 from leibler.data.columns.typed import States, as_dataset, column_names
 from leibler.data.dataset import Dataset
+from leibler.data.weights import Interventions, PerRow, RowOptions
 from leibler.graph.dag import Arc, Dag
+from leibler.graph.distance import HasDag
 from leibler.learning.fitting import fit
 from leibler.learning.independence.custom import CITest
 from leibler.learning.models.registry import MODELS, Models
 from leibler.learning.room import remainder
 from leibler.learning.scores.base import Score
 from leibler.learning.search.constraints import labelled
-from leibler.learning.search.options import SearchOptions, method_names
+from leibler.learning.search.options import Scales, SearchOptions, method_names
 from leibler.learning.search.run import Search
 from leibler.learning.search.structural_em import structural_em
 from leibler.network import Network
@@ -43,9 +45,15 @@ def learn_structure(
     prior: float = 1.0,
     test: str | CITest | None = None,
     alpha: float = 0.05,
+    start: Dag | HasDag | str | None = None,
+    weights: PerRow = None,
+    survey_weights: PerRow = None,
+    interventions: Interventions = None,
     states: States = None,
     discrete: Names = (),
     continuous: Names = (),
+    ordered: Names = (),
+    scales: Scales = None,
     drop: Names = (),
     seed: Seed = 0,
     time_limit: float | None = None,
@@ -72,6 +80,17 @@ def learn_structure(
         prior: The prior sample size of the Bayesian scores.
         test: For PC and MMHC; see `independence_test`.
         alpha: The p-value above which those take two columns as independent.
+        start: A graph to search from, on some or all of the columns. Unlike `required` arcs, its
+            arcs may be removed or turned. For `"order"`, `"hc"`, `"tabu"` and `"mmhc"`.
+        weights: How many rows each row stands for: an array, a Series, or the name of a column,
+            which is then no node. Whole numbers give what repeated rows would.
+        survey_weights: Sampling weights, given likewise. They add no certainty, as they are scaled
+            to sum to the effective sample size.
+        interventions: The cells that were set, not observed: a boolean frame, a dict from columns
+            to booleans (an array or a column's name), or the name of a column that says which
+            column was set in each row. A node learns nothing from the rows in which it was set.
+        ordered: Columns whose states have an order.
+        scales: A dict from continuous columns to `"linear"` or `"log"`.
         seed: A seed or a NumPy generator.
         time_limit: Seconds after which the best graph so far is returned.
         progress: Whether long runs show a bar; by default on a terminal or in a notebook.
@@ -102,8 +121,12 @@ def learn_structure(
         prior=prior,
         test=test,
         alpha=alpha,
+        start=start,
+        ordered=ordered,
+        scales=scales,
     )
-    dataset = dataset_for(options, data, None, states, discrete, continuous, drop)
+    rows = RowOptions(weights, survey_weights, interventions)
+    dataset = dataset_for(options, data, None, states, discrete, continuous, drop, rows)
     return find_graph(dataset, options, rng, budget, clock)
 
 
@@ -126,9 +149,15 @@ def learn(
     prior: float = 1.0,
     test: str | CITest | None = None,
     alpha: float = 0.05,
+    start: Dag | HasDag | str | None = None,
+    weights: PerRow = None,
+    survey_weights: PerRow = None,
+    interventions: Interventions = None,
     states: States = None,
     discrete: Names = (),
     continuous: Names = (),
+    ordered: Names = (),
+    scales: Scales = None,
     drop: Names = (),
     seed: Seed = 0,
     time_limit: float | None = None,
@@ -165,8 +194,12 @@ def learn(
         prior=prior,
         test=test,
         alpha=alpha,
+        start=start,
+        ordered=ordered,
+        scales=scales,
     )
-    dataset = dataset_for(options, data, None, states, discrete, continuous, drop)
+    rows = RowOptions(weights, survey_weights, interventions)
+    dataset = dataset_for(options, data, None, states, discrete, continuous, drop, rows)
     return learn_network(dataset, options, seed, memory_limit, clock, progress)
 
 
@@ -178,6 +211,7 @@ def dataset_for(
     discrete: Names,
     continuous: Names,
     drop: Names,
+    rows: RowOptions,
     in_memory: bool = False,
 ) -> Dataset:
     """Type the columns of `nodes`, or all. A node's model decides its kind, whatever it holds."""
@@ -187,8 +221,10 @@ def dataset_for(
         states=states,
         discrete=column_names(discrete, options.models.discrete),
         continuous=column_names(continuous, options.models.continuous),
+        ordered=options.ordered,
         drop=drop,
         in_memory=in_memory,
+        rows=rows,
     )
 
 

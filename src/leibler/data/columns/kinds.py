@@ -34,7 +34,7 @@ def infer(source: Source, column: str, discrete: bool) -> tuple[Levels, NDArray[
     dtype = source.series(column).dtype
     if dtype.kind in "iuf" and not discrete:
         numbers = source.numbers(column)
-        if not _looks_discrete(numbers):
+        if not _looks_discrete(source, numbers):
             return None, _checked_numbers(column, numbers)
     codes, values = source.labels(column)
     if isinstance(dtype, pd.CategoricalDtype) and column not in source.undeclared and values:
@@ -49,11 +49,11 @@ def infer(source: Source, column: str, discrete: bool) -> tuple[Levels, NDArray[
         if any(isinstance(value, str) for value in values):
             labels = _one_spelling_each(labels)
             _refuse_numbers_as_text(source, column, codes, labels)
-            _refuse_row_names(column, codes, labels)
+            _refuse_row_names(source, column, codes, labels)
             _warn_of_letter_case(column, labels)
         else:  # Numbers that are stored as objects.
             numbers = source.numbers(column)
-            if not _looks_discrete(numbers):
+            if not _looks_discrete(source, numbers):
                 return None, _checked_numbers(column, numbers)
     return _sorted_states(column, codes, labels)
 
@@ -85,20 +85,20 @@ def _one_spelling_each(labels: list[State]) -> list[State]:
     ]
 
 
-def are_few(values: int, rows: int) -> bool:
+def are_few(values: int, rows: float) -> bool:
     """Whether so many distinct values in so many rows recur as states do."""
     return values <= min(_FEW_VALUES, rows / _ROWS_A_VALUE)
 
 
-def _looks_discrete(numbers: Floats) -> bool:
+def _looks_discrete(source: Source, numbers: Floats) -> bool:
     """Whole numbers: only 0 and 1, or a few values that each recur."""
     if (numbers[:64] % 1 > 0).any():
         return False
-    seen = numbers[~np.isnan(numbers)]
-    values = pd.unique(seen)
+    is_seen = ~np.isnan(numbers)
+    values = pd.unique(numbers[is_seen])
     if len(values) <= 2 and set(values) <= {0, 1}:
         return True
-    return are_few(len(values), len(seen)) and not (values % 1).any()
+    return are_few(len(values), source.count(is_seen)) and not (values % 1).any()
 
 
 def _checked_numbers(column: str, numbers: Floats) -> Floats:
@@ -115,7 +115,7 @@ def _refuse_numbers_as_text(source: Source, column: str, codes: Ints, labels: li
     numeric = np.isfinite(parsed)
     numbers = parsed[numeric]
     are_many = len(numbers) > _FEW_VALUES
-    seldom_recur = np.count_nonzero(codes >= 0) < _ROWS_A_VALUE * len(numbers)
+    seldom_recur = source.count(codes >= 0) < _ROWS_A_VALUE * len(numbers)
     are_measured = are_many or (len(numbers) > 3 and ((numbers % 1).any() or seldom_recur))
     if len(numbers) <= len(labels) / 2 or not are_measured:
         return
@@ -140,15 +140,15 @@ def _refuse_numbers_as_text(source: Source, column: str, codes: Ints, labels: li
         )
 
 
-def _refuse_row_names(column: str, codes: Ints, labels: list[Any]) -> None:
+def _refuse_row_names(source: Source, column: str, codes: Ints, labels: list[Any]) -> None:
     """Refuse labels that are too many to be states."""
     if len(labels) <= _FEW_VALUES:
         return
-    rows = np.count_nonzero(codes >= 0)
+    rows = source.count(codes >= 0)
     are_dates = all(_DATE.match(str(label)) for label in labels)
     if are_dates or len(labels) >= MOST_STATES or len(labels) > rows / 2:
         problem = (
-            f"has {len(labels):,} different labels in {rows:,} rows ({listing(labels, 3)}), "
+            f"has {len(labels):,} different labels in {rows:,.0f} rows ({listing(labels, 3)}), "
             "like an identifier or a date"
         )
         raise InputError(*_drop_it(column, problem), ", or list it under ", _DISCRETE)

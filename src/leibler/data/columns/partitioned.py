@@ -9,6 +9,7 @@ from collections.abc import Collection
 from itertools import chain
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from leibler.core.errors import InputError
@@ -18,6 +19,7 @@ from leibler.data.columns.kinds import MOST_STATES, infer
 from leibler.data.columns.source import Source
 from leibler.data.io.opening import load
 from leibler.data.io.parquet import saved_states
+from leibler.data.weights import RowOptions
 
 _ValueCounts = dict[str, Counter[Any]]
 """For each column, how often its values occur. A categorical counts its tuple of categories."""
@@ -26,7 +28,7 @@ _SAMPLED_ROWS = 4 * MOST_STATES
 
 
 def infer_on_partitions(
-    outline: Source, frames: Parts, columns: list[str], discrete: Collection[str]
+    outline: Source, frames: Parts, columns: list[str], discrete: Collection[str], rows: RowOptions
 ) -> dict[str, Levels]:
     """The states of each of these columns, or `None` if it is continuous.
 
@@ -35,18 +37,19 @@ def infer_on_partitions(
         frames: Its partitions.
         columns: The columns to type.
         discrete: Those that were declared discrete.
+        rows: Where to find the weights.
     """
     if not columns:
         return {}
-    counts = frames.reduce(_merged_counts, _value_counts, columns)
+    counts = frames.reduce(_merged_counts, _value_counts, columns, rows)
     return {
         column: _states(outline, column, counts[column], column in discrete) for column in columns
     }
 
 
-def _value_counts(frame: pd.DataFrame, columns: list[str]) -> _ValueCounts:
+def _value_counts(frame: pd.DataFrame, columns: list[str], rows: RowOptions) -> _ValueCounts:
     """Enough of each column's values to type it."""
-    source = load(frame)
+    source = rows.read(load(frame)).source
     counts: _ValueCounts = {}
     for column in columns:
         series = source.frame[column]
@@ -55,9 +58,17 @@ def _value_counts(frame: pd.DataFrame, columns: list[str]) -> _ValueCounts:
             continue
         if series.dtype.kind == "f" and series[:_SAMPLED_ROWS].nunique() > MOST_STATES:
             series = series[:_SAMPLED_ROWS]
-        found = series.value_counts()
+        found = _frequencies(series, source)
         counts[column] = Counter(found[found > 0].iloc[: MOST_STATES + 1].to_dict())
     return counts
+
+
+def _frequencies(series: "pd.Series[Any]", source: Source) -> "pd.Series[Any]":
+    """How many rows have each value, in the first rows of `source`. See `Source.count`."""
+    if source.frequencies is None:
+        return series.value_counts()
+    weights = pd.Series(np.maximum(source.frequencies[: len(series)], 1))
+    return weights.groupby(series.array, sort=False).sum()
 
 
 def _merged_counts(first: _ValueCounts, second: _ValueCounts) -> _ValueCounts:
@@ -81,7 +92,7 @@ def _states(outline: Source, column: str, counts: Counter[Any], discrete: bool) 
         raise InputError(
             f"the column {column!r} has more than {MOST_STATES:,} values; give its states"
         )
-    repeats = [min(count, 2 * MOST_STATES) for count in counts.values()]
+    repeats = [min(int(count), 2 * MOST_STATES) for count in counts.values()]
     values = pd.Series(list(counts)).repeat(repeats)
     shuffled = values.sample(frac=1, random_state=0, ignore_index=True)
     return infer(Source(shuffled.to_frame(column)), column, discrete)[0]

@@ -2,14 +2,14 @@
 
 import warnings
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from leibler.core.arrays import Floats, Ints, code_type
+from leibler.core.arrays import Bools, Floats, Ints, code_type
 from leibler.core.errors import InputError, LeiblerWarning, listing, shorten, unknown
 from leibler.core.states import Levels, State, match_states
 from leibler.data.columns.headings import match_headings, refuse_near_misses
@@ -30,6 +30,10 @@ class Source:
     path: str = ""
     notes: tuple[Any, ...] = ()
     """What reading a file dropped, merged or reinterpreted."""
+    frequencies: Floats | None = None
+    """(rows,): how many rows each stands for, if the user gave `weights`."""
+    positions: Ints | None = None
+    """(rows,): where each stood in the table as it was given, if some have been left out."""
     _taken: dict[str, "pd.Series[Any]"] = field(default_factory=dict, init=False, repr=False)
 
     def series(self, column: str) -> "pd.Series[Any]":
@@ -42,11 +46,24 @@ class Source:
 
     def row(self, position: int) -> str:
         """Word a row: by its label in a frame, and counted from 1 below the header in a file."""
-        return (
-            f"data row {position + 1} of {self.path}"
-            if self.path
-            else f"row {self.frame.index[position]}"
-        )
+        if self.path:
+            number = position if self.positions is None else self.positions[position]
+            return f"data row {number + 1} of {self.path}"
+        return f"row {self.frame.index[position]}"
+
+    def count(self, rows: Bools) -> float:
+        """How many rows these stand for when a column is typed. Each counts at least once."""
+        if self.frequencies is None:
+            return int(np.count_nonzero(rows))
+        return float(np.maximum(self.frequencies[rows], 1).sum())
+
+    def with_rows(self, rows: Bools) -> "Source":
+        """Just these rows. Labels that only the others had are gone, unless they were declared."""
+        frame = self.frame[rows].copy(deep=False)
+        for column in self.undeclared:
+            if isinstance(frame[column].dtype, pd.CategoricalDtype):
+                frame[column] = frame[column].cat.remove_unused_categories()
+        return replace(self, frame=frame, positions=np.flatnonzero(rows))
 
     def match(self, nodes: Iterable[str], optional: Collection[str | None] = ()) -> dict[str, str]:
         """The column of each node that has one.

@@ -14,6 +14,7 @@ from leibler.core.errors import InputError, shorten, unknown
 from leibler.core.files import FilePath
 from leibler.core.parts import Parts, is_dask
 from leibler.core.states import Levels, as_state, checked_states
+from leibler.data.columns.headings import match_headings
 from leibler.data.columns.kinds import infer
 from leibler.data.columns.order import ascending, typing_of
 from leibler.data.columns.partitioned import infer_on_partitions
@@ -22,6 +23,7 @@ from leibler.data.dataset import Dataset
 from leibler.data.io.opening import load
 from leibler.data.io.request import TableFile, TableOptions
 from leibler.data.partition import Partition
+from leibler.data.weights import ORDINARY_ROWS, RowOptions, at_effective_size
 
 States = Any
 """A network, or a mapping from columns to their states (or to a number of states)."""
@@ -113,11 +115,13 @@ def as_dataset(
     drop: Names = (),
     states: States = None,
     in_memory: bool = False,
+    rows: RowOptions = ORDINARY_ROWS,
 ) -> Dataset:
     """Type the columns of `nodes`, or all columns.
 
     A node with given `states` but no column is wholly missing. A Dask DataFrame stays on its
     workers, unless the caller needs the rows `in_memory`, in which case it is refused.
+    Rows of weight 0 are left out, and survey weights are scaled to the effective sample size.
     """
     if isinstance(data, Dataset):
         return data if nodes is None else data.select(nodes)
@@ -130,8 +134,10 @@ def as_dataset(
         ordered_nodes=_ordered_nodes(states),
     )
     if is_dask(data) and not in_memory:
-        return _on_dask(data, nodes, declared)
-    return _in_memory(data, nodes, declared)
+        dataset = _on_dask(data, nodes, declared, rows)
+    else:
+        dataset = _in_memory(data, nodes, declared, rows)
+    return at_effective_size(dataset) if rows.is_survey else dataset
 
 
 class _Declared(NamedTuple):
@@ -182,17 +188,25 @@ def _with_typing(
     return replace(dataset, ordered=frozenset(ordered), typed=typed)
 
 
-def _in_memory(data: Data, nodes: Sequence[str] | None, declared: _Declared) -> Dataset:
+def _in_memory(
+    data: Data, nodes: Sequence[str] | None, declared: _Declared, rows: RowOptions
+) -> Dataset:
     known: dict[str, Levels] = {
         **dict.fromkeys(declared.discrete, ()),
         **dict.fromkeys(declared.continuous),
         **declared.states,
     }
-    source = load(data, known, only=nodes, drop=declared.drop)
+    only = None if nodes is None else [*nodes, *rows.columns]
+    unread = [name for name in declared.drop if name not in rows.columns]
+    source = load(data, known, only=only, drop=unread)
     kinds = declared.kinds(source)
-    column_of = _columns_of_nodes(source, nodes, declared.states, kinds)
+    column_of = _columns_of_nodes(source, nodes, declared.states, kinds, rows)
     if not len(source.frame):
         raise InputError(f"{source.path or 'the table'} has no rows")
+    marked = rows.read(source, has_index=isinstance(data, pd.DataFrame))
+    source = marked.source
+    if not len(source.frame):
+        raise InputError("the weights are all 0; some row must count")
     states: dict[str, Levels] = {}
     columns = []
     for name in column_of if nodes is None else nodes:
@@ -207,21 +221,26 @@ def _in_memory(data: Data, nodes: Sequence[str] | None, declared: _Declared) -> 
                 values = source.codes(column, levels)
         states[name] = levels
         columns.append(values)
-    return _with_typing(Dataset.of(states, columns), source, column_of, declared)
+    dataset = Dataset.of_parts(states, Parts([marked.on(Partition(states, columns))]))
+    return _with_typing(dataset, source, column_of, declared)
 
 
-def _on_dask(data: Any, nodes: Sequence[str] | None, declared: _Declared) -> Dataset:
+def _on_dask(
+    data: Any, nodes: Sequence[str] | None, declared: _Declared, rows: RowOptions
+) -> Dataset:
     """One pass finds the states, so that the next can encode every partition alike."""
     outline = load(data._meta)
+    rows.require_names()
+    rows.read(outline)
     frames = Parts(data.to_delayed(), remote=True)
     kinds = declared.kinds(outline)
-    column_of = _columns_of_nodes(outline, nodes, declared.states, kinds)
+    column_of = _columns_of_nodes(outline, nodes, declared.states, kinds, rows)
     undeclared = [
         column
         for name, column in column_of.items()
         if name not in declared.states and kinds.get(column) != "continuous"
     ]
-    inferred = infer_on_partitions(outline, frames, undeclared, declared.discrete)
+    inferred = infer_on_partitions(outline, frames, undeclared, declared.discrete, rows)
     for column in declared.ordered:
         if levels := inferred.get(column):
             inferred[column] = ascending(outline, column, levels)
@@ -229,18 +248,19 @@ def _on_dask(data: Any, nodes: Sequence[str] | None, declared: _Declared) -> Dat
         name: inferred.get(column_of.get(name, name), declared.states.get(name))
         for name in (column_of if nodes is None else nodes)
     }
-    dataset = Dataset.of_parts(states, frames.map(_as_partition, column_of, states))
+    dataset = Dataset.of_parts(states, frames.map(_as_partition, column_of, states, rows))
     if not dataset.n_rows:
-        raise InputError("the table has no rows")
+        raise InputError("the table has no rows" + (" of positive weight" if rows.columns else ""))
     return _with_typing(dataset, outline, column_of, declared)
 
 
 def _as_partition(
-    frame: pd.DataFrame, column_of: dict[str, str], states: dict[str, Levels]
+    frame: pd.DataFrame, column_of: dict[str, str], states: dict[str, Levels], rows: RowOptions
 ) -> Partition:
-    source = load(frame)
+    marked = rows.read(load(frame))
+    source = marked.source
     columns = [_encoded(source, column_of.get(name), levels) for name, levels in states.items()]
-    return Partition(states, columns)
+    return marked.on(Partition(states, columns))
 
 
 def column_names(*groups: Names) -> list[str]:
@@ -288,10 +308,12 @@ def _columns_of_nodes(
     nodes: Sequence[str] | None,
     given: Mapping[str, Levels],
     kinds: Mapping[str, str],
+    rows: RowOptions,
 ) -> dict[str, str]:
     """The column of each node that has one. Only a node with `given` states may lack it."""
     if nodes is None:
-        return _kept_columns(source, given, kinds)
+        about_rows = match_headings(source.frame.columns, rows.columns).values()
+        return _kept_columns(source, given, {**kinds, **dict.fromkeys(about_rows, "drop")})
     column_of = source.match(nodes)
     for name in nodes:
         if name not in column_of and given.get(name) is None:

@@ -7,6 +7,7 @@ from leibler.core.errors import InputError, listing
 from leibler.core.memory import Budget
 from leibler.data import Data
 from leibler.data.columns.typed import States, as_dataset, column_names
+from leibler.data.weights import Interventions, PerRow, RowOptions
 from leibler.learning.independence.custom import CITest
 from leibler.learning.independence.registry import chosen_test
 
@@ -30,6 +31,9 @@ def independence_test(
     given: Names = (),
     *,
     test: str | CITest | None = None,
+    weights: PerRow = None,
+    survey_weights: PerRow = None,
+    interventions: Interventions = None,
     states: States = None,
     discrete: Names = (),
     continuous: Names = (),
@@ -48,6 +52,9 @@ def independence_test(
             ratio). For a mix, the likelihood ratio `"lr"`: of a normal regression if x or y is
             continuous, and else of a logistic one, apart in each discrete configuration. Or a
             `CITest` of your own.
+        weights: As in `fit`.
+        survey_weights: As in `fit`.
+        interventions: As in `fit`. Rows in which x or y was set are left out.
         memory_limit: Bytes; by default half of what is available.
 
     Returns:
@@ -65,7 +72,10 @@ def independence_test(
     names = column_names([x, y], conditions(given))
     if len(set(names)) < len(names):
         raise InputError(f"x, y and given must be different columns, not {listing(names)}")
-    dataset = as_dataset(data, names, states=states, discrete=discrete, continuous=continuous)
+    rows = RowOptions(weights, survey_weights, interventions)
+    dataset = as_dataset(
+        data, names, states=states, discrete=discrete, continuous=continuous, rows=rows
+    )
     complete = dataset.complete_rows()
     if not complete.n_rows:
         raise InputError(f"no row has values for all of {listing(names)}")

@@ -21,14 +21,16 @@ from leibler.core.progress import Clock
 from leibler.data import Data
 from leibler.data.columns.typed import States
 from leibler.data.dataset import Dataset
+from leibler.data.weights import Interventions, PerRow, RowOptions
 from leibler.graph.dag import Arc, Dag
+from leibler.graph.distance import HasDag
 from leibler.learning.independence.custom import CITest
 from leibler.learning.models.registry import Models
 from leibler.learning.resampling.jobs import memory_for_each, run_in_time, worker_count
 from leibler.learning.resampling.strength import ArcStrength, strength_of
 from leibler.learning.scores.base import Score
 from leibler.learning.search.constraints import AcceptedFamilies
-from leibler.learning.search.options import SearchOptions
+from leibler.learning.search.options import Scales, SearchOptions
 from leibler.learning.structure import dataset_for, find_graph, learn_structure
 
 
@@ -39,7 +41,7 @@ class _Replicate(NamedTuple):
 
 
 def _check_keywords(*_: object, **keywords: object) -> None:
-    passed_on = [name for name in keywords if name not in ("replicates", "n_jobs")]
+    passed_on = [name for name in keywords if name not in ("replicates", "n_jobs", "groups")]
     require_options(passed_on, learn_structure)
 
 
@@ -60,9 +62,16 @@ def arc_strength(
     prior: float = 1.0,
     test: str | CITest | None = None,
     alpha: float = 0.05,
+    start: Dag | HasDag | str | None = None,
+    weights: PerRow = None,
+    survey_weights: PerRow = None,
+    interventions: Interventions = None,
+    groups: PerRow = None,
     states: States = None,
     discrete: Names = (),
     continuous: Names = (),
+    ordered: Names = (),
+    scales: Scales = None,
     drop: Names = (),
     seed: Seed = 0,
     time_limit: float | None = None,
@@ -79,6 +88,8 @@ def arc_strength(
         method: Hill climbing is the default here for its speed.
         n_jobs: Processes, as in joblib, or the workers of a running Dask client. The result does
             not depend on it.
+        groups: A label for each row, such as its patient or site: an array, a Series, or the name
+            of a column, which is then no node. Whole groups are drawn.
         time_limit: Seconds for the whole call. When they are up, the samples that were finished
             are counted, with a warning.
         memory_limit: Bytes for the whole call.
@@ -107,8 +118,14 @@ def arc_strength(
         prior=prior,
         test=test,
         alpha=alpha,
+        start=start,
+        ordered=ordered,
+        scales=scales,
     )
-    dataset = dataset_for(options, data, None, states, discrete, continuous, drop, in_memory=True)
+    rows = RowOptions(weights, survey_weights, interventions, groups)
+    dataset = dataset_for(
+        options, data, None, states, discrete, continuous, drop, rows, in_memory=True
+    )
     count = whole_number(replicates, "replicates")
     job_memory = memory_for_each(memory_limit, dataset, worker_count(n_jobs, count))
     constraints = options.constraints(dataset)

@@ -22,6 +22,7 @@ from leibler.core.progress import Clock
 from leibler.data import Data
 from leibler.data.columns.typed import States
 from leibler.data.dataset import Dataset
+from leibler.data.weights import Interventions, PerRow, RowOptions
 from leibler.graph.dag import Arc, Dag
 from leibler.graph.distance import HasDag, as_dag
 from leibler.learning.fitting import fit
@@ -29,7 +30,7 @@ from leibler.learning.independence.custom import CITest
 from leibler.learning.models.registry import Models
 from leibler.learning.resampling.jobs import memory_for_each, run_in_time, worker_count
 from leibler.learning.scores.base import Score
-from leibler.learning.search.options import SearchOptions
+from leibler.learning.search.options import Scales, SearchOptions
 from leibler.learning.structure import dataset_for, learn_network, learn_structure
 from leibler.network import Network
 from leibler.queries.rows import log_likelihood
@@ -50,12 +51,7 @@ def _check_keywords(
     data: object = None, dag: object = None, *_: object, **keywords: object
 ) -> None:
     """With a graph there is no search, so its options would be ignored."""
-    if "weights" in keywords:
-        raise InputError(
-            "cross-validation holds out single rows, so it takes no weights; "
-            "repeat the rows instead"
-        )
-    passed_on = [name for name in keywords if name not in ("folds", "n_jobs")]
+    passed_on = [name for name in keywords if name not in ("folds", "n_jobs", "groups")]
     require_options(passed_on, learn_structure if dag is None else fit)
 
 
@@ -77,9 +73,16 @@ def cross_validate(
     prior: float = 1.0,
     test: str | CITest | None = None,
     alpha: float = 0.05,
+    start: Dag | HasDag | str | None = None,
+    weights: PerRow = None,
+    survey_weights: PerRow = None,
+    interventions: Interventions = None,
+    groups: PerRow = None,
     states: States = None,
     discrete: Names = (),
     continuous: Names = (),
+    ordered: Names = (),
+    scales: Scales = None,
     drop: Names = (),
     seed: Seed = 0,
     time_limit: float | None = None,
@@ -95,6 +98,8 @@ def cross_validate(
         dag: A graph to `fit` on each fold. By default each fold goes through `learn`.
         folds: The number of parts to hold out in turn.
         n_jobs: Processes, as in `arc_strength`.
+        groups: A label for each row, such as its patient or site: an array, a Series, or the name
+            of a column, which is then no node. Whole groups are held out.
         time_limit: Seconds for all folds. Those that cannot start in time are left out, with a
             warning.
         memory_limit: Bytes for all folds.
@@ -122,12 +127,18 @@ def cross_validate(
         prior=prior,
         test=test,
         alpha=alpha,
+        start=start,
+        ordered=ordered,
+        scales=scales,
     )
+    rows = RowOptions(weights, survey_weights, interventions, groups)
     if states is None and isinstance(dag, Network):
         states = dag
     graph = None if dag is None else as_dag(dag)
     nodes = graph.nodes if graph else None
-    dataset = dataset_for(options, data, nodes, states, discrete, continuous, drop, in_memory=True)
+    dataset = dataset_for(
+        options, data, nodes, states, discrete, continuous, drop, rows, in_memory=True
+    )
     folds = whole_number(folds, "folds", 2)
     workers = worker_count(n_jobs, folds)
     job_memory = memory_for_each(memory_limit, dataset, workers)

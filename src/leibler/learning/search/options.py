@@ -1,13 +1,15 @@
 """The search methods that have names, and the options that say which search to run."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Real
 
 from leibler.core.arguments import Names, choice
 from leibler.core.errors import InputError, Remedy, shorten
+from leibler.data.columns.typed import column_names
 from leibler.data.dataset import Dataset
-from leibler.graph.dag import Arc, checked_list
+from leibler.graph.dag import Arc, Dag, checked_list
+from leibler.graph.distance import HasDag, as_dag
 from leibler.learning.fitting import check_prior
 from leibler.learning.independence.custom import CITest
 from leibler.learning.models.registry import Models, NodeModels
@@ -25,6 +27,9 @@ from leibler.learning.search.mmhc import MaxMinHillClimbing
 from leibler.learning.search.orders import OrderSearch
 from leibler.learning.search.pc import StablePC
 from leibler.learning.search.trees import ChowLiu
+
+Scales = Mapping[str, str] | None
+"""For some continuous columns, `"linear"` or `"log"`."""
 
 _REGISTERED = (
     OrderSearch(),
@@ -55,6 +60,9 @@ class SearchOptions:
     prior: float
     test: str | CITest | None
     alpha: float
+    start: Dag | None
+    ordered: list[str]
+    scales: Scales
 
     @classmethod
     def checked(
@@ -71,6 +79,9 @@ class SearchOptions:
         prior: float,
         test: str | CITest | None,
         alpha: float,
+        start: Dag | HasDag | str | None,
+        ordered: Names,
+        scales: Scales,
     ) -> "SearchOptions":
         """The options as a user gave them, refused if they could not suit any table."""
         options = cls(
@@ -84,6 +95,9 @@ class SearchOptions:
             prior=prior,
             test=test,
             alpha=alpha,
+            start=None if start is None else as_dag(start),
+            ordered=column_names(ordered),
+            scales=scales,
         )
         check_prior(prior)
         if not (isinstance(alpha, Real) and 0 < alpha < 1):
