@@ -82,11 +82,11 @@ class Dataset:
 
     def with_weights(self, weights: Floats | Parts) -> "Dataset":
         """Each row stands for this many. On Dask, give an array for each partition."""
-        return self._with_parts(self.parts.map(Partition.with_weights, weights))
+        return self.with_parts(self.parts.map(Partition.with_weights, weights))
 
     def with_interventions(self, interventions: Mapping[str, Bools] | Parts) -> "Dataset":
         """These cells of these columns were set. On Dask, give a mapping for each partition."""
-        return self._with_parts(self.parts.map(Partition.with_interventions, interventions))
+        return self.with_parts(self.parts.map(Partition.with_interventions, interventions))
 
     def with_logs(self, names: Iterable[str]) -> "Dataset":
         """These columns, which must be positive, are on the log scale too."""
@@ -119,13 +119,13 @@ class Dataset:
         """The rows that have no missing cell."""
         if not self.totals.missing:
             return self
-        return self._with_parts(self.parts.map(Partition.complete_rows))
+        return self.with_parts(self.parts.map(Partition.complete_rows))
 
     def not_intervened_on(self, name: str) -> "Dataset":
         """The rows in which this column's value arose by itself."""
         if name not in self.totals.intervened:
             return self
-        return self._with_parts(self.parts.map(Partition.not_intervened_on, name))
+        return self.with_parts(self.parts.map(Partition.not_intervened_on, name))
 
     def completed(self, parts: Parts) -> "Dataset":
         """The same rows, in partitions whose missing cells have all been filled in."""
@@ -143,7 +143,7 @@ class Dataset:
 
     def rows(self, rows: Ints | slice) -> "Dataset":
         """Some of the rows, by position."""
-        return self._with_parts(Parts([self._partition.rows(rows)]))
+        return self.with_parts(Parts([self._partition.rows(rows)]))
 
     def to_frame(self, index: Any = None) -> pd.DataFrame:
         """The columns as categoricals and floats."""
@@ -156,5 +156,6 @@ class Dataset:
         partition: Partition = self.parts.items[0]
         return partition
 
-    def _with_parts(self, parts: Parts) -> "Dataset":
+    def with_parts(self, parts: Parts) -> "Dataset":
+        """The same columns, with the rows of these partitions."""
         return replace(self, parts=parts, totals=parts.reduce(Totals.merged, Partition.totals))

@@ -20,7 +20,7 @@ from leibler.data.dataset import Dataset
 from leibler.data.statistics.moments import merged
 from leibler.graph import Dag
 from leibler.learning.incomplete.expectation import Expectation, IncompleteRows
-from leibler.learning.incomplete.gibbs import redrawn, require_room_to_draw
+from leibler.learning.incomplete.gibbs import redrawn, require_room_to_draw, require_set_values
 from leibler.learning.incomplete.starts import completed_at_random, with_clusters
 from leibler.learning.incomplete.summaries import (
     change,
@@ -113,7 +113,7 @@ class _EM:
         budget: Budget,
         clock: Clock,
     ) -> None:
-        assert not dataset.totals.intervened, "the expectation step takes every cell as observed"
+        require_set_values(dataset)
         self._dag = dag
         self._estimator = estimator
         self._dataset = dataset

@@ -2,7 +2,8 @@
 
 A row in which a family is complete adds the same to its summary at every step, so those rows are
 summarised once. For the others, each step asks for the posterior of every family, given the row's
-observed cells. Identical rows are asked about once.
+observed cells. Identical rows are asked about once. Rows in which some nodes were set by
+intervention are asked under the network in which those have no parents (Cooper and Yoo, 1999).
 """
 
 from collections.abc import Sequence
@@ -10,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leibler.core.arrays import Floats, Ints, distinct_rows
+from leibler.core.arrays import Floats, Ints, Scope, distinct_rows
 from leibler.core.memory import Budget
 from leibler.core.parts import Parts
 from leibler.core.progress import Clock
@@ -21,7 +22,7 @@ from leibler.inference.planner.kept import KeptPlans
 from leibler.inference.planner.questions import Question
 from leibler.learning.incomplete.summaries import with_cases
 from leibler.learning.models.sufficient import Summary, summarise
-from leibler.network import Family, Network
+from leibler.network import Discrete, Family, Gaussian, Network
 from leibler.network.evidence import Evidence
 
 _MOST_ENGINE_BYTES = 2**27
@@ -53,12 +54,14 @@ class Expectation(NamedTuple):
 
 
 class _Batch(NamedTuple):
-    """The distinct incomplete rows in a run of a partition's rows."""
+    """Distinct incomplete rows, from a run of a partition's rows, that set the same nodes."""
 
     rows: Ints
     """Where an example of each lies in the partition."""
     weights: Floats
     """The total weight of its copies."""
+    set_nodes: Scope
+    """Their families learn nothing from these rows."""
     plans: KeptPlans
 
 
@@ -82,9 +85,13 @@ class IncompleteRows:
             run = partition.rows(slice(start, start + step))
             complete = [_summary_where_complete(run, family, budget) for family in families]
             self.complete = merged(self.complete, complete) if start else complete
-            rows, weights = _distinct_incomplete(run)
-            plans = KeptPlans(questions, engine, room=engine.limit / 2 / len(starts))
-            self._batches.append(_Batch(start + rows, weights, plans))
+            experiments = _incomplete_by_experiment(run)
+            for set_nodes, positions in experiments.items():
+                rows, weights = _distinct(run, positions)
+                asked = [each for node, each in enumerate(questions) if node not in set_nodes]
+                room = engine.limit / 2 / len(starts) / len(experiments)
+                plans = KeptPlans(asked, engine, room)
+                self._batches.append(_Batch(start + rows, weights, set_nodes, plans))
 
     def __sizeof__(self) -> int:
         return self._partition.__sizeof__()
@@ -96,33 +103,62 @@ class IncompleteRows:
         for batch in self._batches:
             columns = self._partition.rows(batch.rows).columns
             evidence = Evidence.of(len(batch.rows), dict(enumerate(columns)))
-            for chunk in batch.plans.run(net, evidence):
+            asked = [node for node in range(len(columns)) if node not in batch.set_nodes]
+            for chunk in batch.plans.run(_mutilated(net, batch.set_nodes, evidence), evidence):
                 weights = batch.weights[chunk.rows]
                 logs = np.where(np.isfinite(chunk.log_evidence), chunk.log_evidence, 0.0)
                 log_likelihood += float(weights @ logs)
-                summaries = [
-                    with_cases(summary, cases, weights)
-                    for summary, cases in zip(summaries, chunk.cases, strict=True)
-                ]
+                for node, cases in zip(asked, chunk.cases, strict=True):
+                    summaries[node] = with_cases(summaries[node], cases, weights)
                 if clock.expired:
                     return Expectation(summaries, log_likelihood, weight=0.0, finished=False)
         weight = sum(float(batch.weights.sum()) for batch in self._batches)
         return Expectation(summaries, log_likelihood, weight)
 
 
-def _distinct_incomplete(partition: Partition) -> tuple[Ints, Floats]:
-    """The position of one example of each incomplete row, and the total weight of its copies."""
+def _incomplete_by_experiment(partition: Partition) -> dict[Scope, Ints]:
+    """The positions of the incomplete rows, by the nodes that were set in them."""
     positions = np.flatnonzero(partition.incomplete())
+    if not partition.interventions:
+        return {(): positions}
+    names = list(partition.states)
+    nodes = np.array([names.index(name) for name in partition.interventions])
+    marks = np.column_stack([cells[positions] for cells in partition.interventions.values()])
+    patterns, which = np.unique(marks, axis=0, return_inverse=True)
+    return {
+        tuple(nodes[pattern].tolist()): positions[which == number]
+        for number, pattern in enumerate(patterns)
+    }
+
+
+def _mutilated(net: Network, set_nodes: Scope, evidence: Evidence) -> Network:
+    """The network in which these nodes have no parents, and their known values are likely."""
+    if not set_nodes:
+        return net
+    members = list(net.members)
+    for node in set_nodes:
+        name = net.nodes[node]
+        states = net.states[name]
+        values = evidence.known[node]
+        if states is None:
+            members[node] = Gaussian(name, intercept=values.mean(), sd=values.std() or 1.0)
+        else:
+            members[node] = Discrete(name, states, np.full(len(states), 1 / len(states)))
+    return Network(members)
+
+
+def _distinct(partition: Partition, positions: Ints) -> tuple[Ints, Floats]:
+    """The position of one example of each of these rows, and the total weight of its copies."""
     incomplete = partition.rows(positions)
     examples, copies = distinct_rows(incomplete.columns, incomplete.n_rows)
     return positions[examples], np.bincount(copies, incomplete.weights).astype(float)
 
 
 def _summary_where_complete(partition: Partition, family: Family, budget: Budget) -> Summary:
-    """A family's summary, over the rows that have all its members."""
+    """A family's summary, over the rows that have all its members, and did not set its node."""
     names = list(partition.states)
     members = partition.select(names[node] for node in (*family.parents, family.node))
-    complete = members.complete_rows()
+    complete = members.complete_rows().not_intervened_on(names[family.node])
     statistics = Dataset.of_parts(complete.states, Parts([complete])).statistics(budget)
     child = len(family.parents)
     (summary,) = summarise([Family.of(child, tuple(range(child)), complete.sizes)], statistics)

@@ -4,16 +4,19 @@ Each row is a Markov chain of its own, and all rows move together. A sweep visit
 missing cells and draws it given its Markov blanket (Geman and Geman, 1984; Pearl, 1987), so its
 cost does not depend on the graph's treewidth. Drawn one at a time, a node and a child that follows
 it closely would hold each other in place. So a Metropolis-Hastings step (Hastings, 1970) first
-proposes them afresh together.
+proposes them afresh together. A cell that was set by intervention says nothing of its parents, so
+its own term is left out.
 """
 
+import operator
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from leibler.core.arrays import Floats, Ints, is_missing
+from leibler.core.arrays import Bools, Floats, Ints, is_missing
+from leibler.core.errors import InputError
 from leibler.core.memory import Budget
 from leibler.core.progress import Clock
 from leibler.data.dataset import Dataset
@@ -37,6 +40,23 @@ def require_room_to_draw(dataset: Dataset, budget: Budget, copies: int = 3) -> N
         budget.require(needed, work, "use fewer rows")
 
 
+def require_set_values(dataset: Dataset) -> None:
+    """Refuse a cell that is both set and missing: no model says what it might have been set to."""
+    for name in dataset.missing():
+        if name in dataset.totals.intervened:
+            cells = dataset.select([name]).parts.reduce(operator.add, _count_set_gaps)
+            if cells:
+                raise InputError(
+                    f"interventions marks {cells:,} cells of {name!r} as set, but they have no "
+                    "value; fill in what was set, or drop those rows"
+                )
+
+
+def _count_set_gaps(column: Partition) -> int:
+    (values,) = column.columns
+    return sum(int(is_missing(values[cells]).sum()) for cells in column.interventions.values())
+
+
 def redrawn(
     filled: Dataset,
     original: Dataset,
@@ -46,7 +66,6 @@ def redrawn(
     sweeps: int = 5,
 ) -> Dataset:
     """Move on from `filled`, in the cells that `original` lacks, for as long as there is time."""
-    assert not original.totals.intervened, "the chains take every cell as observed"
     arguments = (original.parts, net, seeds(original, rng), clock.silent(), sweeps)
     return original.completed(filled.parts.map(_swept, *arguments))
 
@@ -69,6 +88,7 @@ class _Chains:
     ) -> None:
         self.columns = [column.copy() for column in filled.columns]
         self.missing = [is_missing(column) for column in original.columns]
+        self._set = [original.interventions.get(name) for name in original.states]
         self._net = net
         self._children = net.dag.child_indices
         self._rng = rng
@@ -103,7 +123,7 @@ class _Chains:
         by_state = []
         for state, logs in enumerate(noise):
             assumed = Evidence(len(rows), values | {node: np.full(len(rows), state, np.int32)})
-            terms = [self._log_weights(factor, assumed) for factor in factors]
+            terms = [self._log_weights(factor, assumed, rows) for factor in factors]
             by_state.append(_product([logs, *terms]))
         return np.asarray(np.argmax(alike(by_state), axis=0))
 
@@ -112,7 +132,8 @@ class _Chains:
         gaussians = self._net.gaussians
         children = self._children[node]
         blanket = Evidence(len(rows), self._values((node, *children), rows))
-        mean, sd = _given_children(gaussians[node], [gaussians[i] for i in children], blanket)
+        informants = [(gaussians[child], self._was_set(child, rows)) for child in children]
+        mean, sd = _given_children(gaussians[node], informants, blanket)
         return mean + sd * self._rng.standard_normal(len(rows))
 
     def _move_with_children(self, node: int, rows: Ints) -> None:
@@ -133,8 +154,8 @@ class _Chains:
             proposed[node] = np.where(self.missing[node][rows], drawn, current[node])
         log_ratios: list[LogWeights] = [np.zeros(len(rows))]
         for node in affected:
-            after = self._log_weights(node, Evidence(len(rows), proposed))
-            before = self._log_weights(node, Evidence(len(rows), current))
+            after = self._log_weights(node, Evidence(len(rows), proposed), rows)
+            before = self._log_weights(node, Evidence(len(rows), current), rows)
             after, before = alike([after, before])
             # The term of a cell that was drawn cancels against the proposal's.
             cancels = self.missing[node][rows] if node in moving else False
@@ -145,13 +166,21 @@ class _Chains:
         for node in moving:
             self.columns[node][rows[accepted]] = proposed[node][accepted]
 
-    def _log_weights(self, node: int, rows: Evidence) -> LogWeights:
+    def _was_set(self, node: int, rows: Ints) -> Bools | None:
+        """In which of these rows the node was set, if it ever is."""
+        cells = self._set[node]
+        return None if cells is None else cells[rows]
+
+    def _log_weights(self, node: int, values: Evidence, rows: Ints) -> LogWeights:
         """The node's log probability in each row, ranked if any is infinite.
 
         A chain starts from random values, which may be impossible in several ways at once. So the
         impossible terms are counted too, and a state that has fewer of them wins.
         """
-        logs = self._net.conditionals[node].log_prob(rows)
+        logs = self._net.conditionals[node].log_prob(values)
+        was_set = self._was_set(node, rows)
+        if was_set is not None:
+            logs = np.where(was_set, 0.0, logs)
         finite = np.isfinite(logs)
         if finite.all():
             return logs
@@ -166,15 +195,21 @@ def _product(factors: list[LogWeights]) -> LogWeights:
 
 
 def _given_children(
-    own: LinearGaussian, children: list[LinearGaussian], rows: Evidence
+    own: LinearGaussian, children: list[tuple[LinearGaussian, Bools | None]], rows: Evidence
 ) -> tuple[Floats, Floats]:
-    """A node's mean and sd given its Markov blanket: one Kalman update for each child."""
+    """A node's mean and sd given its Markov blanket: one Kalman update for each child.
+
+    Each child comes with the rows in which it was set, where it makes no update.
+    """
     mean = own.mean(rows)
     sd = rows.gather(own.sd, own.discrete)
-    for child in children:
+    for child, was_set in children:
         position = 1 + child.continuous.index(own.node)
         slope = rows.gather(child.coefficients[..., position], child.discrete)
         noise = rows.gather(child.sd, child.discrete)
+        if was_set is not None:
+            slope = np.where(was_set, 0.0, slope)
+            noise = np.where(was_set, 1.0, noise)
         residual = rows.known[child.node] - child.mean(rows)
         innovation = residual - slope * (mean - rows.known[own.node])
         innovation_sd = np.maximum(np.hypot(noise, slope * sd), 1e-150)
