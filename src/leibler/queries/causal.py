@@ -6,6 +6,7 @@ import numpy as np
 
 from leibler.core.errors import InputError, LeiblerWarning, Remedy, listing
 from leibler.network import Discrete, Gaussian, Labelled, Network, Node
+from leibler.network.nodes import LogNormal
 from leibler.queries.labels import Observed, encode_evidence
 
 
@@ -59,7 +60,8 @@ def _warn_of_undecided_arcs(net: Network, set_names: set[str]) -> None:
 
 
 def _constant(node: Node, value: float) -> Node:
-    """A node of the same name that always has this code or number."""
+    """A node of the same name that always has this code, number or logarithm."""
     if isinstance(node, Labelled):
         return Discrete(node.name, node.states, np.arange(len(node.states)) == value)
-    return Gaussian(node.name, intercept=value, sd=0)
+    kind = LogNormal if node.scale == "log" else Gaussian
+    return kind(node.name, intercept=value, sd=0)

@@ -9,6 +9,7 @@ from leibler.core.arrays import Bools, Floats, Ints, distinct_rows
 from leibler.core.errors import ImpossibleEvidenceError
 from leibler.core.memory import Budget
 from leibler.data import Source
+from leibler.inference.lognormal import lognormal_mean
 from leibler.inference.planner.imputation import ImputedNodes, impute_states
 from leibler.inference.planner.plan import Route
 from leibler.inference.planner.questions import Cases, Question
@@ -61,7 +62,7 @@ class DistinctRows:
         """For each node, its posterior in each example that lacks it.
 
         That is (examples, states) of probabilities; or with `decide`, (examples,) of the most
-        probable states, or of the means.
+        probable states, or of the means in the user's units.
         """
         count = self.evidence.count
         sizes = net.shape(nodes)
@@ -74,12 +75,15 @@ class DistinctRows:
         for chunk in answer_rows(net, self.evidence, task, budget, route):
             rows = chunk.rows
             self._require_possible(chunk.log_evidence, rows)
-            for result, size, cases in zip(results, sizes, chunk.cases, strict=True):
-                if size:
+            for result, node, cases in zip(results, nodes, chunk.cases, strict=True):
+                if size := net.sizes[node]:
                     lacking, probabilities = _probabilities(cases, size, len(rows))
                     result[rows[lacking]] = probabilities.argmax(1) if decide else probabilities
                 else:
-                    weighted = cases.weight * cases.mean[:, 0]
+                    means = cases.mean[:, 0]
+                    if node in net.logged:
+                        means = lognormal_mean(means, cases.covariance[:, 0, 0])
+                    weighted = cases.weight * means
                     result[rows] = np.bincount(cases.row, weighted, len(rows))
         return results
 

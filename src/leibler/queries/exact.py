@@ -11,6 +11,7 @@ from leibler.core.arguments import Names
 from leibler.core.arrays import Floats, Ints, Scope
 from leibler.core.errors import InputError, listing
 from leibler.core.memory import Budget
+from leibler.inference.lognormal import log_jacobian, mixture_moments
 from leibler.inference.pattern import EvidencePattern
 from leibler.inference.planner.plan import Route
 from leibler.inference.planner.query import QueryPlan
@@ -18,7 +19,13 @@ from leibler.inference.planner.questions import Answer, Question
 from leibler.inference.planner.routes.most_probable import MostProbablePlan
 from leibler.network import Labelled, Network
 from leibler.network.evidence import Evidence
-from leibler.queries.labels import Observed, encode_evidence, impossible, target_indices
+from leibler.queries.labels import (
+    Observed,
+    encode_evidence,
+    given_numbers,
+    impossible,
+    target_indices,
+)
 from leibler.queries.results import Configuration, JointMoments, MeanAndSd, Posterior, Probabilities
 
 if TYPE_CHECKING:
@@ -71,17 +78,27 @@ def _posterior(
     route: Route | None = None,
 ) -> Posterior:
     hidden = coded.free(nodes)
-    questions = [Question.about(net.structure, node) for node in hidden]
+    linear = [node for node in hidden if node not in net.logged]
+    questions = [Question.about(net.structure, node) for node in linear]
+    log_evidence, answers = ask(net, coded, questions, budget, evidence, route)
+    answer_for = dict(zip(linear, answers, strict=True))
+    if logged := [node for node in hidden if node in net.logged]:
+        _, answers = ask(net, coded, [Question((), (node,)) for node in logged], budget, evidence)
+        answer_for |= zip(logged, answers, strict=True)
     posterior = Posterior()
-    posterior.log_evidence, answers = ask(net, coded, questions, budget, evidence, route)
-    answer_for = dict(zip(hidden, answers, strict=True))
+    posterior.log_evidence = log_evidence + float(log_jacobian(net, coded)[0])
+    numbers = given_numbers(net, evidence)
     for node in nodes:
         member = net.members[node]
         if node in coded.known:
-            posterior[member.name] = _certain(net, node, coded.known[node][0])
+            posterior[member.name] = _certain(net, node, numbers.get(node, coded.known[node][0]))
         elif isinstance(member, Labelled):
             probabilities = answer_for[node].weight[:, 0].tolist()
             posterior[member.name] = Probabilities(member.states, probabilities)
+        elif node in net.logged:
+            components = answer_for[node].broadcast().reshaped(-1)
+            mean, variance = mixture_moments(components, np.ones(1, bool))
+            posterior[member.name] = MeanAndSd(mean.item(), math.sqrt(variance.item()))
         else:
             moments = answer_for[node].pooled()
             posterior[member.name] = MeanAndSd(float(moments.mean[0]), float(moments.sd[0]))
@@ -132,8 +149,18 @@ def joint(
             "give the discrete ones as evidence to see the others in each configuration"
         )
     if not any(states):
-        log_evidence, mean, root = joint_moments(net, nodes, coded, budget, evidence)
-        covariance = pd.DataFrame(root @ root.T, names, names)
+        hidden = coded.free(nodes)
+        logged = np.array([node in net.logged for node in hidden], bool)
+        route = Route.ELIMINATION if logged.any() else None
+        log_evidence, (answer,) = ask(net, coded, [Question((), nodes)], budget, evidence, route)
+        log_evidence += float(log_jacobian(net, coded)[0])
+        numbers = given_numbers(net, evidence)
+        mean = np.array([numbers.get(node, 0.0) for node in nodes])
+        matrix = np.zeros((len(nodes), len(nodes)))
+        places = np.flatnonzero([node in hidden for node in nodes])
+        components = answer.broadcast().reshaped(-1)
+        mean[places], matrix[np.ix_(places, places)] = mixture_moments(components, logged)
+        covariance = pd.DataFrame(matrix, names, names)
         return JointMoments(pd.Series(mean, names, name="mean"), covariance, log_evidence)
 
     log_evidence, (answer,) = ask(net, coded.loosened(nodes), [Question(nodes)], budget, evidence)
@@ -142,7 +169,7 @@ def joint(
     else:
         index = pd.Index(states[0], name=names[0])
     table = pd.Series(answer.weight.ravel(), index, name="probability")
-    table.attrs["log_evidence"] = log_evidence
+    table.attrs["log_evidence"] = log_evidence + float(log_jacobian(net, coded)[0])
     return table
 
 
@@ -179,6 +206,7 @@ def most_probable(
     (log_joint,), codes = plan.run(net, coded)
     best.log_probability = min(float(log_joint) - best.log_evidence, 0.0)
     best.probability = math.exp(best.log_probability)
+    best.log_evidence += float(log_jacobian(net, coded)[0])
 
     only_state: dict[int, Ints] = dict.fromkeys(discrete, np.zeros(1, int))
     chosen = replace(coded, known={**only_state, **coded.known, **codes}, soft={})

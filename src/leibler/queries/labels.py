@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from leibler.core.arguments import Names
 from leibler.core.arrays import Floats, Scope, code_type, log
-from leibler.core.errors import ImpossibleEvidenceError, InputError, listing, shorten
+from leibler.core.errors import ImpossibleEvidenceError, InputError, Remedy, listing, shorten
 from leibler.network import Labelled, Network
 from leibler.network.evidence import Evidence
 from leibler.network.network import require_network
@@ -19,7 +19,10 @@ Observed = Mapping[str, Any] | None
 
 
 def encode_evidence(net: Network, evidence: Observed) -> Evidence:
-    """Code a mapping from names to a state, a number, or the likelihood of each state."""
+    """Code a mapping from names to a state, a number, or the likelihood of each state.
+
+    A node on the log scale gets its number's logarithm.
+    """
     require_network(net)
     known: dict[int, NDArray[Any]] = {}
     soft = {}
@@ -27,12 +30,31 @@ def encode_evidence(net: Network, evidence: Observed) -> Evidence:
         index = net.dag.index(name)
         node = net.members[index]
         if not isinstance(node, Labelled):
-            known[index] = np.array([_number(value, f"the value of {name!r}")])
+            number = _number(value, f"the value of {name!r}")
+            if index in net.logged and number <= 0:
+                raise not_positive(node.name, number)
+            known[index] = np.log([number]) if index in net.logged else np.array([number])
         elif isinstance(value, Mapping):
             soft[index] = log(_likelihoods(node, value))
         else:
             known[index] = np.array([node.index(value)], code_type(len(node.states)))
     return Evidence(count=1, known=known, soft=soft)
+
+
+def not_positive(name: str, value: float, place: str = "") -> InputError:
+    """The error for a value that has no logarithm. `place` words its row."""
+    where = f" in {place}" if place else ""
+    return InputError(
+        f"{name!r} is {value:g}{where}, but the network has it on the log scale, where values "
+        "are above 0; correct the value, or fit the network with ",
+        Remedy("scales", wording=f"scales={{{name!r}: 'linear'}}"),
+    )
+
+
+def given_numbers(net: Network, evidence: Observed) -> dict[int, float]:
+    """By position, the values of continuous nodes in valid evidence, in the user's units."""
+    given = {net.dag.index(name): value for name, value in as_dict(evidence).items()}
+    return {node: float(value) for node, value in given.items() if not net.sizes[node]}
 
 
 def as_dict(evidence: Observed) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dpotrf
 
 from leibler.core.arrays import Floats
-from leibler.core.errors import InputError, listing
+from leibler.core.errors import InputError, Remedy, listing
 from leibler.core.moments import Moments
 from leibler.graph import Dag
 from leibler.graph.distance import HasDag, as_dag, require_same_nodes
@@ -31,7 +31,7 @@ def to_normal(
     """A Gaussian network as one multivariate normal.
 
     Args:
-        net: A network with no discrete node.
+        net: A network with no discrete node, and none on the log scale.
         memory_limit: Bytes; by default half of what is available.
 
     Returns:
@@ -50,6 +50,12 @@ def to_normal(
         raise InputError(
             f"the network has the discrete nodes {listing(discrete)}; "
             "joint gives the others' moments"
+        )
+    if net.logged:
+        raise InputError(
+            f"the network is not normal: it has {listing(net.dag.names(sorted(net.logged)))} on "
+            "the log scale; joint gives its mean and covariance, or fit it with ",
+            Remedy("scales", wording="scales='linear'"),
         )
     moments = joint(net, net.nodes, memory_limit=memory_limit)
     assert isinstance(moments, JointMoments)

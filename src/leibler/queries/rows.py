@@ -10,6 +10,7 @@ from leibler.core.arrays import Ints, is_missing
 from leibler.core.errors import InputError
 from leibler.core.memory import Budget
 from leibler.data import Data, Source, typed_column
+from leibler.inference.lognormal import log_jacobian
 from leibler.inference.planner.imputation import nodes_to_impute
 from leibler.inference.planner.plan import Route
 from leibler.inference.planner.rows import answer_rows
@@ -208,4 +209,6 @@ def log_likelihood(
     values = np.empty(evidence.count)
     for chunk in answer_rows(net, evidence, RowsTask(), budget):
         values[chunk.rows] = chunk.log_evidence
+    if net.logged:
+        values += log_jacobian(net, evidence)
     return pd.Series(values[example_of], source.frame.index, name="log_likelihood")

@@ -2,15 +2,17 @@
 
 import math
 import warnings
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from leibler.core.arguments import Names, Seed, generator, whole_number
 from leibler.core.arrays import Floats, Scope
 from leibler.core.errors import ImpossibleEvidenceError, LeiblerWarning, Remedy
 from leibler.core.memory import Budget
 from leibler.graph.walks import reachable
+from leibler.inference.lognormal import log_jacobian
 from leibler.inference.sampling.forward import (
     blocks,
     forward,
@@ -36,6 +38,8 @@ def sample(
 ) -> "pd.DataFrame":
     """Independent rows from a network. Discrete columns are categoricals that have every state.
 
+    Those of ordered nodes are ordered categoricals.
+
     Args:
         net: The network.
         n: The number of rows.
@@ -60,9 +64,14 @@ def sample(
     )
     drawn = forward(net, range(len(net)), count, generator(seed), Evidence())
     require_drawn_defined(net, net.conditionals, drawn)
-    columns = {name: drawn.known[node] for node, name in enumerate(net.nodes)}
+    columns = {name: _in_units(net, node, drawn) for node, name in enumerate(net.nodes)}
     ordered = [node.name for node in net.members if getattr(node, "ordered", False)]
     return typed_frame(columns, net.states, ordered=ordered)
+
+
+def _in_units(net: Network, node: int, drawn: Evidence) -> NDArray[Any]:
+    """A node's codes, or its numbers in the user's units."""
+    return np.exp(drawn.known[node]) if node in net.logged else drawn.known[node]
 
 
 def estimate_marginals(
@@ -111,7 +120,9 @@ def estimate_marginals(
             Remedy("samples", wording="samples"),
         )
         warnings.warn(warning, stacklevel=2)
-    return sums.posterior(samples)
+    posterior = sums.posterior(samples)
+    posterior.log_evidence += float(log_jacobian(net, coded)[0])
+    return posterior
 
 
 def _weighted_sums(
@@ -166,7 +177,7 @@ class _WeightedSums:
         powers = np.array([weights, weights**2])
         self._totals += powers.sum(1, keepdims=True)
         for node, sums in self._sums.items():
-            values = drawn.known[node]
+            values = _in_units(self._net, node, drawn)
             size = self._net.sizes[node]
             if size:
                 sums += [np.bincount(values, power, size) for power in powers]

@@ -5,6 +5,7 @@ from functools import partial, wraps
 from inspect import signature
 from typing import Any, ParamSpec, TypeVar
 
+import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
@@ -14,6 +15,7 @@ from leibler.data import Data, Source, load
 from leibler.network import Network
 from leibler.network.evidence import Evidence
 from leibler.network.network import require_network
+from leibler.queries.labels import not_positive
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -22,12 +24,22 @@ _Result = TypeVar("_Result")
 def encode_rows(
     net: Network, data: Data, unknown: str = "error", skip: str | None = None
 ) -> tuple[Source, Evidence]:
-    """A table, and what it says of the network's nodes, leaving out the node `skip`."""
+    """A table, and what it says of the network's nodes, leaving out the node `skip`.
+
+    The evidence has the logarithms of the nodes that are on the log scale.
+    """
     require_network(net)
     if skip is not None:
         skip = net[skip].name
     source = load(data, net.states, only=net.nodes, every_row=True)
-    return source, Evidence.of(len(source.frame), coded_columns(net, source, unknown, skip))
+    columns = coded_columns(net, source, unknown, skip)
+    for node in sorted(net.logged & columns.keys()):
+        refused = columns[node] <= 0
+        if refused.any():
+            row = int(refused.argmax())
+            raise not_positive(net.nodes[node], columns[node][row], source.row(row))
+        columns[node] = np.log(columns[node])
+    return source, Evidence.of(len(source.frame), columns)
 
 
 def coded_columns(
