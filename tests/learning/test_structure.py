@@ -91,7 +91,7 @@ def test_the_search_and_em_share_one_time_limit(monkeypatch):
     ("call", "message"),
     [
         (lambda t: lb.learn(t, max_parent=1), "did you mean 'max_parents'"),
-        (lambda t: lb.arc_strength(t, weights="z"), "weights= is not an option"),
+        (lambda t: lb.arc_strength(t, folds=3), "folds= is not an option"),
         (lambda t: lb.cross_validate(t, "[x][y]", method="hc"), "method= is not an option of fit"),
         (lambda t: lb.independence_test(t, "x", "z", {"y": True}), "values are not taken"),
         (

@@ -141,6 +141,16 @@ class Dataset:
         """(rows,): how many rows each stands for. `None` is one each."""
         return self._partition.weights
 
+    @property
+    def interventions(self) -> Mapping[str, Bools]:
+        """For some of the columns, (rows,): whether each cell was set."""
+        return self._partition.interventions
+
+    @property
+    def groups(self) -> Ints | None:
+        """(rows,): a code for each row's group, if the user gave those."""
+        return self._partition.groups
+
     def rows(self, rows: Ints | slice) -> "Dataset":
         """Some of the rows, by position."""
         return self.with_parts(Parts([self._partition.rows(rows)]))

@@ -10,12 +10,13 @@ from numpy.typing import ArrayLike
 
 from leibler.core.arrays import Bools, Floats, Ints
 from leibler.core.errors import InputError, Remedy, listing, shorten, unknown
+from leibler.core.memory import Budget
 from leibler.core.parts import is_dask
 from leibler.data.columns.headings import match_headings
 from leibler.data.columns.source import Source
 from leibler.data.dataset import Dataset
 from leibler.data.io.opening import load
-from leibler.data.partition import Partition
+from leibler.data.partition import Partition, Totals
 
 PerRow = str | ArrayLike | None
 """A value for each row: a column's name, an array or a Series."""
@@ -117,6 +118,35 @@ def at_effective_size(dataset: Dataset) -> Dataset:
     shares = dataset.parts.map(_scaled_weights, 1 / dataset.totals.weight)
     size = 1 / sum(shares.collect(_sum_of_squares))
     return dataset.with_weights(shares.map(np.multiply, size))
+
+
+def repeated_rows(dataset: Dataset, user: str) -> Dataset:
+    """Each row as often as its weight says, for a `user` that takes no weights."""
+    if not dataset.totals.weighted:
+        return dataset
+    if not all(dataset.parts.collect(_has_whole_weights)):
+        raise InputError(
+            f"{user} is given the rows themselves, so weights must be whole numbers; round them, "
+            "or draw rows in proportion to them, as rows.sample(n, weights=w, replace=True) does"
+        )
+    if dataset.in_memory:
+        count = round(dataset.totals.weight)
+        work = f"repeating the rows by their weights for {user}, to {count:,} rows,"
+        Budget().require(count * (dataset.nbytes / dataset.n_rows + 8), work, "use a sample")
+    parts = dataset.parts.map(_repeated)
+    return replace(dataset, parts=parts, totals=parts.reduce(Totals.merged, Partition.totals))
+
+
+def _has_whole_weights(partition: Partition) -> bool:
+    """Up to rounding, which equal survey weights have when they are scaled to 1."""
+    assert partition.weights is not None
+    return np.allclose(partition.weights.round(), partition.weights, rtol=1e-9, atol=0)
+
+
+def _repeated(partition: Partition) -> Partition:
+    assert partition.weights is not None
+    rows = np.repeat(np.arange(partition.n_rows), partition.weights.round().astype(np.int64))
+    return replace(partition, weights=None).rows(rows)
 
 
 def _scaled_weights(partition: Partition, factor: float) -> Floats:

@@ -8,8 +8,10 @@ import pandas as pd
 
 from leibler.core.arrays import Scope
 from leibler.core.errors import InputError, shorten
+from leibler.data.dataset import Dataset
 from leibler.data.statistics import Statistics
 from leibler.learning.independence.tester import IndependenceMethod, Results, Tester
+from leibler.learning.models.rows import plain_rows
 
 
 class CITest(IndependenceMethod):
@@ -55,19 +57,14 @@ class CITest(IndependenceMethod):
         """
 
     def tester(self, statistics: Statistics, searching: bool) -> Tester:
-        if statistics.weighted or not statistics.dataset.in_memory:
-            raise InputError(
-                f"the test {self.name!r} is given the rows themselves, so they must be in memory "
-                "and have no weights; pass a pandas frame, or choose a test by name"
-            )
-        return _FrameTester(self, statistics)
+        return _FrameTester(self, plain_rows(statistics.dataset, f"the test {self.name!r}"))
 
 
 class _FrameTester(Tester):
-    def __init__(self, method: CITest, statistics: Statistics) -> None:
+    def __init__(self, method: CITest, dataset: Dataset) -> None:
         self._method = method
-        self._names = statistics.names
-        self._rows = statistics.dataset.to_frame()
+        self._names = dataset.names
+        self._rows = dataset.to_frame()
 
     def test(self, x: int, others: Sequence[int], given: Scope) -> Results:
         names = self._names

@@ -15,7 +15,7 @@ from leibler.core.progress import Clock
 from leibler.core.states import Levels, State
 from leibler.data.dataset import Dataset
 from leibler.graph.family import Family
-from leibler.learning.models.rows import family_columns, family_frame
+from leibler.learning.models.rows import family_columns, family_frame, plain_rows
 from leibler.learning.scores.base import BatchScore
 from leibler.learning.scores.penalised import PenalisedLikelihood
 from leibler.learning.scores.scoring import Scoring
@@ -106,7 +106,9 @@ class LocalModel:
                 f"the model {self.name!r} is for a {kind} node, which {name!r} is not; "
                 "choose another, or leave it out of models"
             )
-        if states is not None and is_measurement(states, dataset.n_rows):
+        if states is not None and is_measurement(
+            states, max(dataset.n_rows, dataset.totals.weight)
+        ):
             raise InputError(
                 f"the model {self.name!r} is for a discrete node, but {name!r} has "
                 f"{len(states):,} values in {dataset.n_rows:,} rows; "
@@ -204,7 +206,7 @@ class LocalModel:
         """The log likelihood of the fitted node, less a penalty for each of its parameters."""
         dataset = scoring.statistics.dataset
         node = self._fitted(family, dataset, prior=0.0)
-        columns = family_columns(dataset, family).columns
+        columns = plain_rows(family_columns(dataset, family), f"the model {self.name!r}").columns
         parents = [_stand_in(name, dataset.states[name]) for name in node.parents]
         net = Network([*parents, node])
         rows = Evidence(len(columns[0]), dict(enumerate(columns)))
@@ -214,7 +216,7 @@ class LocalModel:
         return likelihood - penalty * net.members[-1].n_parameters
 
 
-def is_measurement(states: Sequence[State], n_rows: int) -> bool:
+def is_measurement(states: Sequence[State], n_rows: float) -> bool:
     """Whether a column with these values is discrete only because a model was named for it."""
     if len(states) <= _FEW_STATES:
         return False

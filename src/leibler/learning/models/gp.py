@@ -25,9 +25,10 @@ from leibler.core.progress import Clock
 from leibler.data.dataset import Dataset
 from leibler.data.partition import Partition
 from leibler.data.statistics import Statistics
+from leibler.data.weights import repeated_rows
 from leibler.graph.family import Family
 from leibler.learning.models.base import Fitting, LocalModel, NeighbourScores, is_measurement
-from leibler.learning.models.rows import family_columns, plain_rows, weights_refusal
+from leibler.learning.models.rows import family_columns, plain_rows
 from leibler.learning.models.table import TableModel
 from leibler.learning.scores.scoring import Scoring
 from leibler.network import GPNode, Node
@@ -55,8 +56,6 @@ class GPLocalModel(LocalModel):
     needs_parents = True
 
     def check(self, name: str, dataset: Dataset) -> None:
-        if dataset.totals.weighted:
-            raise weights_refusal()
         states = dataset.states[name]
         gp_nodes = Remedy("gp_nodes", wording="gp_nodes")
         if states is None:
@@ -64,7 +63,7 @@ class GPLocalModel(LocalModel):
                 f"a GP node is a discrete outcome, but {name!r} is continuous; leave it out of ",
                 gp_nodes,
             )
-        if is_measurement(states, dataset.n_rows):
+        if is_measurement(states, max(dataset.n_rows, dataset.totals.weight)):
             raise InputError(
                 f"a GP node is a discrete outcome, but {name!r} has {len(states):,} values in "
                 f"{dataset.n_rows:,} rows; discretize it, or leave it out of ",
@@ -74,7 +73,8 @@ class GPLocalModel(LocalModel):
     def fit(self, families: Sequence[Family], fitting: Fitting) -> list[Node]:
         nodes: list[Node] = []
         for family in families:
-            nodes.append(_fit_node(family_columns(fitting.dataset, family), fitting))
+            rows = repeated_rows(family_columns(fitting.dataset, family), "a GP node")
+            nodes.append(_fit_node(rows, fitting))
             if fitting.clock.expired:
                 warning = LeiblerWarning(
                     Remedy("time_limit", wording="time_limit"),
@@ -178,7 +178,11 @@ def _known_scores(_: Statistics) -> dict[Family, float]:
 
 
 def _rows(scoring: Scoring) -> Dataset:
-    return plain_rows(scoring.statistics.dataset, "the score of a GP node")
+    return scoring.kept(_plain_rows)
+
+
+def _plain_rows(statistics: Statistics) -> Dataset:
+    return plain_rows(statistics.dataset, "the score of a GP node")
 
 
 def _score(family: Family, scoring: Scoring) -> float:

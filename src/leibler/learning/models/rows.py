@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from leibler.core.errors import InputError, Remedy
+from leibler.core.errors import InputError
 from leibler.data.dataset import Dataset
+from leibler.data.weights import repeated_rows
 from leibler.graph.family import Family
 
 
@@ -24,22 +25,10 @@ def family_columns(dataset: Dataset, family: Family) -> Dataset:
 
 
 def plain_rows(dataset: Dataset, user: str) -> Dataset:
-    """The dataset, if it is in memory and has no weights. `user` is what needs it so."""
+    """The rows in memory, with no weights. `user` is what needs them so."""
     if not dataset.in_memory:
         raise InputError(f"{user} needs a table in memory, not a Dask DataFrame; use a sample")
-    if dataset.totals.weighted:
-        raise InputError(f"weights cannot be used with {user}; repeat the rows instead")
-    return dataset
-
-
-def weights_refusal() -> InputError:
-    """The error for weights together with a GP node, or with Dask."""
-    return InputError(
-        Remedy("weights", wording="weights"),
-        " cannot be used with ",
-        Remedy("gp_nodes", wording="gp_nodes"),
-        " or with a Dask DataFrame; repeat the rows instead",
-    )
+    return repeated_rows(dataset, user)
 
 
 def family_frame(dataset: Dataset, family: Family, user: str) -> FamilyFrame:

@@ -28,6 +28,7 @@ from leibler.learning.independence.custom import CITest
 from leibler.learning.models.registry import Models
 from leibler.learning.resampling.jobs import memory_for_each, run_in_time, worker_count
 from leibler.learning.resampling.strength import ArcStrength, strength_of
+from leibler.learning.resampling.units import Units
 from leibler.learning.scores.base import Score
 from leibler.learning.search.constraints import AcceptedFamilies
 from leibler.learning.search.options import Scales, SearchOptions
@@ -129,7 +130,10 @@ def arc_strength(
     count = whole_number(replicates, "replicates")
     job_memory = memory_for_each(memory_limit, dataset, worker_count(n_jobs, count))
     constraints = options.constraints(dataset)
-    jobs = [partial(_replicate, options, rng, job_memory) for rng in generator(seed).spawn(count)]
+    units = Units.of(dataset, rows.is_survey)
+    jobs = [
+        partial(_replicate, options, units, rng, job_memory) for rng in generator(seed).spawn(count)
+    ]
     found = run_in_time(jobs, dataset, n_jobs, clock, "Bootstrap")
     accepted = AcceptedFamilies(options.models, dataset)
     return strength_of(_graphs_to_count(found, count), constraints, accepted, budget.limit)
@@ -137,13 +141,14 @@ def arc_strength(
 
 def _replicate(
     options: SearchOptions,
+    units: Units,
     rng: np.random.Generator,
     memory_limit: float | None,
     dataset: Dataset,
     clock: Clock,
 ) -> _Replicate:
     """Search on one bootstrap sample."""
-    sample = dataset.rows(np.sort(rng.integers(dataset.n_rows, size=dataset.n_rows)))
+    sample = units.sample(dataset, units.drawn(rng))
     # Ties between directions go by the order of the columns. Each sample gets its own, or one
     # direction would always win.
     names = dataset.names

@@ -16,8 +16,8 @@ from leibler.core.arguments import (
     require_options,
     whole_number,
 )
-from leibler.core.arrays import Floats, Ints
-from leibler.core.errors import InputError, LeiblerWarning, Remedy
+from leibler.core.arrays import Floats
+from leibler.core.errors import LeiblerWarning, Remedy
 from leibler.core.progress import Clock
 from leibler.data import Data
 from leibler.data.columns.typed import States
@@ -28,12 +28,13 @@ from leibler.graph.distance import HasDag, as_dag
 from leibler.learning.fitting import fit
 from leibler.learning.independence.custom import CITest
 from leibler.learning.models.registry import Models
+from leibler.learning.resampling.held_out import held_out_logs
 from leibler.learning.resampling.jobs import memory_for_each, run_in_time, worker_count
+from leibler.learning.resampling.units import Selection, Units
 from leibler.learning.scores.base import Score
 from leibler.learning.search.options import Scales, SearchOptions
 from leibler.learning.structure import dataset_for, learn_network, learn_structure
 from leibler.network import Network
-from leibler.queries.rows import log_likelihood
 
 _LEARNING_SHARE = 0.8
 """Of a fold's time. The rest is for scoring the rows that it held out."""
@@ -105,7 +106,8 @@ def cross_validate(
         memory_limit: Bytes for all folds.
 
     Returns:
-        The mean over the rows, its standard error, and the mean in each fold.
+        The weighted mean over the rows, its standard error, and the mean in each fold. A cell that
+        was set by intervention is taken as given.
 
     Example:
         >>> import leibler as lb
@@ -144,23 +146,19 @@ def cross_validate(
     job_memory = memory_for_each(memory_limit, dataset, workers)
 
     rng = generator(seed)
-    parts = _split(dataset.n_rows, folds, rng)
+    units = Units.of(dataset, rows.is_survey)
+    parts = units.folds(folds, rng)
     jobs = []
     for number, fold_rng in enumerate(rng.spawn(folds)):
         turns_left = math.ceil(folds / workers) - number // workers
         time_share = _LEARNING_SHARE / turns_left
-        jobs.append(_Fold(parts[number], graph, options, fold_rng, job_memory, time_share))
-    return _summary(run_in_time(jobs, dataset, n_jobs, clock, "Cross-validation"), folds)
-
-
-def _split(rows: int, folds: int, rng: np.random.Generator) -> list[Ints]:
-    """The rows that each fold holds out."""
-    if folds > rows:
-        raise InputError(f"{folds} folds need at least as many rows, and the table has {rows}")
-    return [np.sort(part) for part in np.array_split(rng.permutation(rows), folds)]
+        jobs.append(_Fold(units, parts[number], graph, options, fold_rng, job_memory, time_share))
+    return _summary(run_in_time(jobs, dataset, n_jobs, clock, "Cross-validation"), folds, units)
 
 
 class _FoldResult(NamedTuple):
+    held_out: Selection
+    weights: Floats
     log_likelihoods: Floats
     """Of each row that was held out."""
     finished: bool
@@ -171,7 +169,8 @@ class _FoldResult(NamedTuple):
 class _Fold:
     """The job of learning without some rows, and scoring them."""
 
-    held_out: Ints
+    units: Units
+    held_out: Selection
     dag: Dag | None
     options: SearchOptions
     rng: np.random.Generator
@@ -181,17 +180,17 @@ class _Fold:
 
     def __call__(self, dataset: Dataset, clock: Clock) -> _FoldResult:
         clock = clock.share(self.time_share)
-        training = dataset.rows(np.delete(np.arange(dataset.n_rows), self.held_out))
+        training = self.units.sample(dataset, self.units.others(self.held_out))
         net = learn_network(
             training, self.options, self.rng, self.memory_limit, clock, dag=self.dag
         )
         finished = not clock.expired
-        held_out = dataset.rows(self.held_out).to_frame()
-        logs = log_likelihood(net, held_out, memory_limit=self.memory_limit)
-        return _FoldResult(np.asarray(logs, np.float64), finished)
+        logs = held_out_logs(net, dataset.rows(self.held_out.rows), self.memory_limit)
+        weights = self.units.weights(dataset, self.held_out)
+        return _FoldResult(self.held_out, weights, logs, finished)
 
 
-def _summary(found: list[_FoldResult], folds: int) -> CrossValidation:
+def _summary(found: list[_FoldResult], folds: int, units: Units) -> CrossValidation:
     """Pool the folds that ran, with a warning unless all of them finished."""
     finished = sum(each.finished for each in found)
     if finished < folds:
@@ -201,9 +200,12 @@ def _summary(found: list[_FoldResult], folds: int) -> CrossValidation:
             f"and {len(found) - finished} of those stopped early",
         )
         warnings.warn(warning, stacklevel=4)
-    rows = np.concatenate([each.log_likelihoods for each in found])
-    stderr = math.inf
-    if len(rows) > 1 and np.isfinite(rows).all():
-        stderr = float(rows.std(ddof=1)) / math.sqrt(len(rows))
-    fold_means = np.array([each.log_likelihoods.mean() for each in found])
-    return CrossValidation(float(rows.mean()), stderr, fold_means)
+    logs = np.concatenate([each.log_likelihoods for each in found])
+    weights = np.concatenate([each.weights for each in found])
+    held_out = Selection(
+        rows=np.concatenate([each.held_out.rows for each in found]),
+        times=np.concatenate([each.held_out.times for each in found]),
+    )
+    stderr = units.stderr(held_out, weights, logs) if np.isfinite(logs).all() else math.inf
+    fold_means = [np.average(each.log_likelihoods, weights=each.weights) for each in found]
+    return CrossValidation(float(np.average(logs, weights=weights)), stderr, np.array(fold_means))
