@@ -3,7 +3,7 @@
 It starts from the graph that hill climbing finds. Each round moves a few related nodes to random
 places, descends to a local optimum, and keeps that if it is not much worse. Whenever a parent set
 is chosen for the first time, the sets one parent away from it are scored, and the better ones join
-the pool.
+the pool. A graph that improves on the last also gets the sets that reversing its arcs would need.
 """
 
 import numpy as np
@@ -92,8 +92,8 @@ class _IteratedSearch:
     ) -> float:
         """Descend and extend the pool in turn, until neither changes anything. Returns the score.
 
-        `nodes` move first, and the first `random_moves` of them at random. The costly look two
-        parents away is kept for a graph that scores more than `to_beat`.
+        `nodes` move first, and the first `random_moves` of them at random. The costly look further
+        away is kept for a graph that scores more than `to_beat`.
         """
         for _ in range(4 * self._count):
             starters = np.array(nodes, np.int32)
@@ -103,25 +103,36 @@ class _IteratedSearch:
             )
             random_moves = 0
             score = self._pool.total_score(ordering.chosen)
-            nodes = self._explore(ordering, UNEXPLORED)
+            nodes = self._expand_chosen(ordering)
             if not nodes and score > to_beat + TIE:
-                nodes = self._explore(ordering, EXPANDED)
+                nodes = self._deepen_chosen(ordering)
             if not nodes or self._must_stop:
                 break
         return score
 
-    def _explore(self, ordering: Ordering, depth: int) -> list[int]:
-        """Score one step further around the chosen sets of this depth. Returns their nodes."""
+    def _expand_chosen(self, ordering: Ordering) -> list[int]:
+        """Score the neighbours of the sets that are newly chosen. Returns their nodes."""
         pool = self._pool
-        nodes: list[int] = np.flatnonzero(pool.depth[ordering.chosen] == depth).tolist()
+        nodes: list[int] = np.flatnonzero(pool.depth[ordering.chosen] == UNEXPLORED).tolist()
         for node in nodes:
             if self._must_stop:
                 break
-            if depth == UNEXPLORED:
-                pool.expand(node, pool.members(ordering.chosen[node]), ordering.position)
-            else:
-                pool.deepen(node, ordering.chosen[node], ordering.position)
+            pool.expand(node, pool.members(ordering.chosen[node]), ordering.position)
         return nodes
+
+    def _deepen_chosen(self, ordering: Ordering) -> list[int]:
+        """Look further around the chosen sets, once each. Returns the nodes that may now gain."""
+        pool = self._pool
+        nodes = []
+        for node in np.flatnonzero(pool.depth[ordering.chosen] == EXPANDED).tolist():
+            if self._must_stop:
+                break
+            pool.deepen(node, ordering.chosen[node], ordering.position)
+            nodes.append(node)
+            for parent in pool.members(ordering.chosen[node]):
+                pool.prepare_reversal(parent, node, ordering.chosen, ordering.position)
+                nodes.append(parent)
+        return list(dict.fromkeys(nodes))
 
     def _related_nodes(self, chosen: Ints) -> list[int]:
         """A random node and a few of its ancestors, to perturb together."""

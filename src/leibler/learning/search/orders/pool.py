@@ -81,8 +81,8 @@ class ParentSetPool:
         `position` is that of each node in the present order.
         """
         self.work += 10_000 + 20 * len(self._indices)
-        neighbourhood = self._scorer.neighbourhood(node, parents)
-        gains = np.where(self._optional[node], neighbourhood.gains, -np.inf)
+        score = self._scorer.neighbourhood(node, parents).score
+        gains = self._gains(node, parents)
         toggles = [NONE, *(parent for parent in parents if gains[parent] > -np.inf)]
         if len(parents) < self._max_parents:
             toggles += _best_toggles(gains, position, node)
@@ -96,7 +96,7 @@ class ParentSetPool:
                 indices[key] = self._size + len(new)
                 new.append(toggle)
         if new:
-            self._append(node, parents, np.array(new, np.int32), neighbourhood.score, gains)
+            self._append(node, parents, np.array(new, np.int32), score, gains)
         index = indices[bits]
         self.depth[index] = max(self.depth[index], EXPANDED)
         return index
@@ -104,8 +104,8 @@ class ParentSetPool:
     def deepen(self, node: int, index: int, position: Ints) -> None:
         """Look two parents away: at swaps, and at pairs whose first does not pay by itself."""
         parents = self.members(index)
-        gains = self._scorer.neighbourhood(node, parents).gains
-        possible = self._optional[node] & (gains > -np.inf)
+        gains = self._gains(node, parents)
+        possible = gains > -np.inf
         toggles = [parent for parent in parents if possible[parent]]
         if len(parents) + 1 < self._max_parents:
             addable = possible & (position < position[node])
@@ -114,6 +114,40 @@ class ParentSetPool:
         for toggle in toggles:
             self.expand(node, toggled(parents, toggle), position)
         self.depth[index] = DEEPENED
+
+    def prepare_reversal(self, parent: int, child: int, chosen: Ints, position: Ints) -> None:
+        """Add the sets that the two ends of an arc would need if it pointed the other way.
+
+        Each end may then need any of the other's parents (Shachter, 1986). Such sets can be several
+        toggles away from the `chosen` ones, where expanding those does not reach.
+        """
+        of_parent = self.members(chosen[parent])
+        of_child = self.members(chosen[child])
+        if self._gains(child, of_child)[parent] == -np.inf:
+            return
+        if self._gains(parent, of_parent)[child] == -np.inf:
+            return
+        shared = np.array(sorted({*of_parent, *of_child} - {parent}), int)
+        self.expand(parent, self._settled(parent, toggled(of_parent, child), shared), position)
+        self.expand(child, self._settled(child, toggled(of_child, parent), shared), position)
+
+    def _settled(self, node: int, parents: Scope, toggles: Ints) -> Scope:
+        """The parents after taking the best of these toggles until none gains."""
+        for _ in range(2 * len(toggles)):
+            gains = self._gains(node, parents)
+            best = int(descending(toggles, gains)[0])
+            if gains[best] <= TIE:
+                break
+            parents = toggled(parents, best)
+        return parents
+
+    def _gains(self, node: int, parents: Scope) -> Floats:
+        """The gain of each toggle; `-inf` where the constraints rule it out."""
+        gains = self._scorer.neighbourhood(node, parents).gains
+        possible = self._optional[node]
+        if len(parents) >= self._max_parents:
+            possible = possible & np.isin(np.arange(len(gains)), parents)
+        return np.where(possible, gains, -np.inf)
 
     def _append(
         self, node: int, parents: Scope, toggles: Ints, score: float, gains: Floats
