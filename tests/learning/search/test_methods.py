@@ -67,7 +67,7 @@ def test_the_default_search_finds_the_best_graph_of_all(kind, seed):
     ):
         best[nodes] = max(best[nodes - {last}] + top(last, nodes - {last}) for last in nodes)
     rows = data.dataset.to_frame()
-    assert lb.score(lb.learn_structure(rows), rows) == approx(
+    assert lb.score(lb.learn_structure(rows, score="bic"), rows) == approx(
         best[frozenset(range(count))], abs=1e-4
     )
 
