@@ -7,7 +7,7 @@ all are solved together.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -154,8 +154,8 @@ def fit_logistic(
     statistics.budget.require(needed, f"a logistic test of {statistics.names[design.node]!r}")
     initial = np.zeros(shape) if start is None else start.repeat([n_levels] + [1] * n_slopes, -1)
     likelihood = _SharedSlopes(statistics, design, n_levels)
-    highest, best = _newton(likelihood, initial.reshape(n_cells, -1))
-    return LogisticFit(float(highest.sum()), best.reshape(shape))
+    top = newton(likelihood.derivatives, initial.reshape(n_cells, -1))
+    return LogisticFit(float(top.height.sum()), top.coefficients.reshape(shape))
 
 
 class _SharedSlopes:
@@ -190,8 +190,19 @@ class _SharedSlopes:
         return Derivatives(found.log_likelihood.reshape(-1, n_levels).sum(1), gradient, information)
 
 
-def _newton(likelihood: _SharedSlopes, best: Floats) -> tuple[Floats, Floats]:
-    """Each cell's highest log likelihood and its coefficients, climbing from `best`.
+class Maximum(NamedTuple):
+    """Where Newton's method ended in each cell."""
+
+    height: Floats
+    """(cells,): the highest log likelihood."""
+    coefficients: Floats
+    """(cells, coefficients): the last at which it was evaluated."""
+    step: Floats
+    """(cells, coefficients): from those to the top."""
+
+
+def newton(derivatives: Callable[[Floats], Derivatives], best: Floats) -> Maximum:
+    """Each cell's highest log likelihood, climbing from `best`, which is overwritten.
 
     A step that loses is tried again at a quarter of its length.
     """
@@ -201,7 +212,7 @@ def _newton(likelihood: _SharedSlopes, best: Floats) -> tuple[Floats, Floats]:
     predicted_gain = np.zeros(len(best))
     for _ in range(_MAX_STEPS):
         trial = best + step
-        found = likelihood.derivatives(trial)
+        found = derivatives(trial)
         full_step = np.linalg.solve(found.information + ridge, found.gradient[..., None])[..., 0]
         gained = found.log_likelihood >= highest
         best[gained] = trial[gained]
@@ -214,5 +225,5 @@ def _newton(likelihood: _SharedSlopes, best: Floats) -> tuple[Floats, Floats]:
         predicted_gain = np.where(gained, slope / 2, 0.0)
         if (np.where(gained, predicted_gain, np.abs(slope)) < negligible).all():
             # So near the top, the last step's gain is known without taking it.
-            return highest + predicted_gain, best
-    return highest, best
+            return Maximum(highest + predicted_gain, best, step * gained[:, None])
+    return Maximum(highest, best, np.zeros(best.shape))

@@ -1,0 +1,1 @@
+"""Local models in which the parents add up: logistic, ordinal and additive."""

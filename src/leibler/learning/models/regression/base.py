@@ -1,0 +1,274 @@
+"""What the regressions share: how ordered parents enter, and how a search scores them.
+
+A family's ordered parents start by value. One at a time, each takes indicators if that raises the
+BIC. This depends on the family alone, so the search and `fit` agree. Of the families one parent
+away, only those that a score test (Rao, 1948) finds promising are fitted.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from leibler.core.arrays import Bools, Floats, Scope
+from leibler.core.memory import Budget
+from leibler.core.states import Levels
+from leibler.data.statistics import Statistics
+from leibler.data.statistics.terms import Widths
+from leibler.graph.family import Family
+from leibler.learning.models.base import Fitting, LocalModel, NeighbourScores, toggled
+from leibler.learning.models.regression.space import TermSpace, has_values, search_space
+from leibler.learning.models.regression.summaries import as_rows
+from leibler.learning.models.rows import family_columns
+from leibler.learning.models.sufficient import Summary
+from leibler.learning.room import Cache
+from leibler.learning.scores.penalised import PenalisedLikelihood
+from leibler.learning.scores.scoring import Scoring
+from leibler.core.errors import InputError
+from leibler.network import Node
+
+MOST_SEARCHED_CONFIGURATIONS = 2**14
+"""A search keeps a family's discrete parents few enough to list, for the sake of closed forms."""
+_MOST_SCORED_SLOPES = 1000
+"""A family with more is not scored, as each step of its fit takes their cube."""
+_CACHE_SHARE = 1 / 16
+"""Of the memory limit, for the fits that a search remembers."""
+
+
+class Solution(NamedTuple):
+    """A regression that has been fitted to the terms of a `TermSpace`."""
+
+    widths: Widths
+    coefficients: Floats
+    log_likelihood: float
+    n_parameters: int
+    variance: Floats
+    """(responses, responses): of the residuals, averaged over the rows."""
+
+    def score(self, penalty: float) -> float:
+        """The log likelihood, less this much for each parameter."""
+        return self.log_likelihood - penalty * self.n_parameters
+
+
+class Response(ABC):
+    """The regressions of one node on the terms of a space, under one model."""
+
+    def __init__(self, space: TermSpace, node: int) -> None:
+        self.space = space
+        self.node = node
+
+    @property
+    @abstractmethod
+    def ridge(self) -> float:
+        """What a score test adds to each term's squares."""
+
+    @abstractmethod
+    def solve(self, widths: Widths, near: Solution | None) -> Solution:
+        """The regression on these terms, for a score. `near` is one that differs little from it."""
+
+    @abstractmethod
+    def residuals(self, solution: Solution, others: Widths) -> Floats:
+        """(responses, terms): the products of the standardised residuals with the `others`."""
+
+    @abstractmethod
+    def gain(self, explained: Floats) -> Floats:
+        """The gain in log likelihood from terms that explain this much of those residuals."""
+
+    @abstractmethod
+    def hope(self, gain: Floats) -> Floats:
+        """The most that a fit is likely to gain, where `gain` was predicted."""
+
+    @abstractmethod
+    def exact(self, solution: Solution) -> Solution:
+        """The same regression, to all its digits."""
+
+    @abstractmethod
+    def fitted(self, solution: Solution, prior: float) -> Node:
+        """The node with these terms."""
+
+    def best(self, parents: Scope, near: Solution | None = None) -> Solution:
+        """The regression on these parents, with each ordered one in the form that suits it."""
+        solution = self.solve(self.space.narrowest(parents), near)
+        for _ in parents:
+            wider = self._widened(solution)
+            if wider is None:
+                break
+            solution = wider
+        return solution
+
+    def _widened(self, solution: Solution) -> Solution | None:
+        """The regression with indicators for one more ordered parent, if the BIC gains by that."""
+        space = self.space
+        all_widths = space.axis.widths
+        others = {i: all_widths[i] for i in space.by_value(solution.widths) if all_widths[i] > 1}
+        if not others or solution.log_likelihood == -math.inf:
+            return None
+        penalty = 0.5 * math.log(max(space.statistics.count, 1.0))
+        residuals = self.residuals(solution, others)
+        positions = space.axis.positions(solution.widths)
+        inverse = space.inverse(positions, self.ridge)
+        hopes = {}
+        start = 0
+        for parent, width in others.items():
+            further = space.axis.starts[parent] + np.arange(1, width)
+            own = residuals[:, start + 1 : start + width]
+            explained = space.explained_by(further, inverse, positions, own, self.ridge)
+            cost = penalty * len(residuals) * (space.statistics.sizes[parent] - 2)
+            hopes[parent] = float(self.hope(self.gain(np.array(explained)))) - cost
+            start += width
+        for parent in sorted(hopes, key=lambda parent: -hopes[parent]):
+            if hopes[parent] > 0:
+                wider = self.solve({**solution.widths, parent: others[parent]}, solution)
+                if wider.score(penalty) > solution.score(penalty):
+                    return wider
+        return None
+
+
+class RegressionModel(LocalModel, ABC):
+    """A local model in which the parents add up. It takes weights, interventions and Dask."""
+
+    @abstractmethod
+    def response(self, space: TermSpace, node: int) -> Response:
+        """The regressions of this node."""
+
+    def slopes_per_term(self, size: int) -> int:
+        """For a node with this many states."""
+        return 1
+
+    def fit(self, families: Sequence[Family], fitting: Fitting) -> list[Node]:
+        nodes = []
+        for family in families:
+            dataset = family_columns(fitting.dataset, family).complete_rows()
+            if not dataset.totals.weight > 0:
+                raise InputError(
+                    f"the model {self.name!r} needs rows that have {dataset.names[-1]!r} and all "
+                    "its parents, and there are none"
+                )
+            nodes.append(self._of_last_column(dataset.statistics(fitting.budget), fitting.prior))
+        return nodes
+
+    def takes_summary(self, family: Family) -> bool:
+        """Whether the family's `Summary` is enough for `from_summary`."""
+        return not (family.size and family.continuous)
+
+    def from_summary(
+        self,
+        family: Family,
+        summary: Summary,
+        states: Mapping[str, Levels],
+        ordered: frozenset[str],
+        prior: float,
+    ) -> Node:
+        """The node for a family's sufficient statistics, which EM takes in expectation.
+
+        Args:
+            states: Those of every column, by name.
+            ordered: The names of the ordered columns.
+        """
+        rows = as_rows(family, summary, states, ordered)
+        return self._of_last_column(rows.statistics(Budget()), prior)
+
+    def score(self, families: Sequence[Family], scoring: Scoring) -> list[float]:
+        if not isinstance(scoring.score, PenalisedLikelihood):
+            return super().score(families, scoring)
+        statistics = scoring.statistics
+        penalty = scoring.score.penalty(statistics)
+        scores = []
+        for family in families:
+            if self._too_large(family, statistics):
+                scores.append(-math.inf)
+                continue
+            space = TermSpace(statistics, (*family.parents, family.node))
+            response = self.response(space, family.node)
+            scores.append(response.exact(response.best(family.parents)).score(penalty))
+        return scores
+
+    def quick_score(self, family: Family, scoring: Scoring) -> float:
+        if not isinstance(scoring.score, PenalisedLikelihood):
+            return super().quick_score(family, scoring)
+        solution = self._solution(family, scoring)
+        if solution is None:
+            return self.score([family], scoring)[0]
+        return solution.score(scoring.score.penalty(scoring.statistics))
+
+    def neighbourhood(self, family: Family, scoring: Scoring) -> NeighbourScores:
+        if not isinstance(scoring.score, PenalisedLikelihood):
+            return super().neighbourhood(family, scoring)
+        solution = self._solution(family, scoring)
+        if solution is None or solution.log_likelihood == -math.inf:
+            return self._one_by_one(family, family.parents, scoring)
+        statistics = scoring.statistics
+        penalty = scoring.score.penalty(statistics)
+        own = solution.score(penalty)
+        response = scoring.kept(_Search).response(self, family.node)
+        space = response.space
+        residuals = response.residuals(solution, space.axis.widths)
+        explained = space.explained(solution.widths, residuals, response.ridge)
+        sizes = np.array(statistics.sizes)
+        cost = penalty * len(residuals)
+        ordered = list(space.ordered)
+        all_cost = cost * np.abs(sizes - 1)
+        gains = response.gain(explained.by_all_terms)
+        hopes = response.hope(gains) - all_cost
+        gains = gains - all_cost
+        first = response.gain(explained.by_first_term[ordered])
+        gains[ordered] = np.maximum(gains[ordered], first - cost)
+        hopes[ordered] = np.maximum(hopes[ordered], response.hope(first) - cost)
+        possible = self._additions(family, space)
+        neighbours = np.where(possible, own + gains, -np.inf)
+        for column in [*family.parents, *np.flatnonzero(possible & (hopes > 0)).tolist()]:
+            found = self._solution(toggled(family, column, statistics.sizes), scoring, solution)
+            neighbours[column] = found.score(penalty) if found else -np.inf
+        return NeighbourScores(own, neighbours)
+
+    def _additions(self, family: Family, space: TermSpace) -> Bools:
+        """(columns,): those that a search may add to the family."""
+        statistics = space.statistics
+        possible = np.zeros(len(statistics.sizes), bool)
+        possible[list(space.axis.widths)] = True
+        possible[[family.node, *family.parents]] = False
+        room = MOST_SEARCHED_CONFIGURATIONS // math.prod(statistics.shape(family.discrete))
+        return possible & (np.array(statistics.sizes) <= room)
+
+    def _solution(self, family: Family, scoring: Scoring, near: Solution | None = None) -> Solution | None:
+        """The family's regression among the search's terms, if it has one there."""
+        search = scoring.kept(_Search)
+        key = (self, family.node, family.parents)
+        solution = search.solutions.get(key)
+        if solution is None:
+            searched = search.space.axis.widths
+            if any(column not in searched for column in (*family.parents, family.node)):
+                return None
+            if self._too_large(family, scoring.statistics):
+                return None
+            solution = search.response(self, family.node).best(family.parents, near)
+            search.solutions.keep(key, solution, solution.coefficients.nbytes)
+        return solution
+
+    def _too_large(self, family: Family, statistics: Statistics) -> bool:
+        sizes = statistics.sizes
+        terms = [1 if has_values(statistics, i) else abs(sizes[i] - 1) for i in family.parents]
+        return sum(terms) * self.slopes_per_term(family.size) + family.size > _MOST_SCORED_SLOPES
+
+    def _of_last_column(self, statistics: Statistics, prior: float) -> Node:
+        """The node of the last column, with all the others as its parents."""
+        node = len(statistics.sizes) - 1
+        response = self.response(TermSpace(statistics, range(node + 1)), node)
+        return response.fitted(response.best(tuple(range(node))), prior)
+
+
+class _Search:
+    """What the regressions of one search share."""
+
+    def __init__(self, statistics: Statistics) -> None:
+        self.space = search_space(statistics)
+        room = statistics.budget.limit * _CACHE_SHARE
+        self.solutions = Cache[tuple[RegressionModel, int, Scope], Solution](room)
+        self._responses: dict[tuple[RegressionModel, int], Response] = {}
+
+    def response(self, model: RegressionModel, node: int) -> Response:
+        if (model, node) not in self._responses:
+            self._responses[model, node] = model.response(self.space, node)
+        return self._responses[model, node]

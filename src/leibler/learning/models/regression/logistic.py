@@ -1,0 +1,253 @@
+"""The local models "logistic" and "ordinal": logits in which the parents add up.
+
+Real tables separate, so the likelihood is penalised lightly. The slopes of the standardised terms
+have a ridge (le Cessie and van Houwelingen, 1992). The intercepts have `prior` imaginary rows at
+the parents' mean, shared among the states, so a node with no parents is as its table would be.
+"""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from leibler.core.arrays import Floats
+from leibler.core.errors import InputError, Remedy
+from leibler.data.dataset import Dataset
+from leibler.data.statistics.logistic import Derivatives, newton
+from leibler.data.statistics.logit import Logit, LogitRows
+from leibler.data.statistics.terms import LogitDesign, Widths
+from leibler.learning.models.regression.base import RegressionModel, Response, Solution
+from leibler.learning.models.regression.space import TermSpace
+from leibler.network import Logistic, Node, Ordinal
+from leibler.network.nodes.estimation import Estimation
+
+_RIDGE = 0.1
+"""For each unit of `prior`. The log odds ratio of two binary columns has a prior sd of about 6."""
+_SCORED_PRIOR = 1.0
+"""Scores are the likelihood of the fit with this prior, which converges where rows separate."""
+_LEAST_PRIOR = 1e-7
+"""It stands in for 0, so that the coefficients stay finite."""
+_LEAST_VARIANCE = 1e-4
+"""Of a residual in a score test, which would otherwise make much of a state that is rare."""
+_OPTIMISM = 1.25
+"""A fit may gain this many times what a score test predicts, and `_SLACK` nats more."""
+_SLACK = 1.0
+
+
+class LogisticModel(RegressionModel):
+    """A multinomial logit."""
+
+    name = "logistic"
+    discrete = True
+
+    def response(self, space: TermSpace, node: int) -> Response:
+        return _Multinomial(space, node)
+
+    def slopes_per_term(self, size: int) -> int:
+        return size - 1
+
+
+class OrdinalModel(RegressionModel):
+    """An adjacent-category logit, with one slope for each term."""
+
+    name = "ordinal"
+    discrete = True
+
+    def response(self, space: TermSpace, node: int) -> Response:
+        return _AdjacentCategory(space, node)
+
+    def check(self, name: str, dataset: Dataset) -> None:
+        super().check(name, dataset)
+        if name not in dataset.ordered and len(dataset.states[name] or ()) > 2:
+            raise InputError(
+                f"the model {self.name!r} needs an order among the states of {name!r}; "
+                "make it an ordered categorical, or pass ",
+                Remedy("ordered", [name]),
+            )
+
+
+class _LogitResponse(Response):
+    """The logit regressions of one node. A subclass gives the contrasts among its states."""
+
+    def __init__(self, space: TermSpace, node: int) -> None:
+        super().__init__(space, node)
+        self._size = space.statistics.sizes[node]
+        self._contrasts = self._state_contrasts()
+        self._against_first = self._contrasts[:, 1:] - self._contrasts[:, :1]
+
+    @abstractmethod
+    def _state_contrasts(self) -> Floats:
+        """(contrasts, states), each of which sums to 0."""
+
+    @abstractmethod
+    def _in_table_order(self, intercepts: Floats, weights: Floats) -> Floats:
+        """(..., rows of the node's table).
+
+        Args:
+            intercepts: (..., states - 1): against the first state.
+            weights: (..., contrasts, 1 + the node's terms): see `TermSpace.to_node_terms`.
+        """
+
+    @abstractmethod
+    def _node(self, values: Floats, parents: list[str], by_value: list[str]) -> Node:
+        """The node whose table has these coefficients."""
+
+    @property
+    def ridge(self) -> float:
+        return 4 * _RIDGE
+
+    def solve(self, widths: Widths, near: Solution | None) -> Solution:
+        return self._climb(widths, self._start(widths, near), _SCORED_PRIOR)
+
+    def residuals(self, solution: Solution, others: Widths) -> Floats:
+        design = LogitDesign(self.node, solution.widths, self._contrasts)
+        products = self.space.sums.logit_residuals(design, solution.coefficients, others)
+        return np.linalg.solve(np.linalg.cholesky(solution.variance), products)
+
+    def gain(self, explained: Floats) -> Floats:
+        return explained / 2
+
+    def hope(self, gain: Floats) -> Floats:
+        return _OPTIMISM * gain + _SLACK
+
+    def exact(self, solution: Solution) -> Solution:
+        return self._climb(solution.widths, solution.coefficients, _SCORED_PRIOR)
+
+    def fitted(self, solution: Solution, prior: float) -> Node:
+        space = self.space
+        widths = solution.widths
+        prior = max(prior, _LEAST_PRIOR)
+        coefficients = self._climb(widths, solution.coefficients, prior).coefficients
+        coefficients = self._climb(widths, coefficients, prior).coefficients
+        logit = self._logit(widths)
+        objective = _Penalised(self._likelihood(widths), logit, prior)
+        variances, directions = np.linalg.eigh(objective(coefficients[None]).information[0])
+        loadings = directions.T / np.sqrt(np.maximum(variances, prior * 1e-6))[:, None]
+        stacked = np.concatenate([coefficients[None], loadings])
+        weights = logit.slopes(stacked) @ space.to_node_terms(widths).T
+        values = self._in_table_order(stacked[:, : logit.n_intercepts], weights)
+        names = space.statistics.names
+        parents = [names[parent] for parent in widths]
+        node = self._node(values[0], parents, [names[i] for i in space.by_value(widths)])
+        stderr = np.hypot.reduce(values[1:], axis=0, initial=0.0)
+        ordered = node.name in space.statistics.dataset.ordered
+        return node.with_estimation(Estimation(space.statistics.count, ordered=ordered, stderr=stderr))
+
+    def _logit(self, widths: Widths) -> Logit:
+        return Logit(self._contrasts, sum(widths.values()))
+
+    def _climb(self, widths: Widths, start: Floats, prior: float) -> Solution:
+        logit = self._logit(widths)
+        space = self.space
+        work = f"a logit of {space.statistics.names[self.node]!r}"
+        space.statistics.budget.require(64 * logit.size**2, work, "use fewer parents")
+        objective = _Penalised(self._likelihood(widths), logit, prior)
+        top = newton(objective, start[None].copy())
+        coefficients = (top.coefficients + top.step)[0]
+        log_likelihood = float(top.height[0]) - objective.log_prior(coefficients)
+        n_parameters = logit.n_intercepts + len(self._contrasts) * space.n_node_terms(widths)
+        variance = self._against_first @ objective.of_intercepts @ self._against_first.T
+        variance = variance / (space.statistics.count + prior)
+        variance.flat[:: len(variance) + 1] += _LEAST_VARIANCE
+        return Solution(widths, coefficients, log_likelihood, n_parameters, variance)
+
+    def _likelihood(self, widths: Widths) -> Callable[[Floats], Derivatives]:
+        """From the family's counts, if that merges many equal rows, or else from the rows."""
+        statistics = self.space.statistics
+        parents = tuple(widths)
+        shape = statistics.shape(parents)
+        if not 0 < math.prod(shape) <= statistics.dataset.n_rows or len(shape) > 30:
+            design = LogitDesign(self.node, widths, self._contrasts)
+            return partial(self.space.sums.logit_derivatives, design)
+        counts = statistics.counts([(*parents, self.node)])[0].reshape(-1, self._size)
+        occupied = np.flatnonzero(counts.any(1))
+        codes = dict(zip(parents, np.unravel_index(occupied, shape or (1,)), strict=False))
+        terms = self.space.axis.terms(widths, codes, len(occupied))
+        return LogitRows(self._logit(widths), terms, counts[occupied].T.astype(float)).derivatives
+
+    def _start(self, widths: Widths, near: Solution | None) -> Floats:
+        """The coefficients of a neighbouring family, or else those of independence."""
+        logit = self._logit(widths)
+        start = np.zeros(logit.size)
+        if near is None:
+            logs = np.log(self.space.margins[self.node] + _SCORED_PRIOR / self._size)
+            start[: logit.n_intercepts] = logs[1:] - logs[0]
+            return start
+        axis = self.space.axis
+        slopes = np.zeros((len(self._contrasts), axis.length))
+        slopes[:, axis.positions(near.widths)] = self._logit(near.widths).slopes(near.coefficients)
+        start[: logit.n_intercepts] = near.coefficients[: logit.n_intercepts]
+        start[logit.n_intercepts :] = slopes[:, axis.positions(widths)].ravel()
+        return start
+
+
+class _Penalised:
+    """A log likelihood plus the log density of the prior, as `newton` takes it."""
+
+    def __init__(self, likelihood: Callable[[Floats], Derivatives], logit: Logit, prior: float) -> None:
+        self._likelihood = likelihood
+        self._first_slope = logit.n_intercepts
+        self._prior = prior
+        self.of_intercepts = np.zeros((logit.n_intercepts, logit.n_intercepts))
+        """The rows' information on the intercepts, where it was last evaluated."""
+
+    def log_prior(self, coefficients: Floats) -> float:
+        intercepts = coefficients[: self._first_slope]
+        slopes = coefficients[self._first_slope :]
+        mean_log = intercepts.sum() / (len(intercepts) + 1) - np.logaddexp.reduce(intercepts, initial=0.0)
+        return float(self._prior * (mean_log - 0.5 * _RIDGE * (slopes @ slopes)))
+
+    def __call__(self, batch: Floats) -> Derivatives:
+        coefficients = batch[0]
+        first_slope = self._first_slope
+        found = self._likelihood(coefficients)
+        self.of_intercepts = found.information[0, :first_slope, :first_slope]
+        intercepts = coefficients[:first_slope]
+        shares = np.exp(intercepts - np.logaddexp.reduce(intercepts, initial=0.0))
+        pull = np.concatenate([shares - 1 / (first_slope + 1), _RIDGE * coefficients[first_slope:]])
+        curvature = np.diag(np.concatenate([shares, np.full(len(pull) - first_slope, _RIDGE)]))
+        curvature[:first_slope, :first_slope] -= shares[:, None] * shares
+        return Derivatives(
+            found.log_likelihood + self.log_prior(coefficients),
+            found.gradient - self._prior * pull,
+            found.information + self._prior * curvature,
+        )
+
+
+class _Multinomial(_LogitResponse):
+    def _state_contrasts(self) -> Floats:
+        basis, _ = np.linalg.qr(np.ones((self._size, 1)), mode="complete")
+        return np.ascontiguousarray(basis.T[1:])
+
+    def _in_table_order(self, intercepts: Floats, weights: Floats) -> Floats:
+        by_state = self._against_first.T @ weights
+        by_state[..., 0] += intercepts
+        return np.asarray(by_state.reshape(len(by_state), -1))
+
+    def _node(self, values: Floats, parents: list[str], by_value: list[str]) -> Node:
+        statistics = self.space.statistics
+        name = statistics.names[self.node]
+        by_state = values.reshape(self._size - 1, -1)
+        states = statistics.states[name] or ()
+        return Logistic(name, states, parents, by_state[:, 0], by_state[:, 1:].T, by_value)
+
+
+class _AdjacentCategory(_LogitResponse):
+    def _state_contrasts(self) -> Floats:
+        """With two states, this is the multinomial logit's."""
+        ranks = np.arange(self._size) - (self._size - 1) / 2
+        return np.asarray(ranks[None] / (math.sqrt(2) * ranks.std() or 1.0))
+
+    def _in_table_order(self, intercepts: Floats, weights: Floats) -> Floats:
+        step = np.diff(self._contrasts[0])[:1].sum()
+        weights = step * weights[:, 0]
+        steps = np.diff(intercepts, prepend=0.0) + weights[:, :1]
+        return np.concatenate([steps, weights[:, 1:]], axis=1)
+
+    def _node(self, values: Floats, parents: list[str], by_value: list[str]) -> Node:
+        statistics = self.space.statistics
+        name = statistics.names[self.node]
+        steps, weights = np.split(values, [self._size - 1])
+        return Ordinal(name, statistics.states[name] or (), parents, steps, weights, by_value)

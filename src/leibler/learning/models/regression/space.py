@@ -1,0 +1,196 @@
+"""The terms from which regressions are made, and what more of them would explain.
+
+A continuous column has one term, its standardised value. A discrete one has orthonormal contrasts
+among the states that occur, so that a ridge treats its states alike and an unused state gets the
+average effect. An ordered column's first term is its standardised value: with that alone it enters
+by value, and with all its terms as if by indicators.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from leibler.core.arrays import Floats, Ints
+from leibler.data.statistics import Statistics
+from leibler.data.statistics.terms import Coding, TermAxis, TermStatistics, Widths
+from leibler.network.nodes.terms import state_values
+
+MOST_STATES = 128
+"""With more states, an ordered column enters by value only, and a search proposes no other."""
+
+
+class Explained(NamedTuple):
+    """Sums of squares that each column would explain as a further parent: (columns,)."""
+
+    by_first_term: Floats
+    by_all_terms: Floats
+
+
+class _Blocks(NamedTuple):
+    """Columns that have the same number of terms."""
+
+    columns: Ints
+    positions: Ints
+    """(columns, terms)."""
+    products: Floats
+    """(columns, terms, terms)."""
+
+
+class TermSpace:
+    """The terms of some columns of a dataset, with their sums of products."""
+
+    def __init__(self, statistics: Statistics, columns: Iterable[int]) -> None:
+        self.statistics = statistics
+        columns = list(columns)
+        discrete = [column for column in columns if statistics.sizes[column]]
+        margins = statistics.counts([(column,) for column in discrete])
+        self.margins = dict(zip(discrete, margins, strict=True))
+        """The weight of each state of each discrete column."""
+        self.ordered = frozenset(column for column in discrete if has_values(statistics, column))
+        """The columns that may enter by value."""
+        self.axis = TermAxis({column: self._coding(column) for column in columns})
+        self.sums = TermStatistics(statistics, self.axis)
+
+    def narrowest(self, parents: Iterable[int]) -> dict[int, int]:
+        """The widths of these parents, with the ordered ones by value."""
+        widths = self.axis.widths
+        return {parent: 1 if parent in self.ordered else widths[parent] for parent in parents}
+
+    def by_value(self, widths: Widths) -> list[int]:
+        """The discrete columns among these that enter by value."""
+        return [column for column in widths if widths[column] == 1 and column in self.ordered]
+
+    def n_node_terms(self, widths: Widths) -> int:
+        """The number of terms that the fitted node will have, in which unused states count."""
+        sizes = self.statistics.sizes
+        by_value = self.by_value(widths)
+        return sum([1 if i in by_value or not sizes[i] else sizes[i] - 1 for i in widths])
+
+    def to_node_terms(self, widths: Widths) -> Floats:
+        """The matrix that turns slopes into a shift of the intercept and then a node's weights."""
+        matrix = np.zeros((1 + self.n_node_terms(widths), sum(widths.values())))
+        by_value = self.by_value(widths)
+        row = 1
+        start = 0
+        for column, width in widths.items():
+            coding = self.axis.codings[column]
+            own = slice(start, start + width)
+            if coding.table is None or column in by_value:
+                matrix[0, own] = -coding.mean * coding.scale
+                weights = np.array([[coding.scale]])
+            else:
+                matrix[0, own] = coding.table[:, 0]
+                weights = coding.table.T[1:] - coding.table[:, 0]
+            matrix[row : row + len(weights), own] = weights
+            row += len(weights)
+            start += width
+        return matrix
+
+    def inverse(self, positions: Ints, ridge: float) -> Floats:
+        """The inverse of the products of these terms, with a ridge for those that are collinear."""
+        products = self.sums.products.take(positions, 0).take(positions, 1)
+        products.flat[:: len(positions) + 1] += ridge
+        return np.linalg.inv(products)
+
+    def explained(self, widths: Widths, residuals: Floats, ridge: float) -> Explained:
+        """What each column adds to a regression on `widths`, by partial regression.
+
+        Args:
+            residuals: (responses, all terms): their products with the regression's residuals.
+        """
+        positions = self.axis.positions(widths)
+        crossed = self.sums.products.take(positions, 0)
+        slopes = self.inverse(positions, ridge) @ crossed
+        left = self.sums.products.diagonal() - (slopes * crossed).sum(0)
+        by_term = (residuals**2).sum(0) / (np.maximum(left, 0) + ridge)
+        by_first_term = np.append(by_term, 0.0).take(self._first_terms)
+        by_all_terms = by_first_term.copy()
+        for blocks in self._blocks:
+            shared = slopes.T[blocks.positions] @ crossed.T[blocks.positions].mT
+            partial = blocks.products - shared + ridge * np.eye(blocks.positions.shape[1])
+            own = residuals.T[blocks.positions]
+            by_all_terms[blocks.columns] = (own * np.linalg.solve(partial, own)).sum((1, 2))
+        return Explained(by_first_term, by_all_terms)
+
+    def explained_by(self, others: Ints, inverse: Floats, positions: Ints, residuals: Floats, ridge: float) -> float:
+        """The same for some `others` together, whose products with the residuals are given."""
+        rows = self.sums.products.take(others, 0)
+        crossed = rows.take(positions, 1)
+        partial = rows.take(others, 1) - crossed @ inverse @ crossed.T
+        partial.flat[:: len(others) + 1] += ridge
+        return float(np.vdot(residuals.T, np.linalg.solve(partial, residuals.T)))
+
+    @cached_property
+    def _first_terms(self) -> Ints:
+        """(columns,): the position of each one's first term, or the end of the axis."""
+        positions = np.full(len(self.statistics.sizes), self.axis.length)
+        for column, start in self.axis.starts.items():
+            if self.axis.widths[column]:
+                positions[column] = start
+        return positions
+
+    @cached_property
+    def _blocks(self) -> list[_Blocks]:
+        by_width = defaultdict(list)
+        for column, width in self.axis.widths.items():
+            if width > 1:
+                by_width[width].append(column)
+        found = []
+        for width, columns in by_width.items():
+            positions = self._first_terms[columns, None] + np.arange(width)
+            products = self.sums.products[positions[:, :, None], positions[:, None]]
+            found.append(_Blocks(np.array(columns), positions, products))
+        return found
+
+    def _coding(self, column: int) -> Coding:
+        statistics = self.statistics
+        states = statistics.states[statistics.names[column]]
+        if states is None:
+            units = statistics.units
+            return Coding(units.mean[column], _reciprocal(units.sd[column]))
+        shares = self.margins[column] / (statistics.count or 1.0)
+        if column not in self.ordered:
+            statistics.budget.require(32 * len(states) ** 2, f"coding {statistics.names[column]!r}")
+            return Coding(0.0, 0.0, _contrasts(shares, np.ones((len(states), 1))))
+        values = state_values(states)
+        mean = float(shares @ values)
+        varies = np.count_nonzero(shares) > 1
+        scale = _reciprocal(varies * np.sqrt(shares @ (values - mean) ** 2))
+        table = (values[None] - mean) * scale
+        if len(states) <= MOST_STATES:
+            line = np.column_stack([np.ones(len(states)), table[0]])
+            table = np.concatenate([table, _contrasts(shares, line)])
+        return Coding(mean, scale, table)
+
+
+def has_values(statistics: Statistics, column: int) -> bool:
+    """Whether a column may enter by value. With two states, that would be its indicator."""
+    return statistics.sizes[column] > 2 and statistics.names[column] in statistics.dataset.ordered
+
+
+def search_space(statistics: Statistics) -> TermSpace:
+    """The terms of all the columns that a search may propose as parents."""
+    columns = [
+        column
+        for column, size in enumerate(statistics.sizes)
+        if size <= MOST_STATES or has_values(statistics, column)
+    ]
+    return TermSpace(statistics, columns)
+
+
+def _contrasts(shares: Floats, known: Floats) -> Floats:
+    """(terms, states): centred contrasts that, with the columns of `known`, span the used states."""
+    used = shares > 0
+    basis, _ = np.linalg.qr(known[used], mode="complete")
+    contrasts = basis.T[known.shape[1] :]
+    table = np.zeros((len(contrasts), len(shares)))
+    table[:, used] = contrasts - contrasts @ shares[used, None]
+    return table
+
+
+def _reciprocal(sd: float) -> float:
+    """A constant column is scaled to nothing, so that it gets no weight."""
+    return 1 / float(sd) if sd else 0.0
