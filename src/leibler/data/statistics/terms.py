@@ -144,7 +144,9 @@ class _PartitionTerms:
             total += rows.residuals(coefficients) @ self._terms(others, run).T
         return total
 
-    def _logit_runs(self, design: LogitDesign, others: int = 0) -> Iterator[tuple[slice, LogitRows]]:
+    def _logit_runs(
+        self, design: LogitDesign, others: int = 0
+    ) -> Iterator[tuple[slice, LogitRows]]:
         """Every step of Newton's method asks about the same design, so the last is kept."""
         last = self._last
         if last is not None and last[0] is design:

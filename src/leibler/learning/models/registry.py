@@ -13,6 +13,8 @@ from leibler.graph import Dag
 from leibler.graph.family import Family
 from leibler.learning.models.base import LocalModel
 from leibler.learning.models.gp import GPLocalModel
+from leibler.learning.models.regression.additive import AdditiveModel
+from leibler.learning.models.regression.logistic import LogisticModel, OrdinalModel
 from leibler.learning.models.separate import SeparateModel
 from leibler.learning.models.sufficient import SufficientModel, fitting_bytes
 from leibler.learning.models.table import TableModel
@@ -20,8 +22,13 @@ from leibler.learning.models.table import TableModel
 _TABLE = TableModel()
 _SEPARATE = SeparateModel()
 _GP = GPLocalModel()
+_LOGISTIC = LogisticModel()
+_ORDINAL = OrdinalModel()
+_ADDITIVE = AdditiveModel()
 
-MODELS: dict[str, LocalModel] = {model.name: model for model in (_TABLE, _SEPARATE, _GP)}
+MODELS: dict[str, LocalModel] = {
+    model.name: model for model in (_TABLE, _LOGISTIC, _ORDINAL, _GP, _SEPARATE, _ADDITIVE)
+}
 
 Candidates = tuple[LocalModel, ...]
 """The models that a node may take. Of those that accept a family, the best scoring is used."""

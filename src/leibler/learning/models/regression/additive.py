@@ -56,7 +56,9 @@ class _LeastSquares(Response):
         if freedom > 0:  # It is taken at the residual standard error, as for separate regressions.
             variance = left / max(freedom, 1)
             log_likelihood = -0.5 * (self._count * math.log(2 * math.pi * variance) + freedom)
-        return Solution(widths, slopes, log_likelihood, n_terms + 2, np.array([[left / self._count]]))
+        return Solution(
+            widths, slopes, log_likelihood, n_terms + 2, np.array([[left / self._count]])
+        )
 
     def residuals(self, solution: Solution, others: Widths) -> Floats:
         axis = self.space.axis
@@ -112,4 +114,6 @@ class _LeastSquares(Response):
         own = self.space.sums.products[self._position]
         explained = slopes @ own.take(self.space.axis.positions(widths))
         from_ridge = _COLLINEAR * max(self._count, 1.0) * (slopes @ slopes)
-        return float(max(own[self._position] - explained - from_ridge, _LEAST_VARIANCE * self._count))
+        return float(
+            max(own[self._position] - explained - from_ridge, _LEAST_VARIANCE * self._count)
+        )

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leibler.core.arrays import Bools, Floats, Scope
+from leibler.core.errors import InputError
 from leibler.core.memory import Budget
 from leibler.core.states import Levels
 from leibler.data.statistics import Statistics
@@ -26,7 +27,6 @@ from leibler.learning.models.sufficient import Summary
 from leibler.learning.room import Cache
 from leibler.learning.scores.penalised import PenalisedLikelihood
 from leibler.learning.scores.scoring import Scoring
-from leibler.core.errors import InputError
 from leibler.network import Node
 
 MOST_SEARCHED_CONFIGURATIONS = 2**14
@@ -232,7 +232,9 @@ class RegressionModel(LocalModel, ABC):
         room = MOST_SEARCHED_CONFIGURATIONS // math.prod(statistics.shape(family.discrete))
         return possible & (np.array(statistics.sizes) <= room)
 
-    def _solution(self, family: Family, scoring: Scoring, near: Solution | None = None) -> Solution | None:
+    def _solution(
+        self, family: Family, scoring: Scoring, near: Solution | None = None
+    ) -> Solution | None:
         """The family's regression among the search's terms, if it has one there."""
         search = scoring.kept(_Search)
         key = (self, family.node, family.parents)

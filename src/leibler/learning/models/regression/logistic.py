@@ -133,7 +133,9 @@ class _LogitResponse(Response):
         node = self._node(values[0], parents, [names[i] for i in space.by_value(widths)])
         stderr = np.hypot.reduce(values[1:], axis=0, initial=0.0)
         ordered = node.name in space.statistics.dataset.ordered
-        return node.with_estimation(Estimation(space.statistics.count, ordered=ordered, stderr=stderr))
+        return node.with_estimation(
+            Estimation(space.statistics.count, ordered=ordered, stderr=stderr)
+        )
 
     def _logit(self, widths: Widths) -> Logit:
         return Logit(self._contrasts, sum(widths.values()))
@@ -186,7 +188,9 @@ class _LogitResponse(Response):
 class _Penalised:
     """A log likelihood plus the log density of the prior, as `newton` takes it."""
 
-    def __init__(self, likelihood: Callable[[Floats], Derivatives], logit: Logit, prior: float) -> None:
+    def __init__(
+        self, likelihood: Callable[[Floats], Derivatives], logit: Logit, prior: float
+    ) -> None:
         self._likelihood = likelihood
         self._first_slope = logit.n_intercepts
         self._prior = prior
@@ -196,7 +200,9 @@ class _Penalised:
     def log_prior(self, coefficients: Floats) -> float:
         intercepts = coefficients[: self._first_slope]
         slopes = coefficients[self._first_slope :]
-        mean_log = intercepts.sum() / (len(intercepts) + 1) - np.logaddexp.reduce(intercepts, initial=0.0)
+        mean_log = intercepts.sum() / (len(intercepts) + 1) - np.logaddexp.reduce(
+            intercepts, initial=0.0
+        )
         return float(self._prior * (mean_log - 0.5 * _RIDGE * (slopes @ slopes)))
 
     def __call__(self, batch: Floats) -> Derivatives:

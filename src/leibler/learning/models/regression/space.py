@@ -115,7 +115,9 @@ class TermSpace:
             by_all_terms[blocks.columns] = (own * np.linalg.solve(partial, own)).sum((1, 2))
         return Explained(by_first_term, by_all_terms)
 
-    def explained_by(self, others: Ints, inverse: Floats, positions: Ints, residuals: Floats, ridge: float) -> float:
+    def explained_by(
+        self, others: Ints, inverse: Floats, positions: Ints, residuals: Floats, ridge: float
+    ) -> float:
         """The same for some `others` together, whose products with the residuals are given."""
         rows = self.sums.products.take(others, 0)
         crossed = rows.take(positions, 1)
@@ -182,7 +184,7 @@ def search_space(statistics: Statistics) -> TermSpace:
 
 
 def _contrasts(shares: Floats, known: Floats) -> Floats:
-    """(terms, states): centred contrasts that, with the columns of `known`, span the used states."""
+    """(terms, states): centred contrasts that span the used states, together with `known`."""
     used = shares > 0
     basis, _ = np.linalg.qr(known[used], mode="complete")
     contrasts = basis.T[known.shape[1] :]
