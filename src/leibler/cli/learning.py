@@ -13,7 +13,7 @@ from leibler.cli.output import describe_columns, describe_renaming, emit, table
 from leibler.cli.tables import reads_table
 from leibler.formats import require_writable
 
-_SCORES = "bic, ebic, aic, loglik, bdeu, bds, k2, qnml or bge"
+_SCORES = "sparse-bic, bic, ebic, aic, loglik, bdeu, bds, k2, qnml or bge"
 Prior = Annotated[float, Option(help="The prior's sample size; 0 is maximum likelihood.")]
 States = Annotated[
     Path | None,
@@ -39,9 +39,7 @@ def learn(
     data: options.DataFile,
     output: options.Output,
     method: Annotated[str, Option(help="order, hc, tabu, pc, mmhc or chow-liu.")] = "order",
-    score: Annotated[
-        str | None, Option(help=f"{_SCORES}. By default bic, or ebic above 250 columns.")
-    ] = None,
+    score: Annotated[str | None, Option(help=f"{_SCORES}. By default sparse-bic.")] = None,
     required: Annotated[
         list[str] | None,
         Option("--require", metavar="'A->B'", help="An arc that the graph must have."),

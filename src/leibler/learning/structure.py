@@ -68,8 +68,8 @@ def learn_structure(
             Missing cells are used through structural EM.
         method: `"order"` searches over node orders. The others are `"hc"` (hill climbing),
             `"tabu"`, `"pc"`, `"mmhc"` and `"chow-liu"`.
-        score: A name or a `Score`; see `score`. The default is BIC; above 250 columns EBIC; and for
-            Chow-Liu the log likelihood.
+        score: A name or a `Score`; see `score`. The default is `"sparse-bic"`, which admits
+            hardly any arc by chance; and for Chow-Liu the log likelihood.
         models: For some nodes, their local models, as in `fit`. A node takes only parents that its
             models accept.
         gp_nodes: Discrete outcomes that may take continuous parents, chosen by the EP evidence.

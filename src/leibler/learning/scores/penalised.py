@@ -95,6 +95,22 @@ class ExtendedBIC(BIC):
         return math.log(len(statistics.sizes))
 
 
+class SparseBIC(BIC):
+    """BIC with a prior on graphs that keeps chance arcs below one, at any width and length.
+
+    Among m pairs of independent columns, the best gains about log(m) nats by chance. So an arc with
+    one parameter must gain that much: the risk inflation criterion of Foster and George (1994). BIC
+    charges log(rows) / 2 already, and the prior adds what is lacking. That is, the prior odds of an
+    arc are sqrt(rows) / m, or even if that is more.
+    """
+
+    name = "sparse-bic"
+
+    def arc_cost(self, statistics: Statistics) -> float:
+        pairs = max(math.comb(len(statistics.sizes), 2), 1)
+        return max(math.log(pairs) - self.penalty(statistics), 0.0)
+
+
 def multinomial_log_likelihood(tables: CountTables, scoring: Scoring) -> Floats:
     """Each family's log likelihood at its observed frequencies: (families,)."""
     cells = _n_log_n(tables.counts, scoring).sum((0, 1))

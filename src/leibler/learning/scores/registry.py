@@ -6,7 +6,7 @@ from leibler.data.statistics import Statistics
 from leibler.learning.scores.base import Score
 from leibler.learning.scores.bge import BGe
 from leibler.learning.scores.dirichlet import K2, BDeu, BDs
-from leibler.learning.scores.penalised import AIC, BIC, ExtendedBIC, LogLikelihood
+from leibler.learning.scores.penalised import AIC, BIC, ExtendedBIC, LogLikelihood, SparseBIC
 from leibler.learning.scores.qnml import QNML
 
 SCORES: dict[str, Score] = {
@@ -16,6 +16,7 @@ SCORES: dict[str, Score] = {
         AIC(),
         BIC(),
         ExtendedBIC(),
+        SparseBIC(),
         BDeu(),
         BDs(),
         K2(),

@@ -140,7 +140,7 @@ class SearchOptions:
         """The user's score, or the default for this method."""
         if self.score is not None:
             return as_score(self.score)
-        return as_score(self.method.default_score or "ebic")
+        return as_score(self.method.default_score or "sparse-bic")
 
 
 def method_names(*abilities: str) -> str:
