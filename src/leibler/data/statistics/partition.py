@@ -113,6 +113,8 @@ class PartitionStatistics:
         n_cells = math.prod(self._shape(scope))
         if self._weights is None:
             return self._indicators.sums(self._cells(scope), n_cells)
+        if self._has_equal_weights:  # Counting is many times as quick as adding up weights.
+            return self._indicators.sums(self._cells(scope), n_cells) * float(self._weights[0])
         from leibler.data.statistics.counting import add_weights
 
         cells = self._cells(scope).astype(np.int32)
@@ -167,6 +169,10 @@ class PartitionStatistics:
             last = (design, matrix)
             self._last_design = last
         return last[1].derivatives(coefficients)
+
+    @cached_property
+    def _has_equal_weights(self) -> bool:
+        return self._weights is not None and self._n_rows > 0 and not np.ptp(self._weights)
 
     def _shape(self, scope: Scope) -> tuple[int, ...]:
         return tuple([self._sizes[column] for column in scope])

@@ -1,0 +1,37 @@
+"""Searches on incomplete rows find the graph that complete rows would."""
+
+import numpy as np
+import pytest
+
+import leibler as lb
+from tests.learning.test_incomplete import experiment, with_gaps
+
+
+@pytest.mark.parametrize("count", [2000, 10_000])
+def test_gaps_invent_no_arcs_among_gaussian_nodes(count):
+    truth = lb.random_network(lb.random_dag(20, seed=0), states=0, seed=0)
+    rows = with_gaps(lb.sample(truth, count, seed=0), 0.3)
+    assert lb.hamming(lb.learn_structure(rows), truth) <= 2
+
+
+@pytest.mark.parametrize("n_discrete", [3, 8])
+def test_gaps_invent_no_arcs_among_discrete_or_mixed_nodes(n_discrete):
+    dag = lb.random_dag(8, max_parents=2, seed=1)
+    states = dict.fromkeys(dag.names(dag.order[:n_discrete]), 3)
+    truth = lb.random_network(dag, states=states, seed=1)
+    rows = with_gaps(lb.sample(truth, 6000, seed=0), 0.3)
+    assert lb.hamming(lb.learn_structure(rows), truth) <= 1
+
+
+def test_a_column_that_is_mostly_missing_gets_no_further_arcs():
+    dag = lb.Dag([f"x{i}" for i in range(20)], [("x0", "x1"), ("x2", "x3")])
+    rows = lb.sample(lb.random_network(dag, states=0, seed=0), 2000, seed=0)
+    from_complete_rows = lb.learn_structure(rows)
+    rows.loc[300:, ["x1", "x4"]] = np.nan
+    assert lb.hamming(lb.learn_structure(rows), from_complete_rows) == 0
+
+
+def test_interventions_orient_arcs_in_spite_of_gaps():
+    rows, was_set = experiment()
+    dag = lb.learn_structure(rows, interventions=was_set)
+    assert set(dag.arcs) == {("x", "y"), ("y", "z")}
