@@ -37,6 +37,8 @@ class Dataset:
     """The continuous columns that hold the logarithms of the user's values."""
     typed: Mapping[str, str] = field(default_factory=dict)
     """For each column of a user's table, how it was typed, in a few words."""
+    assigned: frozenset[str] = frozenset()
+    """The columns that were set in every row. They have no marks; see `with_assigned`."""
 
     @classmethod
     def of(cls, states: dict[str, Levels], columns: Sequence[NDArray[Any]]) -> "Dataset":
@@ -113,6 +115,7 @@ class Dataset:
             totals=totals,
             ordered=self.ordered.intersection(states),
             logged=self.logged.intersection(states),
+            assigned=self.assigned.intersection(states),
         )
 
     def complete_rows(self) -> "Dataset":

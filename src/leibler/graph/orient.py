@@ -30,18 +30,26 @@ class Orientation:
 
     @classmethod
     def of_class(
-        cls, parents: Sequence[Sequence[int]], fixed: Iterable[Pair] = ()
+        cls,
+        parents: Sequence[Sequence[int]],
+        fixed: Iterable[Pair] = (),
+        counts: Callable[[int, int, int], bool] = lambda a, b, collider: True,
     ) -> "Orientation":
-        """The arcs shared by all DAGs that are equivalent to this one and have the `fixed` arcs."""
+        """The arcs shared by all DAGs that are equivalent to this one and have the `fixed` arcs.
+
+        A v-structure directs its arcs only if it `counts`.
+        """
         arcs = [(parent, child) for child, family in enumerate(parents) for parent in family]
         graph = cls(len(parents), arcs)
-        for parent, child in arcs:
-            married = graph.adjacent[parent].intersection(parents[child])
-            if len(married) < len(parents[child]) - 1:  # The arc is in a v-structure.
-                graph.direct(parent, child)
         for arc in fixed:
             graph.direct(*arc)
-        graph.propagate()
+        for child, family in enumerate(parents):
+            for a, b in combinations(family, 2):
+                is_open = not graph.undirected[child].isdisjoint((a, b))
+                if is_open and b not in graph.adjacent[a] and counts(a, b, child):
+                    graph.direct(a, child)
+                    graph.direct(b, child)
+        graph.propagate(lambda parent, child: parent in parents[child])
         return graph
 
     def propagate(self, permitted: Callable[[int, int], bool] = lambda parent, child: True) -> None:

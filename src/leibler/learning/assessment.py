@@ -80,7 +80,8 @@ def score(
         )
     modelled = node_models.families(graph, dataset.sizes, budget)
     scorer = Scorer(dataset.statistics(budget), score, prior, raw_prior=True, models=node_models)
-    total = scorer.graph([modelled[node].family for node in graph.order])
+    observed = [node for node in graph.order if graph.nodes[node] not in dataset.assigned]
+    total = scorer.graph([modelled[node].family for node in observed])
     if unscored := [graph.nodes[node] for node in scorer.scoring.cut_short]:
         raise TooLargeError(
             f"scoring the family of {listing(unscored)} would pass the memory limit. Raise ",

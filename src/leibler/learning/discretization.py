@@ -12,8 +12,9 @@ from leibler.core.arrays import Floats
 from leibler.core.errors import InputError, shorten
 from leibler.core.memory import Budget
 from leibler.data import Data, load, typed_column
-from leibler.data.columns.source import Source
 from leibler.data.columns.typed import as_dataset, column_names
+from leibler.data.dataset import Dataset
+from leibler.data.weights import PerRow, RowOptions
 from leibler.learning.hartemink import interval_codes, merge_intervals
 
 _METHODS = ("quantile", "interval", "hartemink")
@@ -30,6 +31,8 @@ def discretize(
     *,
     columns: Names | None = None,
     cuts: Mapping[str, Sequence[float]] | None = None,
+    weights: PerRow = None,
+    survey_weights: PerRow = None,
     memory_limit: float | None = None,
 ) -> pd.DataFrame:
     """Replace continuous columns by intervals.
@@ -43,6 +46,8 @@ def discretize(
         columns: Those to cut; by default all that are continuous.
         cuts: The cut points of an earlier result, to treat new data alike. The outer intervals are
             unbounded.
+        weights: How many rows each row stands for, as in `fit`. A column of them is not cut.
+        survey_weights: Sampling weights, as in `fit`.
         memory_limit: Bytes; by default half of what is available.
 
     Returns:
@@ -62,7 +67,12 @@ def discretize(
         method = choice(method, "method", _METHODS)
         bins = whole_number(bins, "bins", 2)
         chosen = None if columns is None else column_names(columns)
-        cuts = _find_cuts(source, method, bins, chosen, Budget(memory_limit))
+        rows = RowOptions(weights, survey_weights)
+        # Hartemink's method looks at all the columns, also those that it does not cut.
+        needed = None if method == "hartemink" else chosen
+        table = data if isinstance(data, pd.DataFrame) else source  # Only a frame has row labels.
+        dataset = as_dataset(table, needed, continuous=chosen or (), rows=rows)
+        cuts = _find_cuts(dataset, method, bins, chosen, Budget(memory_limit))
     elif not isinstance(cuts, Mapping):
         raise InputError(
             f"cuts must be a dict from columns to their cut points, not {shorten(repr(cuts))}"
@@ -78,11 +88,10 @@ def discretize(
 
 
 def _find_cuts(
-    source: Source, method: str, bins: int, chosen: list[str] | None, budget: Budget
+    dataset: Dataset, method: str, bins: int, chosen: list[str] | None, budget: Budget
 ) -> dict[str, list[float]]:
     """The cut points of the `chosen` columns, or else of all that are continuous."""
-    merging = method == "hartemink"  # It looks at all the columns, also those that it does not cut.
-    dataset = as_dataset(source, None if merging else chosen, continuous=chosen or ())
+    merging = method == "hartemink"
     values = {
         name: column
         for name, column in zip(dataset.names, dataset.columns, strict=True)
@@ -90,7 +99,7 @@ def _find_cuts(
     }
     intervals = max(_FINE_BINS, 2 * bins) if merging else bins
     cuts = {
-        name: _even_cuts(name, column, intervals, by_width=method == "interval")
+        name: _even_cuts(name, column, dataset.weights, intervals, by_width=method == "interval")
         for name, column in values.items()
     }
     if cuts and merging:
@@ -109,17 +118,37 @@ def _checked_cuts(name: str, cuts: Sequence[float]) -> Floats:
     raise InputError(f"the cuts of {name!r} must be increasing numbers, not {shorten(repr(cuts))}")
 
 
-def _even_cuts(name: str, values: Floats, bins: int, by_width: bool) -> Floats:
+def _even_cuts(
+    name: str, values: Floats, weights: Floats | None, bins: int, by_width: bool
+) -> Floats:
     """The cut points for intervals of equal width, or else with equal counts."""
-    seen = values[~np.isnan(values)]
+    is_seen = ~np.isnan(values)
+    seen = values[is_seen]
     if not len(seen):
         raise InputError(f"the column {name!r} has no values to cut")
     highest = seen.max()
     shares = np.arange(1, bins) / bins
-    points = np.quantile([seen.min(), highest] if by_width else seen, shares)
+    if by_width or weights is None:
+        points = np.quantile([seen.min(), highest] if by_width else seen, shares)
+    else:
+        points = _weighted_quantiles(seen, weights[is_seen], shares)
     # A cut at the highest value would leave nothing above it, so it moves to the value below.
     points[points >= highest] = seen[seen < highest].max(initial=-np.inf)
     return np.unique(points[np.isfinite(points)])
+
+
+def _weighted_quantiles(values: Floats, weights: Floats, shares: Floats) -> Floats:
+    """With whole weights, NumPy's usual quantiles of the repeated values."""
+    order = np.argsort(values)
+    ends = np.cumsum(weights[order] / min(weights.mean(), 1))  # Each stands for a row, on average.
+
+    def at(positions: Floats) -> Floats:
+        """The values at these positions among the sorted, repeated rows."""
+        found = np.searchsorted(ends, positions + 0.5)
+        return np.asarray(values[order[np.minimum(found, len(order) - 1)]])
+
+    fraction, below = np.modf(shares * (ends[-1] - 1))
+    return np.asarray(at(below) + fraction * (at(below + 1) - at(below)))
 
 
 def _rounded(point: float, values: Floats) -> float:

@@ -35,7 +35,7 @@ def merge_intervals(
         if states is not None:
             codes.append(columns[name])
             sizes.append(len(states))
-    pairs = _PairCounts(codes, sizes, len(cuts), budget)
+    pairs = _PairCounts(codes, sizes, len(cuts), dataset.weights, budget)
     left = dict(cuts)
     for _ in range(max(map(len, cuts.values()))):
         for column, name in enumerate(cuts):
@@ -51,13 +51,22 @@ class _PairCounts:
         codes: Each column's intervals or states, with -1 for missing.
         sizes: How many of those each column has.
         n_cut: How many columns are being cut. They come first.
+        weights: How many rows each row stands for, if not one.
     """
 
-    def __init__(self, codes: list[Ints], sizes: list[int], n_cut: int, budget: Budget) -> None:
+    def __init__(
+        self,
+        codes: list[Ints],
+        sizes: list[int],
+        n_cut: int,
+        weights: Floats | None,
+        budget: Budget,
+    ) -> None:
         shape = (sum(sizes[:n_cut]), sum(sizes))
         instead = Remedy("method", "quantile", wording="use the method 'quantile'")
-        budget.require(4 * math.prod(shape), "merging the intervals", instead)
-        self._counts = np.zeros(shape, np.int32)
+        dtype = np.dtype(np.int32 if weights is None else np.float64)
+        budget.require(dtype.itemsize * math.prod(shape), "merging the intervals", instead)
+        self._counts = np.zeros(shape, dtype)
         self._column_of = np.repeat(range(len(sizes)), sizes)
         self._unmerged = np.ones(sum(sizes), bool)
 
@@ -68,7 +77,7 @@ class _PairCounts:
         for i in range(n_cut):
             for j in range(i, len(sizes)):
                 width = sizes[j] + 1
-                flat = np.bincount(shifted[i] * width + shifted[j], None, (sizes[i] + 1) * width)
+                flat = np.bincount(shifted[i] * width + shifted[j], weights, (sizes[i] + 1) * width)
                 table = flat.reshape(-1, width)[1:, 1:]
                 self._counts[spans[i], spans[j]] = table
                 if j < n_cut:
@@ -102,6 +111,7 @@ def _log_likelihood(counts: Ints, starts: Ints) -> Floats:
         counts: (intervals, the states of all other columns).
         starts: Where each column's states begin.
     """
-    cells = np.maximum(counts, 1.0)  # As 0 log 0 is 0, and so is 1 log 1.
-    totals = np.maximum(np.add.reduceat(counts, starts, axis=1), 1.0)
+    cells = np.where(counts > 0, counts, 1.0)  # As 0 log 0 is 0, and so is 1 log 1.
+    sums = np.add.reduceat(counts, starts, axis=1)
+    totals = np.where(sums > 0, sums, 1.0)
     return np.asarray((cells * np.log(cells)).sum(1) - (totals * np.log(totals)).sum(1))

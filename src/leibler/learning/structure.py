@@ -19,6 +19,7 @@ from leibler.learning.independence.custom import CITest
 from leibler.learning.models.registry import MODELS, Models
 from leibler.learning.room import remainder
 from leibler.learning.scores.base import Score
+from leibler.learning.search.colliders import ColliderTest
 from leibler.learning.search.constraints import labelled
 from leibler.learning.search.options import Scales, SearchOptions, method_names
 from leibler.learning.search.run import Search
@@ -97,7 +98,8 @@ def learn_structure(
         memory_limit: Bytes; by default half of what is available.
 
     Returns:
-        The graph. Its `undecided` arcs could as well point the other way.
+        The graph. Its `undecided` arcs could as well point the other way: no collider, constraint
+        or intervention compels them.
 
     Example:
         >>> import leibler as lb
@@ -247,7 +249,8 @@ def find_graph(
         parents = structural_em(search, dataset, budget, clock)
     else:
         parents = search.run(dataset, budget, clock)
-    return labelled(parents, dataset.names, names, search.constraints)
+    is_shown = ColliderTest(parents, dataset, budget, clock)
+    return labelled(parents, dataset.names, names, search.constraints, is_shown)
 
 
 def _check_models(options: SearchOptions, dataset: Dataset) -> None:

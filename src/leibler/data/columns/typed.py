@@ -20,6 +20,7 @@ from leibler.data.columns.order import ascending, typing_of
 from leibler.data.columns.partitioned import infer_on_partitions
 from leibler.data.columns.source import Data, Source
 from leibler.data.dataset import Dataset
+from leibler.data.interventions import with_assigned
 from leibler.data.io.opening import load
 from leibler.data.io.request import TableFile, TableOptions
 from leibler.data.partition import Partition
@@ -137,6 +138,7 @@ def as_dataset(
         dataset = _on_dask(data, nodes, declared, rows)
     else:
         dataset = _in_memory(data, nodes, declared, rows)
+    dataset = with_assigned(dataset)
     return at_effective_size(dataset) if rows.is_survey else dataset
 
 

@@ -7,8 +7,9 @@ from leibler.core.errors import InputError, listing
 from leibler.core.memory import Budget
 from leibler.data import Data
 from leibler.data.columns.typed import States, as_dataset, column_names
-from leibler.data.weights import Interventions, PerRow, RowOptions
+from leibler.data.weights import Interventions, PerRow, RowOptions, at_effective_size
 from leibler.learning.independence.custom import CITest
+from leibler.learning.independence.interventions import rows_to_test
 from leibler.learning.independence.registry import chosen_test
 
 
@@ -21,7 +22,7 @@ class IndependenceTest(NamedTuple):
     pvalue: float
     test: str
     rows: int
-    """The number that had all the columns involved."""
+    """The number that had all the columns involved. With `weights`, the number that they stand for."""
 
 
 def independence_test(
@@ -54,7 +55,8 @@ def independence_test(
             `CITest` of your own.
         weights: As in `fit`.
         survey_weights: As in `fit`.
-        interventions: As in `fit`. Rows in which x or y was set are left out.
+        interventions: As in `fit`. Rows in which x or y was set are left out, unless it was set
+            in all of them.
         memory_limit: Bytes; by default half of what is available.
 
     Returns:
@@ -76,9 +78,12 @@ def independence_test(
     dataset = as_dataset(
         data, names, states=states, discrete=discrete, continuous=continuous, rows=rows
     )
-    complete = dataset.complete_rows()
+    complete = rows_to_test(dataset, names[:2])
     if not complete.n_rows:
-        raise InputError(f"no row has values for all of {listing(names)}")
+        unset = f", with neither {x!r} nor {y!r} set" if dataset.totals.intervened else ""
+        raise InputError(f"no row has values for all of {listing(names)}{unset}")
+    if rows.is_survey:
+        complete = at_effective_size(complete)
     statistics = complete.statistics(Budget(memory_limit))
     method = chosen_test(test, statistics)
     tester = method.tester(statistics, searching=False)
@@ -89,5 +94,5 @@ def independence_test(
         df=int(df) if df.is_integer() else df,
         pvalue=float(results.pvalue[0]),
         test=method.name,
-        rows=complete.n_rows,
+        rows=complete.n_rows if rows.is_survey else round(complete.totals.weight),
     )

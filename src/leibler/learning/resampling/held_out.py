@@ -15,11 +15,12 @@ def held_out_logs(net: Network, dataset: Dataset, memory_limit: float | None) ->
     that was set is replaced by one with no parents, whose own term is then taken off.
     """
     frame = dataset.to_frame()
-    names = sorted(dataset.totals.intervened)
+    names = sorted(dataset.totals.intervened | dataset.assigned)
     if not names:
         return np.asarray(log_likelihood(net, frame, memory_limit=memory_limit), np.float64)
     stand_ins = [_stand_in(dataset, name) for name in names]
-    marks = np.column_stack([dataset.interventions[name] for name in names])
+    always = np.ones(dataset.n_rows, bool)
+    marks = np.column_stack([dataset.interventions.get(name, always) for name in names])
     regimes, regime_of = np.unique(marks, axis=0, return_inverse=True)
     logs = np.empty(dataset.n_rows)
     for number, was_set in enumerate(regimes):

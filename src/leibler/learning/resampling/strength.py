@@ -14,9 +14,9 @@ import pandas as pd
 
 from leibler.core.errors import InputError, shorten
 from leibler.graph.dag import Arc, Dag
-from leibler.graph.orient import Orientation
+from leibler.graph.orient import Orientation, Pair
 from leibler.learning.models.sufficient import fitting_bytes
-from leibler.learning.search.constraints import AcceptedFamilies, Constraints
+from leibler.learning.search.constraints import AcceptedFamilies, Constraints, undecided_arcs
 
 _DECIDED = 0.75
 """An arc is undecided unless this share of the samples that have it agree on its direction."""
@@ -75,7 +75,8 @@ class ArcStrength:
             threshold: A strength, from 0 to 1.
 
         Returns:
-            The graph. An arc is `undecided` if the samples disagree on its direction.
+            The graph. An arc is `undecided` if the samples disagree on its direction, or if no
+            collider of this graph, constraint or intervention compels it.
         """
         if not isinstance(threshold, Real) or math.isnan(threshold):
             raise InputError(
@@ -86,16 +87,25 @@ class ArcStrength:
         for child, parents in enumerate(self._limits.constraints.least_parents()):
             for parent in parents:
                 graph.direct(parent, child)
-        undecided = []
+        disputed: set[Pair] = set()
         for pair in self._best_supported(threshold):
             commoner = (pair.parent, pair.child)
             for arc in (commoner, commoner[::-1]):
                 if arc in self._seen and self._limits.admit(graph, *labels.arc_indices(arc)):
                     graph.direct(*labels.arc_indices(arc))
                     if pair.direction < _DECIDED or arc != commoner:
-                        undecided.append(arc)
+                        disputed.add(labels.arc_indices(arc))
                     break
-        return Dag(self.nodes, labels.named_pairs(graph.arcs()), undecided=undecided)
+
+        def is_agreed(a: int, b: int, collider: int) -> bool:
+            return disputed.isdisjoint([(a, collider), (b, collider)])
+
+        parents = [tuple(sorted(each)) for each in graph.parents]
+        constraints = self._limits.constraints
+        undecided = {arc for arc in disputed if not constraints.excluded[arc[::-1]]}
+        undecided.update(undecided_arcs(parents, constraints, is_agreed))
+        arcs = labels.named_pairs(graph.arcs())
+        return Dag(self.nodes, arcs, undecided=labels.named_pairs(undecided))
 
     def _best_supported(self, threshold: float) -> list["_Pair"]:
         """The pairs stronger than `threshold`, by the share of samples that have their arc."""

@@ -14,6 +14,7 @@ import pandas as pd
 from leibler.core.arrays import Floats, Ints
 from leibler.core.errors import InputError, Remedy
 from leibler.data.dataset import Dataset
+from leibler.data.interventions import with_assigned
 from leibler.data.weights import at_effective_size
 
 _MOST_LISTED = 2**22
@@ -93,9 +94,10 @@ class Units:
     def sample(self, dataset: Dataset, selection: Selection) -> Dataset:
         """These units as a table to learn from."""
         if self.copies is not None:
-            return dataset.rows(selection.rows).with_weights(self.weights(dataset, selection))
-        sample = dataset.rows(np.repeat(selection.rows, selection.times))
-        return at_effective_size(sample) if self.is_survey else sample
+            sample = dataset.rows(selection.rows).with_weights(self.weights(dataset, selection))
+        else:
+            sample = dataset.rows(np.repeat(selection.rows, selection.times))
+        return with_assigned(at_effective_size(sample) if self.is_survey else sample)
 
     def weights(self, dataset: Dataset, selection: Selection) -> Floats:
         """The weight that was chosen of each of the selection's rows."""

@@ -1,6 +1,6 @@
 """What the user knows of the graph, as matrices indexed by parent and then child."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,13 +9,16 @@ from leibler.core.arguments import whole_number
 from leibler.core.arrays import Bools, Scope
 from leibler.core.errors import InputError, Remedy, listing
 from leibler.data.dataset import Dataset
+from leibler.data.interventions import set_apart
 from leibler.graph.dag import Arc, Dag, checked_list
 from leibler.graph.family import Family
-from leibler.graph.orient import Orientation
+from leibler.graph.orient import Orientation, Pair
 from leibler.learning.models.registry import NodeModels
 
 Tiers = Iterable[str | Iterable[str]]
 """Groups of nodes, earliest first."""
+ColliderCheck = Callable[[int, int, int], bool]
+"""Is told two parents and their child."""
 
 
 class Constraints(NamedTuple):
@@ -26,6 +29,10 @@ class Constraints(NamedTuple):
     max_parents: int
     excluded: Bools
     """The arcs that the user ruled out, rather than the kinds of the columns."""
+    settled: Bools | None = None
+    """The pairs between which interventions can tell an arc's direction, if there are any."""
+    start: Sequence[Pair] = ()
+    """The arcs to search from."""
 
     @property
     def optional(self) -> Bools:
@@ -35,6 +42,30 @@ class Constraints(NamedTuple):
     def least_parents(self) -> list[Scope]:
         """The required parents of each node."""
         return [tuple(np.flatnonzero(column).tolist()) for column in self.required.T]
+
+    def first_parents(self) -> list[Scope]:
+        """The required parents of each node, and as many from `start` as the constraints permit."""
+        if not self.start:
+            return self.least_parents()
+        graph = Orientation(len(self.allowed), ())
+        for parent, child in np.argwhere(self.required).tolist():
+            graph.direct(parent, child)
+        for parent, child in self.start:
+            has_room = len(graph.parents[child]) < self.max_parents
+            if has_room and self.allowed[parent, child] and not graph.closes_cycle(parent, child):
+                graph.direct(parent, child)
+        return [tuple(sorted(parents)) for parents in graph.parents]
+
+    def under_interventions(self, dataset: Dataset) -> "Constraints":
+        """With what the cells that were set can settle. What was always set has no cause."""
+        if not (dataset.totals.intervened or dataset.assigned):
+            return self
+        causeless = np.array([name in dataset.assigned for name in dataset.states]) & ~self.required
+        return self._replace(
+            allowed=self.allowed & ~causeless,
+            excluded=self.excluded | causeless,
+            settled=set_apart(dataset),
+        )
 
     def within(self, arcs: Bools) -> "Constraints":
         """With only these arcs allowed, and the required ones."""
@@ -114,17 +145,44 @@ def constraints_for(
     return Constraints(allowed, is_required, limit, excluded)
 
 
+def undecided_arcs(
+    parents: Sequence[Scope], constraints: Constraints, is_shown: ColliderCheck | None = None
+) -> list[Pair]:
+    """The arcs that no collider, constraint of the user's or intervention compels.
+
+    If the kinds of its nodes kept the search from turning one of a collider's arcs, it counts only
+    if it `is_shown` by other means.
+    """
+    allowed = constraints.allowed
+    excluded = constraints.excluded
+
+    def is_compelled(parent: int, child: int) -> bool:
+        is_settled = constraints.settled is not None and constraints.settled[parent, child]
+        return bool(excluded[child, parent] or (is_settled and allowed[child, parent]))
+
+    def counts(a: int, b: int, collider: int) -> bool:
+        was_chosen = all(allowed[collider, each] or excluded[collider, each] for each in (a, b))
+        return was_chosen or (is_shown is not None and is_shown(a, b, collider))
+
+    arcs = [(parent, child) for child, family in enumerate(parents) for parent in family]
+    compelled = [arc for arc in arcs if is_compelled(*arc)]
+    undirected = Orientation.of_class(parents, compelled, counts).undirected
+    return [(parent, child) for parent, child in arcs if child in undirected[parent]]
+
+
 def labelled(
-    parents: list[Scope], searched: list[str], names: list[str], constraints: Constraints
+    parents: list[Scope],
+    searched: list[str],
+    names: list[str],
+    constraints: Constraints,
+    is_shown: ColliderCheck | None = None,
 ) -> Dag:
-    """A search's result as a graph, in which arcs whose direction is arbitrary are `undecided`.
+    """A search's result as a graph, with its `undecided_arcs`.
 
     `parents` and `constraints` follow the order of `searched`, and the graph that of `names`.
     """
     arcs = [(parent, child) for child, family in enumerate(parents) for parent in family]
-    compelled = [(parent, child) for parent, child in arcs if constraints.excluded[child, parent]]
-    undirected = Orientation.of_class(parents, compelled).undirected
-    undecided = [(parent, child) for parent, child in arcs if child in undirected[parent]]
+    undecided = undecided_arcs(parents, constraints, is_shown)
 
     def named(pairs: list[tuple[int, int]]) -> list[Arc]:
         return [(searched[parent], searched[child]) for parent, child in pairs]

@@ -28,6 +28,7 @@ class HillClimbing(SearchMethod):
 
     name = "hc"
     takes_costly_models = True
+    takes_start = True
 
     def search(self, problem: SearchProblem, clock: Clock) -> list[Scope]:
         return climb(problem.scorer, problem.constraints, clock)
@@ -38,6 +39,7 @@ class TabuSearch(SearchMethod):
 
     name = "tabu"
     takes_costly_models = True
+    takes_start = True
 
     def search(self, problem: SearchProblem, clock: Clock) -> list[Scope]:
         return climb(problem.scorer, problem.constraints, clock, _TABU_PATIENCE)
@@ -55,7 +57,7 @@ def climb(
     With `patience`, the search goes on for that many moves without a new best graph. Pairs of nodes
     that changed in the last few of those are tabu.
     """
-    graph = _ScoredGraph(scorer, constraints, start or constraints.least_parents())
+    graph = _ScoredGraph(scorer, constraints, start or constraints.first_parents())
     count = len(graph.parents)
     for node in clock.over(range(count), "Scoring pairs", count):
         graph.rescore(node)

@@ -8,6 +8,7 @@ import numpy as np
 from leibler.core.arrays import Scope
 from leibler.core.progress import Clock
 from leibler.data.statistics import Statistics
+from leibler.learning.independence.interventions import InterventionalTester
 from leibler.learning.independence.registry import chosen_test
 from leibler.learning.independence.tester import IndependenceMethod, Tester
 from leibler.learning.scores.scorer import Scorer
@@ -31,7 +32,10 @@ class SearchProblem:
 
     def tester(self) -> Tester:
         """A new tester. Its caches are freed with it, so keep it only while testing."""
-        return chosen_test(self.test, self.statistics).tester(self.statistics, searching=True)
+        method = chosen_test(self.test, self.statistics)
+        if self.statistics.dataset.totals.intervened:
+            return InterventionalTester(method, self.statistics)
+        return method.tester(self.statistics, searching=True)
 
 
 class SearchMethod(ABC):
@@ -42,6 +46,8 @@ class SearchMethod(ABC):
     """Whether it takes `score=` and `max_parents=`."""
     uses_test = False
     """Whether it takes `test=`."""
+    takes_start = False
+    """Whether it takes `start=`."""
     takes_costly_models = False
     """Whether it can go on from the parents that a first stage has settled for costly nodes."""
     default_score: str | None = None

@@ -26,6 +26,7 @@ class MaxMinHillClimbing(SearchMethod):
 
     name = "mmhc"
     uses_test = True
+    takes_start = True
 
     def search(self, problem: SearchProblem, clock: Clock) -> list[Scope]:
         skeleton = _skeleton(problem, clock.share(FIRST_STAGE))

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from numbers import Real
 
 from leibler.core.arguments import Names, choice
-from leibler.core.errors import InputError, Remedy, shorten
+from leibler.core.errors import InputError, Remedy, shorten, unknown
 from leibler.data.columns.typed import column_names
 from leibler.data.dataset import Dataset
 from leibler.graph.dag import Arc, Dag, checked_list
 from leibler.graph.distance import HasDag, as_dag
+from leibler.graph.orient import Pair
 from leibler.learning.fitting import check_prior
 from leibler.learning.independence.custom import CITest
 from leibler.learning.models.registry import Models, NodeModels
@@ -120,6 +121,11 @@ class SearchOptions:
             raise InputError(
                 f"the method {method.name!r} uses no test; choose {method_names('uses_test')}"
             )
+        if not method.takes_start and self.start is not None:
+            raise InputError(
+                f"the method {method.name!r} does not search from a graph; "
+                f"choose {method_names('takes_start')}, or require its arcs"
+            )
 
     def constraints(self, dataset: Dataset) -> Constraints:
         """The constraints on these columns, in their order."""
@@ -132,9 +138,21 @@ class SearchOptions:
             self.max_parents,
             self.models.with_continuous_parents,
         )
+        constraints = constraints.under_interventions(dataset)
+        constraints = constraints._replace(start=self._start_arcs(dataset.names))
         if self.method.uses_score:  # A family that no model accepts has no score.
             return constraints
         return constraints.within(AcceptedFamilies(self.models, dataset).single_arcs())
+
+    def _start_arcs(self, names: list[str]) -> list[Pair]:
+        """By position, in an order that does not depend on that of the columns."""
+        if self.start is None:
+            return []
+        columns = Dag(names)
+        for node in self.start.nodes:
+            if node not in columns.nodes:
+                raise unknown(f"start has the node {node!r}, which is not a column", node, names)
+        return [columns.arc_indices(arc) for arc in sorted(self.start.arcs)]
 
     def score_for(self, dataset: Dataset) -> Score:
         """The user's score, or the default for this method."""

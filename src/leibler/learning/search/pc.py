@@ -8,6 +8,7 @@ direct the edges that they can, and any others take directions that make a DAG.
 """
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from leibler.learning.independence.tester import Separations
 from leibler.learning.search.constraints import Constraints
 from leibler.learning.search.greedy import climb
 from leibler.learning.search.method import FIRST_STAGE, SearchMethod, SearchProblem
+from leibler.learning.search.orders import OrderSearch
 
 Separator = Callable[[int, list[int], int], Iterable[Separations]]
 """See `Tester.separations`."""
@@ -40,7 +42,23 @@ class StablePC(SearchMethod):
         skeleton = pc_skeleton(problem.tester().separations, constraints, problem.alpha, testing)
         if testing.expired:
             return climb(problem.scorer, constraints.within(skeleton.adjacent), clock)
-        return oriented(skeleton, constraints)
+        return oriented(skeleton, _with_settled_arcs(problem, skeleton.adjacent, clock))
+
+
+def _with_settled_arcs(problem: SearchProblem, adjacent: Bools, clock: Clock) -> Constraints:
+    """The constraints, which now require the directions that interventions settle.
+
+    A test within the rows where a node was set sees nothing if it was always set to one value. The
+    score also compares those rows with the others, so the best graph on the edges decides.
+    """
+    constraints = problem.constraints
+    if constraints.settled is None:
+        return constraints
+    on_edges = replace(problem, constraints=constraints.within(adjacent))
+    required = constraints.required.copy()
+    for child, parents in enumerate(OrderSearch().search(on_edges, clock)):
+        required[list(parents), child] |= constraints.settled[list(parents), child]
+    return constraints._replace(required=required, allowed=constraints.allowed & ~required.T)
 
 
 class Skeleton(NamedTuple):

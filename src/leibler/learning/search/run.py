@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leibler.core.arrays import Scope
+from leibler.core.arrays import Bools, Scope
 from leibler.core.errors import LeiblerWarning, Remedy, listing
 from leibler.core.memory import Budget
 from leibler.core.progress import Clock
 from leibler.data.dataset import Dataset
+from leibler.data.statistics import Statistics
 from leibler.learning.room import remainder
 from leibler.learning.scores.scorer import Scorer
 from leibler.learning.search.constraints import AcceptedFamilies, Constraints
@@ -66,10 +67,22 @@ class Search:
             statistics, score, options.prior, models=options.models, rng=self.rng, clock=clock
         )
         varying = ~constant_columns(statistics)
-        constraints = self.constraints.within(varying[:, None] & varying)
+        constraints = self.constraints.within(
+            varying[:, None] & _varies_by_itself(statistics, varying)
+        )
         if options.models.costly:
             constraints = settle_costly(scorer, constraints, clock.share(FIRST_STAGE))
         return SearchProblem(statistics, scorer, constraints, options.test, options.alpha, self.rng)
+
+
+def _varies_by_itself(statistics: Statistics, varying: Bools) -> Bools:
+    """Of the `varying` columns, those that also vary in the rows where they were not set."""
+    by_itself = varying.copy()
+    for node, name in enumerate(statistics.names):
+        if name in statistics.dataset.totals.intervened:
+            own = statistics.dataset.select([name]).not_intervened_on(name)
+            by_itself[node] = not constant_columns(own.statistics(statistics.budget))[0]
+    return by_itself
 
 
 def _warn_if_cramped(scorer: Scorer) -> None:

@@ -15,6 +15,7 @@ class OrderSearch(SearchMethod):
 
     name = "order"
     takes_costly_models = True
+    takes_start = True
 
     def search(self, problem: SearchProblem, clock: Clock) -> list[Scope]:
         # Imported here because it loads numba, which other methods can do without.
