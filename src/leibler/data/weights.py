@@ -235,13 +235,16 @@ class _Table(NamedTuple):
             return Source(frame[[self._column(given, option)]], path=self.source.path)
         if isinstance(given, pd.Series) and self.has_index:
             given = _aligned(given, frame.index, option)
-        if is_dask(given) or np.ndim(given) != 1 or len(given) != len(frame):
+        if isinstance(given, pd.Series):
+            values: Any = given.array
+        else:
+            values = np.asarray([] if is_dask(given) else given)
+        if values.shape != (len(frame),):
             raise InputError(
                 Remedy(option, wording=option),
                 f" must be a column's name, or {len(frame):,} values, one for each row, "
                 f"not {shorten(repr(given))}",
             )
-        values = given.array if isinstance(given, pd.Series) else np.asarray(given)
         return Source(pd.DataFrame({option: values}, frame.index), path=self.source.path)
 
     def _column(self, name: str, option: str) -> str:

@@ -1,5 +1,7 @@
 """What the classifiers share: scikit-learn's checks, with frames of mixed columns allowed."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
@@ -37,13 +39,18 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Returns:
             The classifier itself.
         """
+        with self._kept_on_failure():
+            self._fit(X, y)
+        return self
+
+    @contextmanager
+    def _kept_on_failure(self) -> Iterator[None]:
         before = dict(vars(self))
         try:
-            self._fit(X, y)
+            yield
         except BaseException:
             self.__dict__ = before
             raise
-        return self
 
     def _fit(self, X: Data, y: ArrayLike) -> None:
         raise NotImplementedError

@@ -1,17 +1,19 @@
 """A Bayesian network as a scikit-learn classifier."""
 
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from leibler.core.arguments import Names, choice
-from leibler.core.arrays import Floats
+from leibler.core.arrays import Floats, Ints, code_type
+from leibler.core.errors import InputError
 from leibler.core.memory import Budget
 from leibler.core.progress import Clock
-from leibler.data import Data
+from leibler.data import Data, Source
 from leibler.data.columns.typed import as_dataset
 from leibler.data.dataset import Dataset
+from leibler.data.weights import RowOptions
 from leibler.estimators.base import Classifier
 from leibler.graph import Dag
 from leibler.graph.distance import as_dag
@@ -78,14 +80,47 @@ class NetworkClassifier(Classifier):
         tags.input_tags.allow_nan = True
         return tags
 
-    def _fit(self, X: Data, y: ArrayLike) -> None:
+    def fit(self, X: Data, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn from labelled rows. If that fails, the classifier stays as it was.
+
+        Args:
+            X: A frame or an array, with a column for each feature.
+            y: A label for each row, paired by position.
+            sample_weight: How many rows each stands for, paired by position too.
+
+        Returns:
+            The classifier itself.
+        """
+        with self._kept_on_failure():
+            self._fit(X, y, sample_weight)
+        return self
+
+    def _weighted_data(
+        self, X: Data, y: ArrayLike, sample_weight: ArrayLike | None
+    ) -> tuple[Source, Ints]:
+        """The rows of positive weight, and their labels' positions among the classes they have."""
         source, codes = self._training_data(X, y)
+        if sample_weight is None:
+            return source, codes
+        source = RowOptions(np.asarray(sample_weight)).read(source).source
+        if source.positions is None:
+            return source, codes
+        present, codes = np.unique(codes[source.positions], return_inverse=True)
+        if len(present) < 2:
+            raise InputError("sample_weight is zero for all but one class, or for all rows")
+        self.classes_ = self.classes_[present]
+        return source, codes.astype(code_type(len(present)))
+
+    def _fit(self, X: Data, y: ArrayLike, sample_weight: ArrayLike | None = None) -> None:
+        source, codes = self._weighted_data(X, y, sample_weight)
         features = as_dataset(source, discrete=self.discrete, continuous=self.continuous)
         target = str(getattr(y, "name", None) or "class")
         while target in features.states:
             target += "_"
         states = {target: tuple(self.classes_.tolist()), **features.states}
         dataset = Dataset.of(states, [codes, *features.columns])
+        if source.frequencies is not None:
+            dataset = dataset.with_weights(source.frequencies)
         net = fit(self._graph(dataset), dataset, self.prior, seed=self.random_state)
         self.network_ = _without_point_masses(net, dataset)
         self.target_ = target

@@ -22,7 +22,7 @@ class IndependenceTest(NamedTuple):
     pvalue: float
     test: str
     rows: int
-    """The number that had all the columns involved. With `weights`, the number that they stand for."""
+    """The number that had all the columns involved. A row counts as its `weights` say."""
 
 
 def independence_test(
