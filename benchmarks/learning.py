@@ -86,7 +86,7 @@ def other_jobs():
             timed(peer),
         )
         yield Row(f"{method.upper()}, 20,000 rows", ours, theirs, adjacency_note(dag, other, net))
-    ours, _ = timed(partial(lb.arc_strength, rows, 50))
+    ours, _ = timed(partial(lb.arc_strength, rows, 50, method="hc"))
     theirs, _ = timed(
         lambda: [
             peer_climb(rows.sample(frac=1, replace=True, ignore_index=True)) for _ in range(50)

@@ -44,7 +44,9 @@ def one_worker_against_two():
     )
 
     def bootstrap(share):
-        return lb.arc_strength(alarm, int(200 * share), n_jobs=-1).arcs["strength"].sum()
+        return (
+            lb.arc_strength(alarm, int(200 * share), method="hc", n_jobs=-1).arcs["strength"].sum()
+        )
 
     def sparse_ep(share):
         classifier.set_params(n_inducing=256 if share == 1 else 4)

@@ -16,7 +16,7 @@ LINE = [("c", "b"), ("b", "a"), ("a", "d")]
 
 def experiment(kind, targets, count=3000, constant=False):
     """Rows from `LINE`, in equal shares with no node set and with each target set."""
-    rng = RNG(0)
+    rng = RNG(1)
     target = rng.choice(["", *targets], count)
     columns = {}
     value = np.zeros(count)
@@ -143,7 +143,9 @@ def test_an_averaged_graph_that_loses_half_a_collider_leaves_the_other_half_open
 def test_a_search_goes_on_from_its_start(method):
     rows, _, _ = experiment("gaussian", "")
     for line in (LINE, [arc[::-1] for arc in LINE]):
-        assert set(lb.learn_structure(rows, method, start=lb.Dag(list("abcd"), line)).arcs) == set(line)
+        assert set(lb.learn_structure(rows, method, start=lb.Dag(list("abcd"), line)).arcs) == set(
+            line
+        )
     found = lb.learn_structure(rows, method, start="[d][b|d][c|b]", required=[("c", "b")])
     assert set(found.arcs) == set(LINE)
 

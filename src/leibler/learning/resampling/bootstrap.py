@@ -51,7 +51,7 @@ def arc_strength(
     data: Data,
     replicates: int = 200,
     *,
-    method: str = "hc",
+    method: str = "order",
     score: str | Score | None = None,
     n_jobs: int | None = None,
     models: Models = None,
@@ -86,7 +86,8 @@ def arc_strength(
     Args:
         data: A frame or a path. It is typed once, before resampling.
         replicates: The number of samples.
-        method: Hill climbing is the default here for its speed.
+        method: As in `learn_structure`. `"hc"` is several times quicker, but a local optimum
+            that catches it in most samples gives a false arc a high strength.
         n_jobs: Processes, as in joblib, or the workers of a running Dask client. The result does
             not depend on it.
         groups: A label for each row, such as its patient or site: an array, a Series, or the name

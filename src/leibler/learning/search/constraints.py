@@ -56,6 +56,11 @@ class Constraints(NamedTuple):
                 graph.direct(parent, child)
         return [tuple(sorted(parents)) for parents in graph.parents]
 
+    def starting_from(self, graph: Sequence[Scope]) -> "Constraints":
+        """With these parents of each node as the `start`."""
+        arcs = [(parent, child) for child, parents in enumerate(graph) for parent in parents]
+        return self._replace(start=arcs)
+
     def under_interventions(self, dataset: Dataset) -> "Constraints":
         """With what the cells that were set can settle. What was always set has no cause."""
         if not (dataset.totals.intervened or dataset.assigned):

@@ -1,7 +1,7 @@
 """One search for a graph on complete rows, by any of the methods."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,8 +15,9 @@ from leibler.learning.room import remainder
 from leibler.learning.scores.scorer import Scorer
 from leibler.learning.search.constraints import AcceptedFamilies, Constraints
 from leibler.learning.search.costly import settle_costly
-from leibler.learning.search.method import FIRST_STAGE, SearchProblem
+from leibler.learning.search.method import FIRST_STAGE, SearchMethod, SearchProblem
 from leibler.learning.search.options import SearchOptions
+from leibler.learning.search.orders import OrderSearch
 from leibler.learning.search.redundancy import constant_columns, require_independent
 from leibler.network import Family
 
@@ -39,6 +40,8 @@ class Search:
             return earlier
         problem = self._problem(dataset, budget, clock)
         parents = self.options.method.search(problem, clock)
+        if problem.constraints.settled is not None and not clock.expired:
+            parents = _turned(parents, self.options.method, problem, clock)
         _warn_if_cramped(problem.scorer)
         if earlier is not None and clock.expired and not self.options.models.costly:
             return max(parents, earlier, key=lambda graph: _total_score(problem.scorer, graph))
@@ -73,6 +76,27 @@ class Search:
         if options.models.costly:
             constraints = settle_costly(scorer, constraints, clock.share(FIRST_STAGE))
         return SearchProblem(statistics, scorer, constraints, options.test, options.alpha, self.rng)
+
+
+def _turned(
+    parents: list[Scope], method: SearchMethod, problem: SearchProblem, clock: Clock
+) -> list[Scope]:
+    """Give a climb's edges their best directions, and let it go on from there.
+
+    Interventions may ask for a whole path to be turned, which no single reversal achieves. This
+    stands in for the turning phase in Hauser and Bühlmann (2012).
+    """
+    if not method.takes_start or isinstance(method, OrderSearch):
+        return parents
+    constraints = problem.constraints
+    edges = np.zeros_like(constraints.allowed)
+    for child, family in enumerate(parents):
+        edges[list(family), child] = True
+    on_edges = constraints.within(edges | edges.T).starting_from(parents)
+    turned = OrderSearch().search(replace(problem, constraints=on_edges), clock)
+    if turned == parents or clock.expired:
+        return turned
+    return method.search(replace(problem, constraints=constraints.starting_from(turned)), clock)
 
 
 def _varies_by_itself(statistics: Statistics, varying: Bools) -> Bools:
