@@ -104,7 +104,7 @@ def test_refusals():
         lb.fit(lb.Dag(wide.columns, [(name, "v0") for name in wide.columns[1:]]), wide)
     rows = pd.DataFrame({"x": [0.5, 1.5], "d": ["a", "b"]})
     with pytest.raises(lb.InputError, match="'d' has the continuous parent 'x'"):
-        lb.fit("[x][d|x]", rows)
+        lb.fit("[x][d|x]", rows, models="classical")
     with pytest.raises(lb.InputError, match="weights must be"):
         lb.fit("[x]", rows, weights=[1, -1])
 

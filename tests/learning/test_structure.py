@@ -26,7 +26,7 @@ def test_independent_columns_give_the_empty_graph():
         ({"required": [("a", "b"), ("b", "a")]}, "cycle"),
         ({"required": [("a", "b")], "forbidden": [("a", "b")]}, r"\('a', 'b'\) is also forbidden"),
         ({"required": [("a", "b")], "tiers": ["b", "a"]}, "earlier tier"),
-        ({"required": [("x", "a")]}, "continuous parent"),
+        ({"required": [("x", "a")], "models": "classical"}, "continuous parent"),
         ({"required": [("a", "c"), ("b", "c")], "max_parents": 1}, "'c' has more required"),
         ({"tiers": [["a"], ["a"]]}, "two tiers"),
         ({"forbidden": [("a", "q")]}, "no node 'q'"),
@@ -81,7 +81,8 @@ def test_the_search_and_em_share_one_time_limit(monkeypatch):
     table.loc[0, "z"] = np.nan
     monkeypatch.setattr("leibler.core.progress.time.monotonic", itertools.count().__next__)
     monkeypatch.setattr(
-        "leibler.learning.fitting.Clock", lambda _, limit: limits.append(limit) or Clock()
+        "leibler.learning.structure.Clock",
+        lambda _, limit: limits.append(limit) or Clock(False, limit),
     )
     lb.learn(table, time_limit=1000)
     assert 0 < limits[-1] < 990

@@ -35,6 +35,8 @@ class Dataset:
     """The discrete columns whose states run from low to high."""
     logged: frozenset[str] = frozenset()
     """The continuous columns that hold the logarithms of the user's values."""
+    loggable: frozenset[str] = frozenset()
+    """The positive columns whose scale has yet to be chosen."""
     typed: Mapping[str, str] = field(default_factory=dict)
     """For each column of a user's table, how it was typed, in a few words."""
     assigned: frozenset[str] = frozenset()
@@ -98,6 +100,13 @@ class Dataset:
         parts = self.parts.map(Partition.with_logs, added)
         return replace(self, parts=parts, logged=self.logged | added)
 
+    def without_logs(self) -> "Dataset":
+        """Every column in the user's units."""
+        if not self.logged:
+            return self
+        parts = self.parts.map(Partition.without_logs, self.logged)
+        return replace(self, parts=parts, logged=frozenset())
+
     def select(self, names: Iterable[str]) -> "Dataset":
         """Some of the columns, in this order."""
         states = {name: self.states[name] for name in names}
@@ -116,6 +125,7 @@ class Dataset:
             ordered=self.ordered.intersection(states),
             logged=self.logged.intersection(states),
             assigned=self.assigned.intersection(states),
+            loggable=self.loggable.intersection(states),
         )
 
     def complete_rows(self) -> "Dataset":

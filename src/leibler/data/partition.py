@@ -88,6 +88,11 @@ class Partition:
         named = zip(self.states, self.columns, strict=True)
         return self.with_columns([np.log(each) if name in names else each for name, each in named])
 
+    def without_logs(self, names: Collection[str]) -> "Partition":
+        """The same rows with the values whose logarithms these columns hold."""
+        named = zip(self.states, self.columns, strict=True)
+        return self.with_columns([np.exp(each) if name in names else each for name, each in named])
+
     def select(self, names: Iterable[str]) -> "Partition":
         """Some of the columns, in this order."""
         by_name = dict(zip(self.states, self.columns, strict=True))

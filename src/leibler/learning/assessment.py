@@ -1,16 +1,20 @@
 """Scoring a graph on a user's table."""
 
-from leibler.core.arguments import Names
+from leibler.core.arguments import Names, generator
 from leibler.core.errors import InputError, Remedy, TooLargeError, listing
 from leibler.core.memory import Budget
+from leibler.core.progress import Clock
 from leibler.data import Data
 from leibler.data.columns.typed import States
 from leibler.data.weights import Interventions, PerRow, RowOptions
 from leibler.graph import Dag
 from leibler.graph.distance import HasDag, as_dag
 from leibler.learning.fitting import check_prior, graph_dataset
+from leibler.learning.models.base import Fitting
 from leibler.learning.models.registry import Models, NodeModels
+from leibler.learning.scales import Scales, log_jacobian, with_chosen_scales, with_given_scales
 from leibler.learning.scores.base import Score
+from leibler.learning.scores.registry import as_score
 from leibler.learning.scores.scorer import Scorer
 from leibler.network import Network
 
@@ -22,6 +26,7 @@ def score(
     *,
     prior: float = 1.0,
     models: Models = None,
+    scales: Scales = None,
     gp_nodes: Names = (),
     weights: PerRow = None,
     survey_weights: PerRow = None,
@@ -29,6 +34,7 @@ def score(
     states: States = None,
     discrete: Names = (),
     continuous: Names = (),
+    ordered: Names = (),
     memory_limit: float | None = None,
 ) -> float:
     """A graph's score on complete data.
@@ -44,7 +50,9 @@ def score(
             BGe's prior here expects a spread of about 1 in the columns' own units. A search
             standardises them first, so do the same to compare graphs as it does.
         prior: The prior sample size of BDeu and BDs, and of BGe's mean.
-        models: As in `fit`. A family with a list of models scores as the best that accepts it.
+        models: As in `fit`, but a graph is by default `"classical"`. A family with several
+            candidates scores as the best that accepts it.
+        scales: As in `fit`. The score is in the columns' own units on either scale.
         gp_nodes: As in `fit`. Whatever the score, the family of a GP node that has parents counts
             by its EP evidence, less BIC's penalty for each of them.
         weights: As in `fit`.
@@ -53,6 +61,7 @@ def score(
         states: As in `fit`.
         discrete: Columns to take as discrete, whatever they hold.
         continuous: Columns to take as continuous.
+        ordered: As in `fit`.
         memory_limit: Bytes; by default half of what is available.
 
     Returns:
@@ -68,18 +77,23 @@ def score(
     graph = as_dag(dag)
     budget = Budget(memory_limit)
     check_prior(prior)
-    node_models = NodeModels.of(models, gp_nodes).on(graph)
+    node_models = NodeModels.of(models, gp_nodes, classical=models is None)
+    node_models = node_models.from_network(dag).for_score(as_score(score)).on(graph)
     if states is None and isinstance(dag, Network):
         states = dag
     rows = RowOptions(weights, survey_weights, interventions)
-    dataset = graph_dataset(graph, data, node_models, states, discrete, continuous, rows)
+    dataset = graph_dataset(graph, data, node_models, states, discrete, continuous, ordered, rows)
     if missing := dataset.missing():
         raise InputError(
             f"a score needs complete rows, and {listing(missing)} has missing cells; "
             "use impute first, or compare fitted networks by log_likelihood"
         )
-    modelled = node_models.families(graph, dataset.sizes, budget)
+    modelled = node_models.families(graph, dataset, budget)
+    dataset = with_given_scales(dataset, scales, node_models, states)
+    fitting = Fitting(dataset, prior, generator(0), budget, Clock())
+    dataset = with_chosen_scales(graph, fitting, node_models)
     scorer = Scorer(dataset.statistics(budget), score, prior, raw_prior=True, models=node_models)
+    scorer.candidates = [each.models for each in modelled]
     observed = [node for node in graph.order if graph.nodes[node] not in dataset.assigned]
     total = scorer.graph([modelled[node].family for node in observed])
     if unscored := [graph.nodes[node] for node in scorer.scoring.cut_short]:
@@ -88,4 +102,4 @@ def score(
             Remedy("memory_limit", wording="memory_limit"),
             ".",
         )
-    return total
+    return total + log_jacobian(dataset)

@@ -8,6 +8,7 @@ import math
 import warnings
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Real
 
 from leibler.core.arguments import Names, Seed, generator
@@ -21,12 +22,15 @@ from leibler.data.weights import Interventions, PerRow, RowOptions
 from leibler.graph import Dag
 from leibler.graph.distance import HasDag, as_dag
 from leibler.graph.family import Family
+from leibler.learning.choice import best_models
+from leibler.learning.estimation import described
 from leibler.learning.incomplete.em import fit_incomplete
 from leibler.learning.models.base import Fitting, LocalModel
-from leibler.learning.models.registry import ModelledFamily, Models, NodeModels, classical_model
-from leibler.learning.models.rows import family_columns
+from leibler.learning.models.registry import Models, NodeModels, classical_model
 from leibler.learning.models.sufficient import Estimator, SufficientModel
-from leibler.learning.scores.scorer import Scorer
+from leibler.learning.scales import Scales, with_chosen_scales, with_given_scales
+from leibler.learning.scores.base import Score
+from leibler.learning.scores.registry import SCORES
 from leibler.network import Network, Node
 
 
@@ -36,6 +40,7 @@ def fit(
     prior: float = 1.0,
     *,
     models: Models = None,
+    scales: Scales = None,
     gp_nodes: Names = (),
     weights: PerRow = None,
     survey_weights: PerRow = None,
@@ -43,6 +48,7 @@ def fit(
     states: States = None,
     discrete: Names = (),
     continuous: Names = (),
+    ordered: Names = (),
     seed: Seed = 0,
     time_limit: float | None = None,
     progress: bool | None = None,
@@ -56,10 +62,15 @@ def fit(
         prior: The sample size of a BDeu prior. Above 0, a Gaussian configuration with too few rows
             borrows from the others. 0 is maximum likelihood, which leaves such configurations
             undefined.
-        models: A dict from nodes to their models: `"table"` (the default for a discrete node),
-            `"separate"` (for a continuous one), `"gp"`, or a `LocalModel`. Of a list of these, the
-            node takes the one with the best BIC. GP nodes and your own models are fitted to the
-            rows in which their family is complete.
+        models: `"auto"` gives each family the model with the best BIC, but a table where all its
+            columns are unordered and discrete. `"classical"`, the default with `prior=0`, gives
+            tables and separate regressions on the linear scale. The name of a model gives that to
+            every node that it suits: `"table"`, `"logistic"`, `"ordinal"`, `"separate"` or
+            `"additive"`. A dict gives some nodes one of those, `"gp"`, a `LocalModel`, or a list
+            to choose from. By default a network keeps its models.
+        scales: A dict from continuous nodes to `"linear"`, `"log"` or `"auto"`, or one of those for
+            all. By default a positive column is modelled by its logarithm where that gains more
+            than log(rows) nats, and a network given as `dag` or `states` keeps its scales.
         gp_nodes: Discrete nodes to fit as GP classifiers, which may have continuous parents. It is
             short for `"gp"` in `models`.
         weights: How many rows each row stands for: a column's name, an array or a Series.
@@ -70,6 +81,7 @@ def fit(
             is hidden.
         discrete: Columns to take as discrete, whatever they hold.
         continuous: Columns to take as continuous.
+        ordered: Columns whose states run from low to high; see `read_table`.
         seed: For the starting points of EM, and for its draws where exact steps are too large.
         time_limit: Seconds after which EM stops where it is, with a warning. It starts from the
             complete rows of each family.
@@ -90,30 +102,49 @@ def fit(
     budget = Budget(memory_limit)
     clock = Clock(progress, time_limit)
     check_prior(prior)
-    node_models = NodeModels.of(models, gp_nodes).on(graph)
+    node_models = NodeModels.of(models, gp_nodes, classical=not prior).from_network(dag).on(graph)
     if states is None and isinstance(dag, Network):
         states = dag
     rows = RowOptions(weights, survey_weights, interventions)
-    dataset = graph_dataset(graph, data, node_models, states, discrete, continuous, rows)
-    modelled = node_models.families(graph, dataset.sizes, budget)
-    fitting = Fitting(dataset, prior, generator(seed), budget, clock)
-    _check_coverage(dataset, isinstance(states, Network))
+    dataset = graph_dataset(graph, data, node_models, states, discrete, continuous, ordered, rows)
+    if not isinstance(data, Dataset):
+        dataset = with_given_scales(dataset, scales, node_models, states)
+    _warn_of_hidden(dataset, states)
+    return fit_graph(graph, node_models, Fitting(dataset, prior, generator(seed), budget, clock))
 
+
+def fit_graph(
+    graph: Dag, models: NodeModels, fitting: Fitting, score: Score = SCORES["bic"]
+) -> Network:
+    """Choose scales, choose models by this score, and fit. The columns are the graph's nodes."""
+    modelled = models.families(graph, fitting.dataset, fitting.budget)
+    _require_values(fitting.dataset)
+    fitting = replace(fitting, dataset=with_chosen_scales(graph, fitting, models))
     families = [each.family for each in modelled]
-    chosen = [_best_model(each, fitting) for each in modelled]
-    named = graph.indices(node_models.named)
-    from_rows = [node for node in named if not isinstance(chosen[node], SufficientModel)]
+    chosen = best_models(modelled, fitting, score)
+    nodes = _fitted_nodes(graph, families, chosen, fitting)
+    return Network(described(nodes, families, chosen, fitting), undecided=graph.undecided)
+
+
+def _fitted_nodes(
+    graph: Dag, families: Sequence[Family], chosen: Sequence[LocalModel], fitting: Fitting
+) -> list[Node]:
+    """Each node by its chosen model, with logarithms taken for values."""
+    dataset = fitting.dataset
+    from_rows = [node for node in graph.order if not isinstance(chosen[node], SufficientModel)]
     if dataset.missing():
         plain = _without_parents(graph, from_rows)
         estimator = _estimator(families, chosen, dataset)
-        fitted = fit_incomplete(plain, estimator, dataset, prior, fitting.rng, budget, clock)
+        fitted = fit_incomplete(
+            plain, estimator, dataset, fitting.prior, fitting.rng, fitting.budget, fitting.clock
+        )
         nodes = dict(enumerate(fitted))
     else:
         # In the graph's order relatives lie together, and can share a pass over the rows.
         summarised = [node for node in graph.order if isinstance(chosen[node], SufficientModel)]
         nodes = _fit_in_batches(summarised, families, chosen, fitting)
     nodes |= _fit_in_batches(from_rows, families, chosen, fitting)
-    return Network([nodes[node] for node in range(len(nodes))], undecided=graph.undecided)
+    return [nodes[node] for node in range(len(nodes))]
 
 
 def check_prior(prior: float) -> None:
@@ -129,6 +160,7 @@ def graph_dataset(
     states: States,
     discrete: Names,
     continuous: Names,
+    ordered: Names,
     rows: RowOptions,
 ) -> Dataset:
     """A column for each of the graph's nodes, typed as the user and the nodes' models ask."""
@@ -137,6 +169,7 @@ def graph_dataset(
         graph.nodes,
         discrete=column_names(discrete, models.discrete),
         continuous=column_names(continuous, models.continuous),
+        ordered=column_names(ordered, models.ordered),
         states=states,
         rows=rows,
     )
@@ -144,8 +177,8 @@ def graph_dataset(
     return dataset
 
 
-def _check_coverage(dataset: Dataset, states_from_network: bool) -> None:
-    """Refuse a continuous column that can have no sd, and warn of nodes that have no column."""
+def _require_values(dataset: Dataset) -> None:
+    """Refuse a continuous column that can have no sd."""
     missing = dataset.missing()
     seen = {name: dataset.n_rows - missing.get(name, 0) for name in dataset.states}
     scarce = [
@@ -158,28 +191,15 @@ def _check_coverage(dataset: Dataset, states_from_network: bool) -> None:
             f"the continuous column {listing(scarce)} needs two values or more "
             "(weights count as rows)"
         )
-    hidden = [name for name, count in seen.items() if not count]
-    if hidden and states_from_network:
+
+
+def _warn_of_hidden(dataset: Dataset, states: States) -> None:
+    """A network's states do not say that a node is meant to have no column."""
+    empty = [name for name, count in dataset.missing().items() if count == dataset.n_rows]
+    hidden = [name for name in empty if dataset.states[name]]
+    if hidden and isinstance(states, Network):
         message = f"the table has no values for {listing(hidden)}, so EM fits them as hidden"
         warnings.warn(message, LeiblerWarning, stacklevel=3)
-
-
-def _best_model(modelled: ModelledFamily, fitting: Fitting) -> LocalModel:
-    """Of the models that accept a family, that with the best BIC on its complete rows."""
-    if len(modelled.models) == 1:
-        return modelled.models[0]
-    dataset = family_columns(fitting.dataset, modelled.family).complete_rows()
-    if not dataset.n_rows:
-        return modelled.models[0]
-    scorer = Scorer(
-        dataset.statistics(fitting.budget),
-        models=NodeModels({dataset.names[-1]: modelled.models}),
-        rng=fitting.rng,
-        clock=fitting.clock,
-    )
-    node = len(modelled.family.parents)
-    scores = scorer.by_model(Family.of(node, tuple(range(node)), dataset.sizes))
-    return max(scores, key=scores.__getitem__)
 
 
 def _fit_in_batches(

@@ -14,14 +14,22 @@ from leibler.data.dataset import Dataset
 from leibler.data.weights import Interventions, PerRow, RowOptions
 from leibler.graph.dag import Arc, Dag
 from leibler.graph.distance import HasDag
-from leibler.learning.fitting import fit
+from leibler.learning.fitting import fit_graph
 from leibler.learning.independence.custom import CITest
+from leibler.learning.models.base import Fitting
 from leibler.learning.models.registry import MODELS, Models
 from leibler.learning.room import remainder
+from leibler.learning.scales import Scales, with_chosen_scales, with_given_scales
 from leibler.learning.scores.base import Score
 from leibler.learning.search.colliders import ColliderTest
 from leibler.learning.search.constraints import labelled
-from leibler.learning.search.options import Scales, SearchOptions, method_names
+from leibler.learning.search.options import SearchOptions, method_names
+from leibler.learning.search.rescaling import (
+    QUICK_SHARE,
+    ScaledGraph,
+    quick_options,
+    search_with_scales,
+)
 from leibler.learning.search.run import Search
 from leibler.learning.search.structural_em import structural_em
 from leibler.network import Network
@@ -71,8 +79,8 @@ def learn_structure(
             `"tabu"`, `"pc"`, `"mmhc"` and `"chow-liu"`.
         score: A name or a `Score`; see `score`. The default is `"sparse-bic"`, which admits
             hardly any arc by chance; and for Chow-Liu the log likelihood.
-        models: For some nodes, their local models, as in `fit`. A node takes only parents that its
-            models accept.
+        models: As in `fit`. A node takes only parents that its models accept. Under `"auto"` a
+            discrete node takes those continuous ones that `tiers` or `required` put before it.
         gp_nodes: Discrete outcomes that may take continuous parents, chosen by the EP evidence.
         required: `(parent, child)` pairs that the graph must have.
         forbidden: Pairs that it must not have.
@@ -91,7 +99,7 @@ def learn_structure(
             to booleans (an array or a column's name), or the name of a column that says which
             column was set in each row. A node learns nothing from the rows in which it was set.
         ordered: Columns whose states have an order.
-        scales: A dict from continuous columns to `"linear"` or `"log"`.
+        scales: As in `fit`. Open scales and the graph are sought in turns.
         seed: A seed or a NumPy generator.
         time_limit: Seconds after which the best graph so far is returned.
         progress: Whether long runs show a bar; by default on a terminal or in a notebook.
@@ -129,7 +137,7 @@ def learn_structure(
     )
     rows = RowOptions(weights, survey_weights, interventions)
     dataset = dataset_for(options, data, None, states, discrete, continuous, drop, rows)
-    return find_graph(dataset, options, rng, budget, clock)
+    return _graph_and_scales(dataset, options, rng, budget, clock).dag
 
 
 def _check_keywords(*_: object, **keywords: object) -> None:
@@ -217,7 +225,7 @@ def dataset_for(
     in_memory: bool = False,
 ) -> Dataset:
     """Type the columns of `nodes`, or all. A node's model decides its kind, whatever it holds."""
-    return as_dataset(
+    dataset = as_dataset(
         data,
         nodes,
         states=states,
@@ -228,6 +236,9 @@ def dataset_for(
         in_memory=in_memory,
         rows=rows,
     )
+    if isinstance(data, Dataset):
+        return dataset
+    return with_given_scales(dataset, options.scales, options.models, states)
 
 
 def find_graph(
@@ -265,6 +276,34 @@ def _check_models(options: SearchOptions, dataset: Dataset) -> None:
         raise InputError(f"the costly model of {name!r}", needs)
 
 
+def _graph_and_scales(
+    dataset: Dataset, options: SearchOptions, rng: np.random.Generator, budget: Budget, clock: Clock
+) -> ScaledGraph:
+    """Search for a graph, and for the scales that are still open."""
+    _check_models(options, dataset)
+    return search_with_scales(find_graph, options, Fitting(dataset, 1.0, rng, budget, clock))
+
+
+def with_settled_scales(
+    dataset: Dataset,
+    options: SearchOptions,
+    budget: Budget,
+    clock: Clock,
+    dag: Dag | None = None,
+) -> Dataset:
+    """Choose the open scales once, on all rows, so that every resample has the same.
+
+    They are chosen given `dag`, or else given the graph that a quick search finds.
+    """
+    if not dataset.loggable:
+        return dataset
+    _check_models(options, dataset)
+    fitting = Fitting(dataset, 1.0, generator(0), budget, clock.share(QUICK_SHARE).silent())
+    if dag is not None:
+        return with_chosen_scales(dag, fitting, options.models)
+    return search_with_scales(find_graph, quick_options(options), fitting).dataset
+
+
 def learn_network(
     dataset: Dataset,
     options: SearchOptions,
@@ -275,17 +314,13 @@ def learn_network(
     dag: Dag | None = None,
 ) -> Network:
     """Search for a graph, unless one is given, and fit it."""
+    budget = Budget(memory_limit)
     if dag is None:
         is_slow_to_fit = dataset.missing() or options.models.named
         searching = clock.share(_SEARCH_SHARE) if is_slow_to_fit else clock
-        dag = find_graph(dataset, options, generator(seed), Budget(memory_limit), searching)
-    return fit(
-        dag,
-        dataset,
-        options.prior,
-        models=options.models,
-        seed=seed,
-        time_limit=clock.left,
-        progress=progress,
-        memory_limit=memory_limit,
-    )
+        dag, dataset = _graph_and_scales(dataset, options, generator(seed), budget, searching)
+    models = options.models.on(dag)
+    dataset = dataset.select(dag.nodes)
+    models.check(dataset)
+    fitting = Fitting(dataset, options.prior, generator(seed), budget, Clock(progress, clock.left))
+    return fit_graph(dag, models, fitting, options.score_of_models)

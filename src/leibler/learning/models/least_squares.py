@@ -1,5 +1,7 @@
 """A regression in each configuration, and what stands in where one has too few rows."""
 
+import math
+import operator
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,6 +13,8 @@ from leibler.core.moments import Moments, Regression, norms
 
 _LEAST_FREEDOM = 1 - 1e-9
 """A regression needs one degree of freedom. Weights may sum to just below that by rounding."""
+_COLLINEAR = 1e-12
+"""A regressor with less than this share of its sd to itself has no weight of its own."""
 _CONVINCING_FREEDOM = 5
 """An exact fit with fewer degrees of freedom than this may be an accident."""
 
@@ -37,24 +41,33 @@ def least_squares(moments: Moments, intercepts: int = 1) -> LeastSquares:
 
 def least_squares_of_each(summaries: Sequence[Moments]) -> list[LeastSquares]:
     """The least squares of many families. All those with as many variables take one call."""
-    by_width: dict[int, list[int]] = defaultdict(list)
-    for position, moments in enumerate(summaries):
-        by_width[moments.mean.shape[-1]].append(position)
     fits: dict[int, LeastSquares] = {}
-    for width, positions in by_width.items():
+    for width, positions in _by_width(summaries).items():
         alike = [summaries[position] for position in positions]
         fits.update(zip(positions, _solved_together(alike, width), strict=True))
     return [fits[position] for position in range(len(summaries))]
 
 
-def _solved_together(summaries: Sequence[Moments], width: int) -> list[LeastSquares]:
-    """Stack the configurations of these families, solve them all, and take them apart again."""
-    stacked = Moments(
+def _by_width(summaries: Sequence[Moments]) -> dict[int, list[int]]:
+    """The positions of the families that have each number of variables."""
+    positions: dict[int, list[int]] = defaultdict(list)
+    for position, moments in enumerate(summaries):
+        positions[moments.mean.shape[-1]].append(position)
+    return positions
+
+
+def _stacked(summaries: Sequence[Moments], width: int) -> Moments:
+    """The configurations of these families, all on one axis."""
+    return Moments(
         weight=np.concatenate([each.weight.ravel() for each in summaries]),
         mean=np.concatenate([each.mean.reshape(-1, width) for each in summaries]),
         root=np.concatenate([each.root.reshape(-1, width, width) for each in summaries]),
     )
-    solved = least_squares(stacked)
+
+
+def _solved_together(summaries: Sequence[Moments], width: int) -> list[LeastSquares]:
+    """Stack the configurations of these families, solve them all, and take them apart again."""
+    solved = least_squares(_stacked(summaries, width))
     fits = []
     start = 0
     for moments in summaries:
@@ -68,6 +81,50 @@ def _solved_together(summaries: Sequence[Moments], width: int) -> list[LeastSqua
         fits.append(fit)
         start = own.stop
     return fits
+
+
+def standard_errors_of_each(summaries: Sequence[Moments]) -> list[Floats]:
+    """For each family, those of its coefficients in one configuration after another."""
+    found: dict[int, Floats] = {}
+    for width, positions in _by_width(summaries).items():
+        alike = [summaries[position] for position in positions]
+        errors = _standard_errors(_stacked(alike, width)).ravel()
+        start = 0
+        for position, moments in zip(positions, alike, strict=True):
+            found[position] = errors[start : start + moments.mean.size]
+            start += moments.mean.size
+    return [found[position] for position in range(len(summaries))]
+
+
+def _standard_errors(moments: Moments) -> Floats:
+    """(configurations, 1 + regressors). NaN where rows are too few, or regressors collinear.
+
+    With L the regressors' triangular root, the weights have the covariance s^2 (L L')^-1 / n.
+    """
+    root = moments.root[:, :-1, :-1]
+    regressors = root.shape[-1]
+    freedom = moments.weight - 1 - regressors
+    independent = np.abs(root.diagonal(axis1=1, axis2=2)) > _COLLINEAR * norms(root)
+    known = (freedom >= _LEAST_FREEDOM) & independent.all(1)
+    inverse = np.linalg.inv(np.where(known[:, None, None], root, np.eye(regressors)))
+    distance = norms((inverse @ moments.mean[:, :-1, None])[..., 0])
+    factors = np.column_stack([np.hypot(1, distance), norms(inverse.mT)])
+    of_mean = np.abs(moments.root[:, -1, -1]) / np.sqrt(np.where(known, freedom, np.nan))
+    return np.asarray(factors * of_mean[:, None])
+
+
+def mean_and_sd(moments: Moments) -> tuple[float, float]:
+    """The last variable's mean and sample sd, over all configurations."""
+    weights = moments.weight.ravel().tolist()
+    means = moments.mean[..., -1].ravel().tolist()
+    roots = moments.root[..., -1, :].reshape(len(weights), -1).tolist()
+    total = sum(weights)
+    mean = sum(map(operator.mul, weights, means)) / (total or 1.0)
+    spreads = [
+        math.sqrt(weight) * math.hypot(own - mean, *root)
+        for weight, own, root in zip(weights, means, roots, strict=True)
+    ]
+    return mean, math.hypot(*spreads) / math.sqrt(max(total - 1, 1))
 
 
 def regularised(

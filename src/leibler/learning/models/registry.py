@@ -1,7 +1,7 @@
 """The built-in local models by name, and which models each node may take."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from leibler.core.arguments import Names, choice
@@ -11,13 +11,18 @@ from leibler.data.columns.typed import column_names
 from leibler.data.dataset import Dataset
 from leibler.graph import Dag
 from leibler.graph.family import Family
+from leibler.learning.models.automatic import GivenSome
 from leibler.learning.models.base import LocalModel
 from leibler.learning.models.gp import GPLocalModel
 from leibler.learning.models.regression.additive import AdditiveModel
+from leibler.learning.models.regression.base import RegressionModel
 from leibler.learning.models.regression.logistic import LogisticModel, OrdinalModel
 from leibler.learning.models.separate import SeparateModel
 from leibler.learning.models.sufficient import SufficientModel, fitting_bytes
 from leibler.learning.models.table import TableModel
+from leibler.learning.scores.base import Score
+from leibler.learning.scores.penalised import PenalisedLikelihood
+from leibler.network import Network
 
 _TABLE = TableModel()
 _SEPARATE = SeparateModel()
@@ -45,23 +50,73 @@ class ModelledFamily(NamedTuple):
 
 @dataclass(frozen=True)
 class NodeModels:
-    """The candidate models of each node: those that the user named, or else the classical one."""
+    """The candidate models of each node."""
 
     named: Mapping[str, Candidates] = field(default_factory=dict)
+    """Those that the user gave for some nodes. They decide how the columns are typed."""
+    others: str = "classical"
+    """For the other nodes: `"classical"`, `"auto"`, or a model for those that it suits."""
+    chosen_by_user: bool = False
+    """Whether the user gave `others`, which then overrides a network's models."""
+    brought: Mapping[str, LocalModel] = field(default_factory=dict)
+    """Those of a network that is fitted again."""
 
     @classmethod
-    def of(cls, models: "Models", gp_nodes: Names = ()) -> "NodeModels":
-        """From the keywords `models` and `gp_nodes`."""
-        given = models.named if isinstance(models, NodeModels) else models
-        if not isinstance(given, Mapping | None):
+    def of(cls, models: "Models", gp_nodes: Names = (), classical: bool = False) -> "NodeModels":
+        """From the keywords `models` and `gp_nodes`, and whether the default is `classical`."""
+        if isinstance(models, NodeModels):
+            return models
+        if not isinstance(models, str | Mapping | None):
             raise InputError(
-                f"models must be a dict from nodes to their models, not {shorten(repr(models))}"
+                'models must be "auto", "classical", the name of a model, or a dict from nodes to '
+                f"their models, not {shorten(repr(models))}"
             )
-        named = {str(name): _candidates(str(name), each) for name, each in (given or {}).items()}
+        given = models if isinstance(models, Mapping) else {}
+        named = {
+            str(name): _candidates(str(name), each)
+            for name, each in given.items()
+            if not (isinstance(each, str) and each == "auto")
+        }
         for name in column_names(gp_nodes):
             if named.setdefault(name, (_GP,)) != (_GP,):
                 raise InputError(f"{name!r} is in gp_nodes, but models gives it another model")
-        return cls(named)
+        if isinstance(models, str):
+            return cls(named, _for_all_nodes(models), chosen_by_user=True)
+        return cls(named, "classical" if classical else "auto")
+
+    def from_network(self, net: object) -> "NodeModels":
+        """With the models of `net`, if it is a network, wherever the user gave none."""
+        if not isinstance(net, Network) or self.chosen_by_user:
+            return self
+        brought = {name: MODELS[model] for name, model in net.models.items() if model in MODELS}
+        costly = {name: (model,) for name, model in brought.items() if model.costly}
+        cheap = {name: model for name, model in brought.items() if not model.costly}
+        return replace(self, named={**costly, **self.named}, brought=cheap)
+
+    def for_score(self, score: Score) -> "NodeModels":
+        """Only a penalised likelihood can compare models. Any other score is of classical ones."""
+        if isinstance(score, PenalisedLikelihood):
+            return self
+        others = "classical" if self.others == "auto" else self.others
+        return replace(self, others=others, chosen_by_user=False, brought={})
+
+    @property
+    def ordered(self) -> list[str]:
+        """The nodes whose model makes their columns ordered."""
+        return [
+            name
+            for name, models in self.named.items()
+            if any(model is _ORDINAL for model in models)
+        ]
+
+    @property
+    def own(self) -> list[str]:
+        """The nodes that have a model of the user's own."""
+        return [
+            name
+            for name, models in self.named.items()
+            if any(MODELS.get(model.name) is not model for model in models)
+        ]
 
     @property
     def discrete(self) -> list[str]:
@@ -96,7 +151,7 @@ class NodeModels:
                 models = tuple(model for model in models if not model.needs_parents)
             if models:
                 named[name] = models
-        return NodeModels(named)
+        return replace(self, named=named)
 
     def check(self, dataset: Dataset) -> None:
         """Refuse a named column that does not exist, or does not suit its models."""
@@ -106,34 +161,61 @@ class NodeModels:
             for model in models:
                 model.check(name, dataset)
 
-    def by_position(self, names: Sequence[str], sizes: Sequence[int]) -> list[Candidates]:
-        """The candidates of each of these columns, which have these numbers of states."""
+    def of_columns(self, dataset: Dataset) -> list[Candidates]:
+        """The candidates of each column, with the classical one first."""
+        graded = _graded_columns(dataset)
+        return [self._of_column(name, dataset, graded) for name in dataset.names]
+
+    def _of_column(self, name: str, dataset: Dataset, graded: frozenset[int]) -> Candidates:
+        size = len(dataset.states[name] or ())
+        is_ordered = name in dataset.ordered
+        if name in self.named:
+            return self.named[name]
+        if name in self.brought and self.brought[name].discrete == bool(size):
+            return (self.brought[name],)
+        if self.others == "classical":
+            return (classical_model(size),)
+        common = MODELS.get(self.others)
+        if common and common.discrete == bool(size) and (is_ordered or common is not _ORDINAL):
+            return (common,)
+        if not size:
+            return (_SEPARATE, _ADDITIVE)
+        if is_ordered:
+            return (_TABLE, _ORDINAL, _LOGISTIC) if size > 2 else (_TABLE, _LOGISTIC)
+        if graded:
+            return (_TABLE, GivenSome(_LOGISTIC, graded))
+        return (_TABLE,)
+
+    def taking_earlier_continuous(self, dataset: Dataset) -> list[str]:
+        """The discrete nodes that take continuous parents wherever the user puts those first."""
         return [
-            self.named.get(name) or (classical_model(size),)
-            for name, size in zip(names, sizes, strict=True)
+            name
+            for name, models in zip(dataset.names, self.of_columns(dataset), strict=True)
+            if dataset.states[name] and any(model.continuous_parents for model in models)
         ]
 
-    def families(self, dag: Dag, sizes: Sequence[int], budget: Budget) -> list[ModelledFamily]:
+    def families(self, dag: Dag, dataset: Dataset, budget: Budget) -> list[ModelledFamily]:
         """Each node's family. One that no model accepts, or that is too large, is refused."""
+        sizes = dataset.sizes
         found = []
         needed = 0
-        for node, candidates in enumerate(self.by_position(dag.nodes, sizes)):
+        for node, candidates in enumerate(self.of_columns(dataset)):
             family = Family.of(node, dag.parent_indices[node], sizes)
-            models = tuple([model for model in candidates if model.accepts(family)])
-            if not models:
-                raise self._refusal(family, dag)
-            if any(isinstance(model, SufficientModel) for model in models):
+            modelled = modelled_family(family, candidates, sizes, budget)
+            if not modelled.models:
+                raise self._refusal(family, candidates, dag)
+            if modelled.models == (classical_model(family.size),):
                 needed += fitting_bytes(node, family.parents, sizes)
                 work = f"fitting node {dag.nodes[node]!r}, with {len(family.parents)} parents,"
                 budget.require(needed, work, "use fewer parents")
-            found.append(ModelledFamily(family, models))
+            found.append(modelled)
         return found
 
-    def _refusal(self, family: Family, dag: Dag) -> InputError:
+    def _refusal(self, family: Family, candidates: Candidates, dag: Dag) -> InputError:
         """The error for a family that none of its node's models accepts."""
         name = dag.nodes[family.node]
-        if name in self.named:
-            models = listing(model.name for model in self.named[name])
+        if name in self.named or not family.continuous:
+            models = listing(model.name for model in candidates)
             return InputError(
                 f"the model {models} does not accept {name!r} with the parents "
                 f"[{listing(dag.parents(name))}]; choose another model, or other parents"
@@ -141,18 +223,59 @@ class NodeModels:
         parent = dag.nodes[family.continuous[0]]
         return InputError(
             f"the discrete node {name!r} has the continuous parent {parent!r}; fit it with ",
+            Remedy("models", "auto"),
+            " or ",
             Remedy("gp_nodes", [name]),
             ", reverse the arc, or discretize the parent",
         )
 
 
-Models = Mapping[str, ModelChoice] | NodeModels | None
+Models = str | Mapping[str, ModelChoice] | NodeModels | None
 """The type of the keyword `models`."""
 
 
 def classical_model(size: int) -> SufficientModel:
     """The model of a node with this many states, if the user names none."""
     return _TABLE if size else _SEPARATE
+
+
+def modelled_family(
+    family: Family, candidates: Candidates, sizes: Sequence[int], budget: Budget
+) -> ModelledFamily:
+    """The family with those of its node's candidates that are worth scoring for it."""
+    models = [
+        model.model if isinstance(model, GivenSome) else model
+        for model in candidates
+        if model.accepts(family) and (not isinstance(model, GivenSome) or model.competes(family))
+    ]
+    classical = classical_model(family.size)
+    if len(models) > 1 and classical in models:
+        if not (family.parents if family.size else family.discrete):
+            # With nothing to add up, a regression is the classical model again.
+            models = [model for model in models if not isinstance(model, RegressionModel)]
+        elif not budget.allows(fitting_bytes(family.node, family.parents, sizes)):
+            models.remove(classical)
+    return ModelledFamily(family, tuple(models))
+
+
+def _graded_columns(dataset: Dataset) -> frozenset[int]:
+    """The positions of the columns that are continuous or ordered."""
+    return frozenset(
+        position
+        for position, (name, states) in enumerate(dataset.states.items())
+        if states is None or name in dataset.ordered
+    )
+
+
+def _for_all_nodes(models: str) -> str:
+    """The keyword `models`, where it is one word."""
+    name = choice(models, "models", ["auto", "classical", *MODELS])
+    if name == _GP.name:
+        raise InputError(
+            "a GP is too slow a model for every node; name the outcomes under ",
+            Remedy("gp_nodes", wording="gp_nodes"),
+        )
+    return name
 
 
 def _candidates(name: str, given: ModelChoice) -> Candidates:

@@ -22,13 +22,19 @@ from leibler.data.statistics.cross_products import CrossProducts
 from leibler.graph.family import Family
 from leibler.learning.models.base import NeighbourScores, toggled
 from leibler.learning.models.layout import ColumnLayout
-from leibler.learning.models.least_squares import least_squares_of_each, regularised
+from leibler.learning.models.least_squares import (
+    least_squares_of_each,
+    mean_and_sd,
+    regularised,
+    standard_errors_of_each,
+)
 from leibler.learning.models.sufficient import SufficientModel, Summary
 from leibler.learning.room import Cache
 from leibler.learning.scores.base import BatchScore
 from leibler.learning.scores.penalised import PenalisedLikelihood
 from leibler.learning.scores.scoring import Scoring
 from leibler.network import Gaussian, Node
+from leibler.network.nodes.estimation import Estimation
 
 _SHARED_COLUMNS = 40
 """With up to this many continuous columns, the sums for them all are taken once, and kept."""
@@ -72,6 +78,16 @@ class SeparateModel(SufficientModel):
             )
             nodes.append(node)
         return nodes
+
+    def estimations(self, summaries: Sequence[Summary]) -> list[Estimation]:
+        moments = cast("Sequence[Moments]", summaries)
+        estimations = []
+        for each, stderr in zip(moments, standard_errors_of_each(moments), strict=True):
+            mean, sd = mean_and_sd(each)
+            counts = np.asarray(each.weight, float)
+            rows = float(counts.sum())
+            estimations.append(Estimation(rows, counts=counts, stderr=stderr, mean=mean, sd=sd))
+        return estimations
 
     def score(self, families: Sequence[Family], scoring: Scoring) -> list[float]:
         score = scoring.score

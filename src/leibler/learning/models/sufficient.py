@@ -17,6 +17,7 @@ from leibler.graph.family import Family, by_kind
 from leibler.learning.models.base import Fitting, LocalModel
 from leibler.learning.models.least_squares import least_squares
 from leibler.network import Node
+from leibler.network.nodes.estimation import Estimation
 
 Summary = Floats | Moments
 """A family's sufficient statistics: its counts, or its moments by configuration."""
@@ -49,7 +50,15 @@ class SufficientModel(LocalModel, ABC):
     def fit(self, families: Sequence[Family], fitting: Fitting) -> list[Node]:
         summaries = summarise(families, fitting.dataset.statistics(fitting.budget))
         untied = [False] * len(families)
-        return self.estimate(families, summaries, fitting.dataset.states, fitting.prior, untied)
+        nodes = self.estimate(families, summaries, fitting.dataset.states, fitting.prior, untied)
+        return [
+            node.with_estimation(estimation) if estimation else node
+            for node, estimation in zip(nodes, self.estimations(summaries), strict=True)
+        ]
+
+    def estimations(self, summaries: Sequence[Summary]) -> Sequence[Estimation | None]:
+        """What the node of each summary is to remember of it, if anything."""
+        return [None] * len(summaries)
 
 
 class Estimator:

@@ -21,6 +21,7 @@ from leibler.learning.models.sufficient import SufficientModel, Summary
 from leibler.learning.scores.base import BatchScore, CountTables
 from leibler.learning.scores.scoring import Scoring
 from leibler.network import Discrete, Node
+from leibler.network.nodes.estimation import Estimation
 
 _FEW_CONFIGURATIONS = 32
 """With more than these, it pays to drop the configurations that never occur before scoring."""
@@ -50,6 +51,10 @@ class TableModel(SufficientModel):
             parents = [names[parent] for parent in family.parents]
             nodes.append(Discrete(name, states[name] or (), probs, parents))
         return nodes
+
+    def estimations(self, summaries: Sequence[Summary]) -> list[Estimation]:
+        totals = [np.asarray(cast("Floats", counts).sum(-1), float) for counts in summaries]
+        return [Estimation(float(counts.sum()), counts=counts) for counts in totals]
 
     def score(self, families: Sequence[Family], scoring: Scoring) -> list[float]:
         score = scoring.score

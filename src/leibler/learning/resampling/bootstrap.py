@@ -29,10 +29,11 @@ from leibler.learning.models.registry import Models
 from leibler.learning.resampling.jobs import memory_for_each, run_in_time, worker_count
 from leibler.learning.resampling.strength import ArcStrength, strength_of
 from leibler.learning.resampling.units import Units
+from leibler.learning.scales import Scales
 from leibler.learning.scores.base import Score
 from leibler.learning.search.constraints import AcceptedFamilies
-from leibler.learning.search.options import Scales, SearchOptions
-from leibler.learning.structure import dataset_for, find_graph, learn_structure
+from leibler.learning.search.options import SearchOptions
+from leibler.learning.structure import dataset_for, find_graph, learn_structure, with_settled_scales
 
 
 class _Replicate(NamedTuple):
@@ -131,6 +132,7 @@ def arc_strength(
     count = whole_number(replicates, "replicates")
     job_memory = memory_for_each(memory_limit, dataset, worker_count(n_jobs, count))
     constraints = options.constraints(dataset)
+    dataset = with_settled_scales(dataset, options, budget, clock)
     units = Units.of(dataset, rows.is_survey)
     jobs = [
         partial(_replicate, options, units, rng, job_memory) for rng in generator(seed).spawn(count)

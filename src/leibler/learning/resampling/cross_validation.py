@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from leibler.core.arguments import (
 )
 from leibler.core.arrays import Floats
 from leibler.core.errors import LeiblerWarning, Remedy
+from leibler.core.memory import Budget
 from leibler.core.progress import Clock
 from leibler.data import Data
 from leibler.data.columns.typed import States
@@ -31,9 +32,15 @@ from leibler.learning.models.registry import Models
 from leibler.learning.resampling.held_out import held_out_logs
 from leibler.learning.resampling.jobs import memory_for_each, run_in_time, worker_count
 from leibler.learning.resampling.units import Selection, Units
+from leibler.learning.scales import Scales
 from leibler.learning.scores.base import Score
-from leibler.learning.search.options import Scales, SearchOptions
-from leibler.learning.structure import dataset_for, learn_network, learn_structure
+from leibler.learning.search.options import SearchOptions
+from leibler.learning.structure import (
+    dataset_for,
+    learn_network,
+    learn_structure,
+    with_settled_scales,
+)
 from leibler.network import Network
 
 _LEARNING_SHARE = 0.8
@@ -136,6 +143,7 @@ def cross_validate(
     rows = RowOptions(weights, survey_weights, interventions, groups)
     if states is None and isinstance(dag, Network):
         states = dag
+    options = replace(options, models=options.models.from_network(dag))
     graph = None if dag is None else as_dag(dag)
     nodes = graph.nodes if graph else None
     dataset = dataset_for(
@@ -144,6 +152,7 @@ def cross_validate(
     folds = whole_number(folds, "folds", 2)
     workers = worker_count(n_jobs, folds)
     job_memory = memory_for_each(memory_limit, dataset, workers)
+    dataset = with_settled_scales(dataset, options, Budget(memory_limit), clock, graph)
 
     rng = generator(seed)
     units = Units.of(dataset, rows.is_survey)
@@ -185,7 +194,9 @@ class _Fold:
             training, self.options, self.rng, self.memory_limit, clock, dag=self.dag
         )
         finished = not clock.expired
-        logs = held_out_logs(net, dataset.rows(self.held_out.rows), self.memory_limit)
+        logs = held_out_logs(
+            net, dataset.rows(self.held_out.rows).without_logs(), self.memory_limit
+        )
         weights = self.units.weights(dataset, self.held_out)
         return _FoldResult(self.held_out, weights, logs, finished)
 

@@ -72,7 +72,7 @@ class Scorer:
         clock = (clock or Clock()).share(_COSTLY_SHARE)
         self.data = statistics
         self.scoring = Scoring(statistics, score, prior, raw_prior, seed, clock)
-        self.candidates = models.by_position(statistics.names, statistics.sizes)
+        self.candidates = models.of_columns(statistics.dataset)
         """The candidate models of each node."""
 
     @property

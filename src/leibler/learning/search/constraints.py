@@ -117,11 +117,14 @@ def constraints_for(
     tiers: Tiers = (),
     max_parents: int | None = None,
     with_continuous_parents: Iterable[str] = (),
+    taking_earlier_continuous: Iterable[str] = (),
 ) -> Constraints:
     """The user's constraints, checked so that they can all hold.
 
     `sizes` are the nodes' numbers of states, or 0 where continuous. `with_continuous_parents` names
-    the discrete nodes whose local models take those.
+    the discrete nodes whose local models take those. `taking_earlier_continuous` names those that
+    take one only where the tiers or the required arcs put it first: otherwise a search keeps to
+    networks with closed forms.
     """
     limit = len(names) if max_parents is None else whole_number(max_parents, "max_parents", 0)
     least = _least_graph(names, checked_list(required, "required"))
@@ -130,11 +133,14 @@ def constraints_for(
     is_required = _arc_matrix(least, least.arcs)
     unmodelled = _continuous_to_discrete(sizes)
     unmodelled[:, list(least.indices(with_continuous_parents))] = False
+    later = list(least.indices(taking_earlier_continuous))
+    if unmodelled.any() and (backward.any() or is_required.any()):
+        unmodelled[:, later] &= ~_paths(backward.T | is_required)[:, later]
 
     obstacles = {
         "is also forbidden": is_forbidden,
         "points to an earlier tier": backward,
-        "gives a discrete node a continuous parent, which only a GP node can have": unmodelled,
+        "gives a discrete node a continuous parent, which a table cannot have": unmodelled,
     }
     for reason, arcs in obstacles.items():
         if clashes := least.named_pairs(np.argwhere(arcs & is_required).tolist()):
@@ -217,6 +223,14 @@ def _arcs_to_earlier_tiers(dag: Dag, tiers: Tiers) -> Bools:
                 raise InputError(f"{dag.nodes[node]!r} is in two tiers")
             tier[node] = position
     return np.asarray(tier[:, None] > tier)
+
+
+def _paths(arcs: Bools) -> Bools:
+    """By start and then end: whether a path leads along these arcs (Warshall, 1962)."""
+    reached = arcs.copy()
+    for node in np.flatnonzero(arcs.any(0) & arcs.any(1)):
+        reached[reached[:, node]] |= reached[node]
+    return reached
 
 
 def _continuous_to_discrete(sizes: Sequence[int]) -> Bools:

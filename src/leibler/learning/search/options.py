@@ -1,6 +1,6 @@
 """The search methods that have names, and the options that say which search to run."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
 
@@ -14,7 +14,9 @@ from leibler.graph.orient import Pair
 from leibler.learning.fitting import check_prior
 from leibler.learning.independence.custom import CITest
 from leibler.learning.models.registry import Models, NodeModels
+from leibler.learning.scales import Scales
 from leibler.learning.scores.base import Score
+from leibler.learning.scores.penalised import PenalisedLikelihood
 from leibler.learning.scores.registry import as_score
 from leibler.learning.search.constraints import (
     AcceptedFamilies,
@@ -28,9 +30,6 @@ from leibler.learning.search.mmhc import MaxMinHillClimbing
 from leibler.learning.search.orders import OrderSearch
 from leibler.learning.search.pc import StablePC
 from leibler.learning.search.trees import ChowLiu
-
-Scales = Mapping[str, str] | None
-"""For some continuous columns, `"linear"` or `"log"`."""
 
 _REGISTERED = (
     OrderSearch(),
@@ -85,10 +84,12 @@ class SearchOptions:
         scales: Scales,
     ) -> "SearchOptions":
         """The options as a user gave them, refused if they could not suit any table."""
+        check_prior(prior)
+        node_models = NodeModels.of(models, gp_nodes, classical=not prior)
         options = cls(
             method=METHODS[choice("order" if method is None else method, "method", METHODS)],
             score=score,
-            models=NodeModels.of(models, gp_nodes),
+            models=node_models if score is None else node_models.for_score(as_score(score)),
             required=checked_list(required, "required"),
             forbidden=checked_list(forbidden, "forbidden"),
             tiers=checked_list(tiers, "tiers"),
@@ -97,10 +98,9 @@ class SearchOptions:
             test=test,
             alpha=alpha,
             start=None if start is None else as_dag(start),
-            ordered=column_names(ordered),
+            ordered=column_names(ordered, node_models.ordered),
             scales=scales,
         )
-        check_prior(prior)
         if not (isinstance(alpha, Real) and 0 < alpha < 1):
             raise InputError(
                 Remedy("alpha", wording="alpha"),
@@ -137,6 +137,7 @@ class SearchOptions:
             self.tiers,
             self.max_parents,
             self.models.with_continuous_parents,
+            self.models.taking_earlier_continuous(dataset),
         )
         constraints = constraints.under_interventions(dataset)
         constraints = constraints._replace(start=self._start_arcs(dataset.names))
@@ -153,6 +154,12 @@ class SearchOptions:
             if node not in columns.nodes:
                 raise unknown(f"start has the node {node!r}, which is not a column", node, names)
         return [columns.arc_indices(arc) for arc in sorted(self.start.arcs)]
+
+    @property
+    def score_of_models(self) -> Score:
+        """The score by which the fit chooses each family's model: the search's, if that can."""
+        score = as_score(self.score or "bic")
+        return score if isinstance(score, PenalisedLikelihood) else as_score("bic")
 
     def score_for(self, dataset: Dataset) -> Score:
         """The user's score, or the default for this method."""

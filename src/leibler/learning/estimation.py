@@ -1,0 +1,98 @@
+"""The last step of a fit: each node gets its scale, and a record of what it was fitted to."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from leibler.core.arrays import Floats
+from leibler.core.moments import Moments, norms
+from leibler.data.dataset import Dataset
+from leibler.data.partition import Partition
+from leibler.data.statistics.moments import merged
+from leibler.graph.family import Family
+from leibler.learning.models.base import Fitting, LocalModel
+from leibler.learning.models.least_squares import mean_and_sd
+from leibler.learning.models.registry import classical_model
+from leibler.learning.models.rows import family_columns
+from leibler.learning.models.sufficient import summarise
+from leibler.network import Additive, LogAdditive, LogNormal, Node
+from leibler.network.nodes.estimation import Estimation
+
+
+def described(
+    nodes: Sequence[Node],
+    families: Sequence[Family],
+    models: Sequence[LocalModel],
+    fitting: Fitting,
+) -> list[Node]:
+    """The nodes as the user gets them. There is one of each argument for each column."""
+    dataset = fitting.dataset
+    estimations = [
+        node.estimation or _estimation(node, family, model, fitting)
+        for node, family, model in zip(nodes, families, models, strict=True)
+    ]
+    unmeasured = [
+        node.name
+        for node, family, estimation in zip(nodes, families, estimations, strict=True)
+        if not family.size
+        and (estimation.mean is None or node.name in dataset.logged or dataset.totals.missing)
+    ]
+    measured = _column_moments(dataset, unmeasured)
+    finished = []
+    for node, estimation in zip(nodes, estimations, strict=True):
+        name = node.name
+        mean, sd = measured.get(name, (estimation.mean, estimation.sd))
+        estimation = Estimation(
+            rows=estimation.rows,
+            typed=dataset.typed.get(name, ""),
+            ordered=name in dataset.ordered,
+            counts=estimation.counts,
+            stderr=estimation.stderr,
+            mean=mean,
+            sd=sd,
+        )
+        scaled = _on_log_scale(node) if name in dataset.logged else node
+        finished.append(scaled.with_estimation(estimation))
+    return finished
+
+
+def _estimation(node: Node, family: Family, model: LocalModel, fitting: Fitting) -> Estimation:
+    """For a node from EM, a GP or a user's model: of the rows in which its family is complete."""
+    rows = family_columns(fitting.dataset, family).complete_rows()
+    if model is not classical_model(family.size) or not rows.n_rows:
+        return Estimation(rows.totals.weight)
+    position = len(family.parents)
+    alone = Family.of(position, tuple(range(position)), rows.sizes)
+    summaries = summarise([alone], rows.statistics(fitting.budget))
+    return classical_model(family.size).estimations(summaries)[0] or Estimation(rows.totals.weight)
+
+
+def _column_moments(dataset: Dataset, names: list[str]) -> dict[str, tuple[float, float]]:
+    """The mean and sd of each of these columns, in the user's units."""
+    if not names:
+        return {}
+    columns = dataset.select(names).without_logs()
+    found = columns.parts.reduce(merged, _moments_of_each)
+    return {name: mean_and_sd(moments) for name, moments in zip(names, found, strict=True)}
+
+
+def _moments_of_each(partition: Partition) -> list[Moments]:
+    return [_moments(column, partition.weights) for column in partition.columns]
+
+
+def _moments(column: Floats, weights: Floats | None) -> Moments:
+    """Of the values that are not missing."""
+    seen = ~np.isnan(column)
+    values = column[seen]
+    weights = np.ones(len(values)) if weights is None else weights[seen]
+    total = weights.sum()
+    shares = weights / (total or 1.0)
+    mean = shares @ values
+    sd = norms((values - mean) * np.sqrt(shares))
+    return Moments(np.asarray(total), np.array([mean]), np.array([[sd]]))
+
+
+def _on_log_scale(node: Node) -> Node:
+    """The node that a fit to logarithms stands for."""
+    kind = LogAdditive if isinstance(node, Additive) else LogNormal
+    return kind(**node.to_record())

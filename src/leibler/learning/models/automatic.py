@@ -1,0 +1,44 @@
+"""The rule of `"auto"` that a family of unordered discrete columns stays a table."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from leibler.graph.family import Family
+from leibler.learning.models.base import LocalModel, NeighbourScores
+from leibler.learning.scores.scoring import Scoring
+
+
+@dataclass(frozen=True)
+class GivenSome(LocalModel):
+    """For a search: a model that scores minus infinity unless some parent is among `columns`."""
+
+    model: LocalModel
+    columns: frozenset[int]
+
+    def accepts(self, family: Family) -> bool:
+        return self.model.accepts(family)
+
+    def score(self, families: Sequence[Family], scoring: Scoring) -> list[float]:
+        wanted = [family for family in families if self.competes(family)]
+        scores = dict(zip(wanted, self.model.score(wanted, scoring), strict=True))
+        return [scores.get(family, -math.inf) for family in families]
+
+    def quick_score(self, family: Family, scoring: Scoring) -> float:
+        return self.model.quick_score(family, scoring) if self.competes(family) else -math.inf
+
+    def neighbourhood(self, family: Family, scoring: Scoring) -> NeighbourScores:
+        found = self.model.neighbourhood(family, scoring)
+        present = self.columns.intersection(family.parents)
+        competing = np.full(len(found.neighbours), bool(present))
+        competing[list(self.columns)] = True
+        if len(present) == 1:  # Without that parent, none is left.
+            competing[list(present)] = False
+        own = found.own if present else -math.inf
+        return NeighbourScores(own, np.where(competing, found.neighbours, -np.inf))
+
+    def competes(self, family: Family) -> bool:
+        """Whether the model is a candidate for this family."""
+        return not self.columns.isdisjoint(family.parents)
