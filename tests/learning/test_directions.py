@@ -139,15 +139,21 @@ def test_an_averaged_graph_that_loses_half_a_collider_leaves_the_other_half_open
     assert strongest.undecided == strongest.arcs
 
 
-@pytest.mark.parametrize("method", ["order", "hc", "tabu", "mmhc"])
-def test_a_search_goes_on_from_its_start(method):
+@pytest.mark.parametrize("method", ["hc", "tabu", "mmhc"])
+def test_a_climb_stays_at_a_start_that_it_cannot_better(method):
     rows, _, _ = experiment("gaussian", "")
     for line in (LINE, [arc[::-1] for arc in LINE]):
-        assert set(lb.learn_structure(rows, method, start=lb.Dag(list("abcd"), line)).arcs) == set(
-            line
-        )
-    found = lb.learn_structure(rows, method, start="[d][b|d][c|b]", required=[("c", "b")])
-    assert set(found.arcs) == set(LINE)
+        found = lb.learn_structure(rows, method, start=lb.Dag(list("abcd"), line))
+        assert set(found.arcs) == set(found.undecided) == set(line)
+
+
+@pytest.mark.parametrize("method", ["order", "hc", "tabu"])
+def test_a_start_gives_way_to_the_data_and_to_constraints(method):
+    rows, _, _ = experiment("gaussian", "")
+    start = "[b][a|b][d|a][c|d]"  # Its last arc is false, and closes a cycle with the required one.
+    assert set(lb.learn_structure(rows, method, start=start, required=LINE[:1]).arcs) == set(LINE)
+    found = lb.learn_structure(rows, method, start="[c][b|c][a|b][d|a:c]")
+    assert lb.hamming(found, lb.Dag(list("abcd"), LINE)) == 0
 
 
 def test_a_start_that_cannot_be_used_is_refused():

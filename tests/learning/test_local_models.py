@@ -163,7 +163,7 @@ def test_a_gp_node_that_does_not_fit_in_memory_has_no_score():
         ("[y]", {"models": {"y": lb.LocalModel()}}, "fit_node"),
         ("[y]", {"models": {"y": "table"}}, "'y' has 50 values"),
         ("[y]", {"models": LAPLACE, "gp_nodes": "y"}, "another model"),
-        ("[y]", {"models": LAPLACE, "weights": np.ones(50)}, "weights.*'LaplaceRegression'"),
+        ("[y]", {"models": LAPLACE, "weights": np.ones(50) / 2}, "'LaplaceRegression'.*whole"),
         ("[y]", {"models": {"y": "table"}, "states": {"y": None}}, "for a discrete node"),
         ("[group][y|group]", {"models": LAPLACE}, "does not accept 'y'.*'group'"),
         ("[x][group|x]", {"models": {"group": Coin()}}, r"with the parents \['x'\]"),

@@ -114,8 +114,7 @@ def test_slips_are_named(call, message):
 def test_every_search_option_is_spelled_out_with_the_same_default(function):
     spelled = inspect.signature(function).parameters
     for name, parameter in inspect.signature(lb.learn_structure).parameters.items():
-        is_quick_method = function is lb.arc_strength and name == "method"
-        assert spelled[name].default == ("hc" if is_quick_method else parameter.default)
+        assert spelled[name].default == parameter.default
 
 
 class Root(lb.LocalModel):
