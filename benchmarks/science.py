@@ -133,7 +133,7 @@ def listed(numbers):
 def classical_truth():
     """Rows from a classical mixed network.
 
-    5,000 rows of 30 nodes, learned with the defaults. The divergence is asked for with `exact=True`.
+    5,000 rows of 30 nodes, learned with the defaults. The divergence is exact.
     """
     lines = []
     for seed in range(3):

@@ -244,3 +244,25 @@ def test_output_that_is_cut_short_is_a_failure(run, tmp_path, line, unbuffered):
         1,
         "leibler: the output is incomplete: File too large\n",
     )
+
+
+def test_models_scales_and_weights(run):
+    age = lb.Gaussian("age", intercept=50, sd=10)
+    death = lb.Logistic("death", ["no", "yes"], ["age"], -6, [0.1])
+    rows = lb.sample(net(age, death, lb.LogNormal("income", intercept=8)), 1000, seed=0)
+    lb.write_table(rows.assign(times=2), "cohort.csv")
+    learn = "learn cohort.csv -o net.json --tier age --tier death --weights times --json"
+    linear = {"age": "linear", "income": "linear"}
+    assert run(f"{learn} --models classical")["scales"] == linear
+    assert run(f"{learn} --scale income=linear --start '[age][death|age]'")["scales"] == linear
+    learned = run(learn)
+    assert ["age", "death"] in learned["arcs"]
+    assert (learned["models"]["death"], learned["scales"]["income"]) == ("logistic", "log")
+    assert "odds_ratio" in run("info net.json --node death")
+    assert "from 2,000 rows" in run.out
+    assert run("info net.json --node death --json")["rows"][1][:2] == ["age", approx(0.1, abs=0.03)]
+    fitted = run("fit '[age][death|age]' cohort.csv -o fit.json --model death=logistic --json")
+    assert fitted["models"] == {"age": "separate", "death": "logistic"}
+    run("learn cohort.csv -o net.json --model auto --model age=additive", status=1)
+    assert run("entropy net.json --json")["stderr"] < 0.005
+    assert run("query net.json --given death=yes --json")["stderr"]["age"]["mean"] < 0.05

@@ -60,7 +60,7 @@ def test_the_remedies_for_a_network(refused):
     message = refused("query a.json --given wet=yes --memory-limit 1")
     assert "Raise --memory-limit, or estimate with --samples N" in message
     Path("rows.csv").write_text("x,y\n0.5,no\n1.7,yes\n")
-    assert "--gp-node 'y'" in refused("fit [x][y|x] rows.csv -o net.json")
+    assert "--gp-node 'y'" in refused("fit [x][y|x] rows.csv -o net.json --models classical")
 
 
 def test_users_text_stays_as_it_is():

@@ -9,8 +9,9 @@ from typer import Argument, Option
 import leibler as lb
 from leibler.cli import options
 from leibler.cli.cluster import Scheduler, opened
-from leibler.cli.output import describe_columns, describe_renaming, emit, table
+from leibler.cli.output import describe_columns, describe_model, describe_renaming, emit, table
 from leibler.cli.tables import reads_table
+from leibler.core.errors import listing
 from leibler.formats import require_writable
 
 _SCORES = "sparse-bic, bic, ebic, aic, loglik, bdeu, bds, k2, qnml or bge"
@@ -28,6 +29,30 @@ Continuous = Annotated[
 GPNodes = Annotated[
     list[str] | None,
     Option("--gp-node", metavar="NODE", help="An outcome that may have continuous parents."),
+]
+Ordered = Annotated[
+    list[str] | None, Option(metavar="COLUMN", help="This column's states run from low to high.")
+]
+Models = Annotated[
+    list[str] | None,
+    Option(
+        "--models",
+        "--model",
+        metavar="[NODE=]MODEL",
+        help="auto (the default) or classical; or for one node table, logistic, ordinal, "
+        "separate, additive or gp.",
+    ),
+]
+Scales = Annotated[
+    list[str] | None,
+    Option("--scales", "--scale", metavar="[NODE=]SCALE", help="auto, linear or log."),
+]
+Weights = Annotated[str | None, Option(metavar="COLUMN", help="How many rows each row stands for.")]
+SurveyWeights = Annotated[
+    str | None, Option(metavar="COLUMN", help="Sampling weights, which add no certainty.")
+]
+Interventions = Annotated[
+    str | None, Option(metavar="COLUMN", help="It names the column that was set in each row.")
 ]
 TimeLimit = Annotated[
     float | None, Option(help="Seconds, after which the best result so far is kept.")
@@ -55,11 +80,20 @@ def learn(
         str | None, Option(help="For pc and mmhc: g2, chi2, cor, fisher-z or lr.")
     ] = None,
     alpha: Annotated[float, Option(help="The level of the tests in pc and mmhc.")] = 0.05,
+    start: Annotated[
+        str | None, Option(metavar="GRAPH", help="A network file or model string to search from.")
+    ] = None,
+    models: Models = None,
+    scales: Scales = None,
     gp_nodes: GPNodes = None,
     prior: Prior = 1.0,
+    weights: Weights = None,
+    survey_weights: SurveyWeights = None,
+    interventions: Interventions = None,
     states: States = None,
     discrete: Discrete = None,
     continuous: Continuous = None,
+    ordered: Ordered = None,
     drop: options.Drop = None,
     seed: options.Seed = 0,
     time_limit: TimeLimit = None,
@@ -72,18 +106,23 @@ def learn(
 
     Example: leibler learn rows.csv -o learned.json
     """
-    from leibler.data.columns.typed import as_dataset
+    from leibler.data.columns.typed import as_dataset, column_names
+    from leibler.data.weights import RowOptions
+    from leibler.learning.models.registry import NodeModels
 
     options.check_output(output, data, states)
     require_writable(output)
     known = states and lb.read_network(states)
+    named = NodeModels.of(_all_or_by_node(models), gp_nodes or ())
     with opened(data, scheduler) as frame:
         rows = as_dataset(
             frame,
             states=known,
-            discrete=[*(discrete or ()), *(gp_nodes or ())],
-            continuous=continuous or (),
+            discrete=column_names(discrete or (), named.discrete),
+            continuous=column_names(continuous or (), named.continuous),
+            ordered=ordered or (),
             drop=drop or (),
+            rows=RowOptions(weights, survey_weights, interventions),
         )
         record = describe_columns(rows.states, rows.missing(), rows.n_rows)
         net = lb.learn(
@@ -96,6 +135,10 @@ def learn(
             max_parents=max_parents,
             test=test,
             alpha=alpha,
+            start=_graph(start) if start else None,
+            states=known,
+            models=_all_or_by_node(models),
+            scales=_all_or_by_node(scales),
             gp_nodes=gp_nodes or (),
             prior=prior,
             seed=seed,
@@ -110,14 +153,17 @@ def fit(
     graph: Annotated[str, Argument(help="A network file, or a model string such as '[A][B|A]'.")],
     data: options.DataFile,
     output: options.Output,
+    models: Models = None,
+    scales: Scales = None,
     gp_nodes: GPNodes = None,
     prior: Prior = 1.0,
-    weights: Annotated[
-        str | None, Option(metavar="COLUMN", help="How many rows each row stands for.")
-    ] = None,
+    weights: Weights = None,
+    survey_weights: SurveyWeights = None,
+    interventions: Interventions = None,
     states: States = None,
     discrete: Discrete = None,
     continuous: Continuous = None,
+    ordered: Ordered = None,
     seed: options.Seed = 0,
     time_limit: TimeLimit = None,
     rename: options.Rename = False,
@@ -131,14 +177,19 @@ def fit(
     """
     options.check_output(output, data, states)
     require_writable(output)
-    given = graph if graph.startswith("[") and graph.endswith("]") else lb.read_network(graph)
+    given = _graph(graph)
     with opened(data, scheduler) as frame:
         net = lb.fit(
             given,
             frame,
             prior,
+            models=_all_or_by_node(models),
+            scales=_all_or_by_node(scales),
             gp_nodes=gp_nodes or (),
             weights=weights,
+            survey_weights=survey_weights,
+            interventions=interventions,
+            ordered=ordered or (),
             states=states and lb.read_network(states),
             discrete=discrete or (),
             continuous=continuous or (),
@@ -147,6 +198,26 @@ def fit(
             memory_limit=memory_limit,
         )
     _save(net, output, rename, {"notes": data.notes}, as_json)
+
+
+def _graph(text: str) -> "str | lb.Network":
+    """A model string as it is, or else the network in a file."""
+    return text if text.startswith("[") and text.endswith("]") else lb.read_network(text)
+
+
+def _all_or_by_node(given: list[str] | None) -> Any:
+    """One choice for all nodes, or a dict from NODE=CHOICE pairs. No choice has an equals sign."""
+    if not given:
+        return None
+    if len(given) == 1 and "=" not in given[0]:
+        return given[0]
+    pairs = [text.rpartition("=") for text in given]
+    by_node = {name: chosen for name, _, chosen in pairs if name}
+    if len(by_node) < len(given):
+        raise lb.InputError(
+            f"found {listing(given)}; expected one choice for all nodes, or NODE=CHOICE once each"
+        )
+    return by_node
 
 
 def _tier(text: str, columns: Container[str]) -> list[str]:
@@ -166,9 +237,12 @@ def _save(
 ) -> None:
     record = record | describe_renaming(lb.write_network(net, output, rename=rename))
     dag = net.dag
+    members = [net.members[node] for node in dag.order]
     families = table(
-        ("node", "parents"), ((name, ", ".join(dag.parents(name))) for name in dag.names(dag.order))
+        ("node", "model", "parents"),
+        [(node.name, describe_model(node), ", ".join(node.parents)) for node in members],
     )
+    record |= {"models": net.models, "scales": net.scales}
     summary = f"Wrote {output}: {len(net)} nodes, {len(dag.arcs)} arcs"
     if dag.undecided:
         summary += f", {len(dag.undecided)} of them in a direction that the data left open"

@@ -22,7 +22,7 @@ def entropy(
     memory_limit: options.MemoryLimit = None,
     as_json: options.Json = False,
 ) -> None:
-    """The exact entropy of a network.
+    """The entropy of a network: exact, or else with its standard error.
 
     Example: leibler entropy asia.bif --bits
     """
@@ -30,7 +30,7 @@ def entropy(
     base = 2 if bits else math.e
     if samples is None:
         value = lb.entropy(net, base=base, memory_limit=memory_limit)
-        _print_measure("entropy", bits, as_json, value)
+        _print_measure("entropy", bits, as_json, value, getattr(value, "stderr", None))
     else:
         estimate = lb.estimate_entropy(net, samples=samples, seed=seed, base=base)
         _print_measure("entropy", bits, as_json, estimate.value, estimate.stderr)
@@ -45,7 +45,7 @@ def kl(
     memory_limit: options.MemoryLimit = None,
     as_json: options.Json = False,
 ) -> None:
-    """The exact divergence KL(P || Q).
+    """The divergence KL(P || Q): exact, or else with its standard error.
 
     Example: leibler kl truth.bif learned.json
     """
@@ -54,7 +54,7 @@ def kl(
     base = 2 if bits else math.e
     if samples is None:
         value = lb.kl_divergence(reference, other, base=base, memory_limit=memory_limit)
-        _print_measure("kl", bits, as_json, value)
+        _print_measure("kl", bits, as_json, value, getattr(value, "stderr", None))
     else:
         estimate = lb.estimate_kl(reference, other, samples=samples, seed=seed, base=base)
         _print_measure("kl", bits, as_json, estimate.value, estimate.stderr)
@@ -105,6 +105,8 @@ def compare(
         "nodes": found.nodes.to_dict("index"),
         "infinite_at": [cause._asdict() for cause in found.infinite_at],
     }
+    if isinstance(found.kl, lb.Numerical):
+        record["stderr"] = found.kl.stderr
     worst = found.nodes.head(_WORST_NODES).round(12).reset_index()
     nodes = table([name.replace("_", " ") for name in worst.columns], worst.itertuples(index=False))
     if rest := len(found.nodes) - len(worst):

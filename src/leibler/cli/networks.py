@@ -8,7 +8,15 @@ from typer import Argument, Option
 
 import leibler as lb
 from leibler.cli import options
-from leibler.cli.output import describe_renaming, emit, emit_rows, note, table, with_predictions
+from leibler.cli.output import (
+    describe_model,
+    describe_renaming,
+    emit,
+    emit_rows,
+    note,
+    table,
+    with_predictions,
+)
 from leibler.cli.tables import reads_table
 from leibler.core.arguments import choice
 from leibler.core.errors import Remedy, UnknownNameError, Worded, listing
@@ -17,26 +25,36 @@ if TYPE_CHECKING:
     from leibler.data import Source
 
 
-def info(network: options.NetworkFile, as_json: options.Json = False) -> None:
-    """List a network's nodes.
+def info(
+    network: options.NetworkFile,
+    node: Annotated[
+        str | None, Option("--node", metavar="NODE", help="Show this node's numbers instead.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """List a network's nodes, or show one node's probabilities or coefficients.
 
-    Example: leibler info asia.bif
+    Example: leibler info asia.bif --node lung
     """
     net = lb.read_network(network)
-    nodes = {
-        n.name: {"kind": n.kind, "states": net.states[n.name], "parents": n.parents}
-        for n in net.members
-    }
-    rows = (
-        (n.name, n.kind, ", ".join(n.parents), listing(net.states[n.name] or ()))
-        for n in net.members
-    )
-    summary = f"{len(net):,} nodes, {len(net.dag.arcs):,} arcs"
+    if node is not None:
+        numbers = net.table(node)
+        numbers = numbers.reset_index(drop=not any(numbers.index.names), allow_duplicates=True)
+        record = {"columns": list(numbers.columns), "rows": numbers.astype(object).values.tolist()}
+        emit(as_json, record, str(net[node]))
+        return
+    nodes = {}
+    rows = []
+    for each in net.members:
+        states = net.states[each.name]
+        nodes[each.name] = {"kind": each.kind, "states": states, "parents": each.parents}
+        parents = ", ".join(each.parents)
+        rows.append((each.name, each.kind, describe_model(each), parents, listing(states or ())))
     emit(
         as_json,
-        {"nodes": nodes, "arcs": net.dag.arcs},
-        summary,
-        table(("node", "kind", "parents", "states"), rows),
+        {"nodes": nodes, "arcs": net.dag.arcs, "models": net.models, "scales": net.scales},
+        f"{len(net):,} nodes, {len(net.dag.arcs):,} arcs",
+        table(("node", "kind", "model", "parents", "states"), rows),
     )
 
 
@@ -72,7 +90,7 @@ def query(
     memory_limit: options.MemoryLimit = None,
     as_json: options.Json = False,
 ) -> None:
-    """Exact posteriors, given observations.
+    """Posteriors, given observations. One with no closed form has a standard error.
 
     Example: leibler query asia.bif --given smoke=yes --target lung
     """

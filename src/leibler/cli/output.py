@@ -17,6 +17,8 @@ from leibler.core.states import Levels, plain
 if TYPE_CHECKING:
     import pandas as pd
 
+    from leibler.network import Node
+
 
 @contextmanager
 def whole_output() -> Iterator[None]:
@@ -112,6 +114,12 @@ def describe_columns(
             for name, kind, gaps, _ in rows
         },
     }
+
+
+def describe_model(node: "Node") -> str:
+    """A node's model, with its scale unless that is linear."""
+    model = node.model_name or node.kind
+    return f"{model}, log scale" if node.scale == "log" else model
 
 
 def describe_renaming(names: Mapping[str, str] | None) -> dict[str, Any]:
