@@ -201,10 +201,13 @@ class Maximum(NamedTuple):
     """(cells, coefficients): from those to the top."""
 
 
-def newton(derivatives: Callable[[Floats], Derivatives], best: Floats) -> Maximum:
+def newton(
+    derivatives: Callable[[Floats], Derivatives], best: Floats, small_gain: float = _SMALL_GAIN
+) -> Maximum:
     """Each cell's highest log likelihood, climbing from `best`, which is overwritten.
 
-    A step that loses is tried again at a quarter of its length.
+    A step that loses is tried again at a quarter of its length. The climb ends with a step that
+    promises less than `small_gain`, and far less than the one before.
     """
     ridge = _RIDGE * np.eye(best.shape[1])
     step = np.zeros(best.shape)
@@ -220,7 +223,7 @@ def newton(derivatives: Callable[[Floats], Derivatives], best: Floats) -> Maximu
         step = np.where(gained[:, None], full_step, step / 4)
         # Gains that shrink only steadily, as an outlier's do, can grow again. Near the top they
         # fall far faster.
-        negligible = (predicted_gain / 50).clip(_NO_GAIN, _SMALL_GAIN)
+        negligible = (predicted_gain / 50).clip(_NO_GAIN, small_gain)
         slope = (step * found.gradient).sum(1)
         predicted_gain = np.where(gained, slope / 2, 0.0)
         if (np.where(gained, predicted_gain, np.abs(slope)) < negligible).all():

@@ -169,6 +169,12 @@ class LocalModel:
             return self._one_by_one(family, scoring.clock.unlimited().over(columns, label), scoring)
         return self._one_by_one(family, columns, scoring)
 
+    def rival_neighbourhood(
+        self, family: Family, scoring: Scoring, to_beat: NeighbourScores
+    ) -> NeighbourScores:
+        """The same, for a search that has no use for a score below that in `to_beat`."""
+        return self.neighbourhood(family, scoring)
+
     def _one_by_one(
         self, family: Family, columns: Iterable[int], scoring: Scoring
     ) -> NeighbourScores:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leibler.core.arrays import Floats, Scope
+from leibler.core.arrays import Bools, Floats, Scope
 from leibler.core.progress import Clock
 from leibler.data.statistics import Statistics
 from leibler.graph.family import Family
@@ -74,6 +74,8 @@ class Scorer:
         self.scoring = Scoring(statistics, score, prior, raw_prior, seed, clock)
         self.candidates = models.of_columns(statistics.dataset)
         """The candidate models of each node."""
+        self.allowed: Bools | None = None
+        """(parents, children): if a search sets it, models need not fit any other addition."""
 
     @property
     def cramped(self) -> set[int]:
@@ -136,26 +138,42 @@ class Scorer:
 
     def _neighbourhood(self, family: Family) -> Neighbourhood:
         first, *others = self.candidates[family.node]
-        score, neighbours = self._neighbours_under(first, family)
+        best = self._neighbours_under(first, family, None)
         for model in others:
-            rival = self._neighbours_under(model, family)
-            score = max(score, rival.own)
-            neighbours = np.maximum(neighbours, rival.neighbours)
-        gains = neighbours - max(score, _LOWEST)
+            rival = self._neighbours_under(model, family, best)
+            neighbours = np.maximum(best.neighbours, rival.neighbours)
+            best = NeighbourScores(max(best.own, rival.own), neighbours)
+        gains = best.neighbours - max(best.own, _LOWEST)
         gains[family.node] = -np.inf
-        return Neighbourhood(score, gains)
+        return Neighbourhood(best.own, gains)
 
-    def _neighbours_under(self, model: LocalModel, family: Family) -> NeighbourScores:
-        """One model's scores of a family and its neighbours, less the cost of their arcs."""
+    def _neighbours_under(
+        self, model: LocalModel, family: Family, best: NeighbourScores | None
+    ) -> NeighbourScores:
+        """One model's scores of a family and its neighbours, less the cost of their arcs.
+
+        `best` has those of the node's earlier models, if there are any.
+        """
         scoring = self.scoring.for_child(family.node)
-        if model.accepts(family):
-            found = model.neighbourhood(family, scoring)
-        else:  # It may still accept a neighbour.
-            found = LocalModel.neighbourhood(model, family, scoring)
         arc_cost = model.arc_cost(scoring)
-        if not arc_cost:
-            return found
-        arcs = len(family.parents)
-        neighbours = found.neighbours - arc_cost * (arcs + 1)
-        neighbours[list(family.parents)] += 2 * arc_cost
-        return NeighbourScores(found.own - arc_cost * arcs, neighbours)
+        if not model.accepts(family):  # It may still accept a neighbour.
+            found = LocalModel.neighbourhood(model, family, scoring)
+        elif best is None:
+            found = model.neighbourhood(family, scoring)
+        else:
+            to_beat = _charged(best, family, -arc_cost)
+            if self.allowed is not None:
+                neighbours = np.where(self.allowed[:, family.node], to_beat.neighbours, np.inf)
+                to_beat = NeighbourScores(to_beat.own, neighbours)
+            found = model.rival_neighbourhood(family, scoring, to_beat)
+        return _charged(found, family, arc_cost)
+
+
+def _charged(scores: NeighbourScores, family: Family, arc_cost: float) -> NeighbourScores:
+    """The scores of a family and its neighbours, less this much for each of their arcs."""
+    if not arc_cost:
+        return scores
+    arcs = len(family.parents)
+    neighbours = scores.neighbours - arc_cost * (arcs + 1)
+    neighbours[list(family.parents)] += 2 * arc_cost
+    return NeighbourScores(scores.own - arc_cost * arcs, neighbours)

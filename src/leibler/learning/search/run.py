@@ -73,6 +73,7 @@ class Search:
         constraints = self.constraints.within(
             varying[:, None] & _varies_by_itself(statistics, varying)
         )
+        scorer.allowed = constraints.allowed
         if options.models.costly:
             constraints = settle_costly(scorer, constraints, clock.share(FIRST_STAGE))
         return SearchProblem(statistics, scorer, constraints, options.test, options.alpha, self.rng)

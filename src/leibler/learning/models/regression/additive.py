@@ -9,17 +9,14 @@ import numpy as np
 
 from leibler.core.arrays import Floats
 from leibler.data.statistics.terms import Widths
-from leibler.learning.models.regression.base import RegressionModel, Response, Solution
+from leibler.learning.models.regression.base import RegressionModel
+from leibler.learning.models.regression.response import LEAST_VARIANCE, Response, Solution
 from leibler.learning.models.regression.space import TermSpace
 from leibler.network import Additive, Node
 from leibler.network.nodes.estimation import Estimation
 
 _COLLINEAR = 1e-12
 """Standardised terms are collinear in the directions that have less variance than this."""
-_LEAST_VARIANCE = 1e-14
-"""Of a standardised column: less than this is lost in rounding."""
-_SLACK = 1.0
-"""Nats that a neighbour may gain beyond the prediction, when other parents change their form."""
 
 
 class AdditiveModel(RegressionModel):
@@ -69,13 +66,6 @@ class _LeastSquares(Response):
             residuals = residuals.take(axis.positions(others))
         return np.asarray(residuals / np.sqrt(solution.variance))
 
-    def gain(self, explained: Floats) -> Floats:
-        left = np.maximum(1 - explained / self._count, _LEAST_VARIANCE)
-        return np.asarray(-0.5 * self._count * np.log(left))
-
-    def hope(self, gain: Floats) -> Floats:
-        return gain + _SLACK
-
     def exact(self, solution: Solution) -> Solution:
         return solution
 
@@ -115,5 +105,5 @@ class _LeastSquares(Response):
         explained = slopes @ own.take(self.space.axis.positions(widths))
         from_ridge = _COLLINEAR * max(self._count, 1.0) * (slopes @ slopes)
         return float(
-            max(own[self._position] - explained - from_ridge, _LEAST_VARIANCE * self._count)
+            max(own[self._position] - explained - from_ridge, LEAST_VARIANCE * self._count)
         )

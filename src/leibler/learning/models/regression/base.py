@@ -1,25 +1,23 @@
-"""What the regressions share: how ordered parents enter, and how a search scores them.
+"""What the regressions share: fitting from rows or from a summary, and scoring for a search.
 
-A family's ordered parents start by value. One at a time, each takes indicators if that raises the
-BIC. This depends on the family alone, so the search and `fit` agree. Of the families one parent
-away, only those that a score test (Rao, 1948) finds promising are fitted.
+Of the families one parent away, a search fits only those that a score test (Rao, 1948) finds
+promising. The others get the score that the test predicts.
 """
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from leibler.core.arrays import Bools, Floats, Scope
+from leibler.core.arrays import Bools, Scope
 from leibler.core.errors import InputError
 from leibler.core.memory import Budget
 from leibler.core.states import Levels
 from leibler.data.statistics import Statistics
-from leibler.data.statistics.terms import Widths
 from leibler.graph.family import Family
 from leibler.learning.models.base import Fitting, LocalModel, NeighbourScores, toggled
+from leibler.learning.models.regression.response import Response, Solution
 from leibler.learning.models.regression.space import TermSpace, has_values, search_space
 from leibler.learning.models.regression.summaries import as_rows
 from leibler.learning.models.rows import family_columns
@@ -33,97 +31,10 @@ MOST_SEARCHED_CONFIGURATIONS = 2**14
 """A search keeps a family's discrete parents few enough to list, for the sake of closed forms."""
 _MOST_SCORED_SLOPES = 1000
 """A family with more is not scored, as each step of its fit takes their cube."""
+_TIE = 1e-6
+"""A regression that can gain no more than this on a table is that table."""
 _CACHE_SHARE = 1 / 16
 """Of the memory limit, for the fits that a search remembers."""
-
-
-class Solution(NamedTuple):
-    """A regression that has been fitted to the terms of a `TermSpace`."""
-
-    widths: Widths
-    coefficients: Floats
-    log_likelihood: float
-    n_parameters: int
-    variance: Floats
-    """(responses, responses): of the residuals, averaged over the rows."""
-
-    def score(self, penalty: float) -> float:
-        """The log likelihood, less this much for each parameter."""
-        return self.log_likelihood - penalty * self.n_parameters
-
-
-class Response(ABC):
-    """The regressions of one node on the terms of a space, under one model."""
-
-    def __init__(self, space: TermSpace, node: int) -> None:
-        self.space = space
-        self.node = node
-
-    @property
-    @abstractmethod
-    def ridge(self) -> float:
-        """What a score test adds to each term's squares."""
-
-    @abstractmethod
-    def solve(self, widths: Widths, near: Solution | None) -> Solution:
-        """The regression on these terms, for a score. `near` is one that differs little from it."""
-
-    @abstractmethod
-    def residuals(self, solution: Solution, others: Widths) -> Floats:
-        """(responses, terms): the products of the standardised residuals with the `others`."""
-
-    @abstractmethod
-    def gain(self, explained: Floats) -> Floats:
-        """The gain in log likelihood from terms that explain this much of those residuals."""
-
-    @abstractmethod
-    def hope(self, gain: Floats) -> Floats:
-        """The most that a fit is likely to gain, where `gain` was predicted."""
-
-    @abstractmethod
-    def exact(self, solution: Solution) -> Solution:
-        """The same regression, to all its digits."""
-
-    @abstractmethod
-    def fitted(self, solution: Solution, prior: float) -> Node:
-        """The node with these terms."""
-
-    def best(self, parents: Scope, near: Solution | None = None) -> Solution:
-        """The regression on these parents, with each ordered one in the form that suits it."""
-        solution = self.solve(self.space.narrowest(parents), near)
-        for _ in parents:
-            wider = self._widened(solution)
-            if wider is None:
-                break
-            solution = wider
-        return solution
-
-    def _widened(self, solution: Solution) -> Solution | None:
-        """The regression with indicators for one more ordered parent, if the BIC gains by that."""
-        space = self.space
-        all_widths = space.axis.widths
-        others = {i: all_widths[i] for i in space.by_value(solution.widths) if all_widths[i] > 1}
-        if not others or solution.log_likelihood == -math.inf:
-            return None
-        penalty = 0.5 * math.log(max(space.statistics.count, 1.0))
-        residuals = self.residuals(solution, others)
-        positions = space.axis.positions(solution.widths)
-        inverse = space.inverse(positions, self.ridge)
-        hopes = {}
-        start = 0
-        for parent, width in others.items():
-            further = space.axis.starts[parent] + np.arange(1, width)
-            own = residuals[:, start + 1 : start + width]
-            explained = space.explained_by(further, inverse, positions, own, self.ridge)
-            cost = penalty * len(residuals) * (space.statistics.sizes[parent] - 2)
-            hopes[parent] = float(self.hope(self.gain(np.array(explained)))) - cost
-            start += width
-        for parent in sorted(hopes, key=lambda parent: -hopes[parent]):
-            if hopes[parent] > 0:
-                wider = self.solve({**solution.widths, parent: others[parent]}, solution)
-                if wider.score(penalty) > solution.score(penalty):
-                    return wider
-        return None
 
 
 class RegressionModel(LocalModel, ABC):
@@ -194,6 +105,12 @@ class RegressionModel(LocalModel, ABC):
         return solution.score(scoring.score.penalty(scoring.statistics))
 
     def neighbourhood(self, family: Family, scoring: Scoring) -> NeighbourScores:
+        unrivalled = NeighbourScores(-math.inf, np.full(len(scoring.statistics.sizes), -np.inf))
+        return self.rival_neighbourhood(family, scoring, unrivalled)
+
+    def rival_neighbourhood(
+        self, family: Family, scoring: Scoring, to_beat: NeighbourScores
+    ) -> NeighbourScores:
         if not isinstance(scoring.score, PenalisedLikelihood):
             return super().neighbourhood(family, scoring)
         solution = self._solution(family, scoring)
@@ -203,24 +120,20 @@ class RegressionModel(LocalModel, ABC):
         penalty = scoring.score.penalty(statistics)
         own = solution.score(penalty)
         response = scoring.kept(_Search).response(self, family.node)
-        space = response.space
-        residuals = response.residuals(solution, space.axis.widths)
-        explained = space.explained(solution.widths, residuals, response.ridge)
-        sizes = np.array(statistics.sizes)
-        cost = penalty * len(residuals)
-        ordered = list(space.ordered)
-        all_cost = cost * np.abs(sizes - 1)
-        gains = response.gain(explained.by_all_terms)
-        hopes = response.hope(gains) - all_cost
-        gains = gains - all_cost
-        first = response.gain(explained.by_first_term[ordered])
-        gains[ordered] = np.maximum(gains[ordered], first - cost)
-        hopes[ordered] = np.maximum(hopes[ordered], response.hope(first) - cost)
-        possible = self._additions(family, space)
-        neighbours = np.where(possible, own + gains, -np.inf)
-        for column in [*family.parents, *np.flatnonzero(possible & (hopes > 0)).tolist()]:
-            found = self._solution(toggled(family, column, statistics.sizes), scoring, solution)
-            neighbours[column] = found.score(penalty) if found else -np.inf
+        predicted, hoped = response.prospects(solution, penalty)
+        possible = self._additions(family, response.space)
+        neighbours = np.where(possible, predicted, -np.inf)
+
+        # An addition matters only if it also beats the family itself, and pays for its arc.
+        least = max(own, to_beat.own) + self.arc_cost(scoring)
+        needed = np.where(possible, np.maximum(to_beat.neighbours, least), np.inf)
+        needed[list(family.parents)] = to_beat.neighbours[list(family.parents)]
+        for column in np.flatnonzero(hoped > needed).tolist():
+            neighbour = toggled(family, column, statistics.sizes)
+            neighbours[column] = -np.inf
+            if response.ceiling(neighbour.parents, penalty) > needed[column] + _TIE:
+                found = self._solution(neighbour, scoring, solution)
+                neighbours[column] = found.score(penalty) if found else -np.inf
         return NeighbourScores(own, neighbours)
 
     def _additions(self, family: Family, space: TermSpace) -> Bools:

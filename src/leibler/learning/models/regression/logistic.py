@@ -11,14 +11,16 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from scipy.special import xlogy
 
-from leibler.core.arrays import Floats
+from leibler.core.arrays import Floats, Scope
 from leibler.core.errors import InputError, Remedy
 from leibler.data.dataset import Dataset
 from leibler.data.statistics.logistic import Derivatives, newton
 from leibler.data.statistics.logit import Logit, LogitRows
 from leibler.data.statistics.terms import LogitDesign, Widths
-from leibler.learning.models.regression.base import RegressionModel, Response, Solution
+from leibler.learning.models.regression.base import RegressionModel
+from leibler.learning.models.regression.response import Response, Solution
 from leibler.learning.models.regression.space import TermSpace
 from leibler.network import Logistic, Node, Ordinal
 from leibler.network.nodes.estimation import Estimation
@@ -31,9 +33,10 @@ _LEAST_PRIOR = 1e-7
 """It stands in for 0, so that the coefficients stay finite."""
 _LEAST_VARIANCE = 1e-4
 """Of a residual in a score test, which would otherwise make much of a state that is rare."""
-_OPTIMISM = 1.25
-"""A fit may gain this many times what a score test predicts, and `_SLACK` nats more."""
-_SLACK = 1.0
+_MOST_AXES = 30
+"""Of a table of counts, which columns with a single state could otherwise pass."""
+_SEARCH_GAIN = 0.05
+"""In a search, a step of Newton's method that gains less than this is taken on trust."""
 
 
 class LogisticModel(RegressionModel):
@@ -71,10 +74,13 @@ class OrdinalModel(RegressionModel):
 class _LogitResponse(Response):
     """The logit regressions of one node. A subclass gives the contrasts among its states."""
 
+    optimism = 1.25
+
     def __init__(self, space: TermSpace, node: int) -> None:
         super().__init__(space, node)
         self._size = space.statistics.sizes[node]
         self._contrasts = self._state_contrasts()
+        self._counted: tuple[Scope | None, Floats | None] = (None, None)
         self._against_first = self._contrasts[:, 1:] - self._contrasts[:, :1]
 
     @abstractmethod
@@ -99,18 +105,21 @@ class _LogitResponse(Response):
         return 4 * _RIDGE
 
     def solve(self, widths: Widths, near: Solution | None) -> Solution:
-        return self._climb(widths, self._start(widths, near), _SCORED_PRIOR)
+        return self._climb(widths, self._start(widths, near), _SCORED_PRIOR, _SEARCH_GAIN)
 
     def residuals(self, solution: Solution, others: Widths) -> Floats:
         design = LogitDesign(self.node, solution.widths, self._contrasts)
         products = self.space.sums.logit_residuals(design, solution.coefficients, others)
         return np.linalg.solve(np.linalg.cholesky(solution.variance), products)
 
-    def gain(self, explained: Floats) -> Floats:
-        return explained / 2
-
-    def hope(self, gain: Floats) -> Floats:
-        return _OPTIMISM * gain + _SLACK
+    def ceiling(self, parents: Scope, penalty: float) -> float:
+        """No logit has a higher likelihood than the family's table."""
+        counts = self._counts(parents)
+        if counts is None:
+            return math.inf
+        totals = counts.sum(1)
+        log_likelihood = xlogy(counts, counts).sum() - xlogy(totals, totals).sum()
+        return float(log_likelihood - penalty * self._n_parameters(self.space.narrowest(parents)))
 
     def exact(self, solution: Solution) -> Solution:
         return self._climb(solution.widths, solution.coefficients, _SCORED_PRIOR)
@@ -120,7 +129,6 @@ class _LogitResponse(Response):
         widths = solution.widths
         prior = max(prior, _LEAST_PRIOR)
         coefficients = self._climb(widths, solution.coefficients, prior).coefficients
-        coefficients = self._climb(widths, coefficients, prior).coefficients
         logit = self._logit(widths)
         objective = _Penalised(self._likelihood(widths), logit, prior)
         variances, directions = np.linalg.eigh(objective(coefficients[None]).information[0])
@@ -140,30 +148,44 @@ class _LogitResponse(Response):
     def _logit(self, widths: Widths) -> Logit:
         return Logit(self._contrasts, sum(widths.values()))
 
-    def _climb(self, widths: Widths, start: Floats, prior: float) -> Solution:
+    def _climb(
+        self, widths: Widths, start: Floats, prior: float, small_gain: float = 1e-6
+    ) -> Solution:
         logit = self._logit(widths)
         space = self.space
         work = f"a logit of {space.statistics.names[self.node]!r}"
         space.statistics.budget.require(64 * logit.size**2, work, "use fewer parents")
         objective = _Penalised(self._likelihood(widths), logit, prior)
-        top = newton(objective, start[None].copy())
+        top = newton(objective, start[None].copy(), small_gain)
         coefficients = (top.coefficients + top.step)[0]
         log_likelihood = float(top.height[0]) - objective.log_prior(coefficients)
-        n_parameters = logit.n_intercepts + len(self._contrasts) * space.n_node_terms(widths)
         variance = self._against_first @ objective.of_intercepts @ self._against_first.T
         variance = variance / (space.statistics.count + prior)
         variance.flat[:: len(variance) + 1] += _LEAST_VARIANCE
-        return Solution(widths, coefficients, log_likelihood, n_parameters, variance)
+        return Solution(widths, coefficients, log_likelihood, self._n_parameters(widths), variance)
+
+    def _n_parameters(self, widths: Widths) -> int:
+        return self._size - 1 + len(self._contrasts) * self.space.n_node_terms(widths)
+
+    def _counts(self, parents: Scope) -> Floats | None:
+        """(configurations, states), if the parents are discrete and equal rows are many."""
+        statistics = self.space.statistics
+        if parents != self._counted[0]:
+            counts = None
+            configurations = math.prod(statistics.shape(parents))
+            if 0 < configurations <= statistics.dataset.n_rows and len(parents) < _MOST_AXES:
+                counts = statistics.counts([(*parents, self.node)])[0].reshape(-1, self._size)
+            self._counted = (parents, counts)
+        return self._counted[1]
 
     def _likelihood(self, widths: Widths) -> Callable[[Floats], Derivatives]:
         """From the family's counts, if that merges many equal rows, or else from the rows."""
-        statistics = self.space.statistics
         parents = tuple(widths)
-        shape = statistics.shape(parents)
-        if not 0 < math.prod(shape) <= statistics.dataset.n_rows or len(shape) > 30:
+        counts = self._counts(parents)
+        if counts is None:
             design = LogitDesign(self.node, widths, self._contrasts)
             return partial(self.space.sums.logit_derivatives, design)
-        counts = statistics.counts([(*parents, self.node)])[0].reshape(-1, self._size)
+        shape = self.space.statistics.shape(parents)
         occupied = np.flatnonzero(counts.any(1))
         codes = dict(zip(parents, np.unravel_index(occupied, shape or (1,)), strict=False))
         terms = self.space.axis.terms(widths, codes, len(occupied))

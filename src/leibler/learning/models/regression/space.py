@@ -22,13 +22,6 @@ MOST_STATES = 128
 """With more states, an ordered column enters by value only, and a search proposes no other."""
 
 
-class Explained(NamedTuple):
-    """Sums of squares that each column would explain as a further parent: (columns,)."""
-
-    by_first_term: Floats
-    by_all_terms: Floats
-
-
 class _Blocks(NamedTuple):
     """Columns that have the same number of terms."""
 
@@ -95,11 +88,14 @@ class TermSpace:
         products.flat[:: len(positions) + 1] += ridge
         return np.linalg.inv(products)
 
-    def explained(self, widths: Widths, residuals: Floats, ridge: float) -> Explained:
+    def explained(self, widths: Widths, residuals: Floats, ridge: float) -> Floats:
         """What each column adds to a regression on `widths`, by partial regression.
 
         Args:
             residuals: (responses, all terms): their products with the regression's residuals.
+
+        Returns:
+            (2, columns): the sum of squares that its first term explains, and that all of them do.
         """
         positions = self.axis.positions(widths)
         crossed = self.sums.products.take(positions, 0)
@@ -113,7 +109,7 @@ class TermSpace:
             partial = blocks.products - shared + ridge * np.eye(blocks.positions.shape[1])
             own = residuals.T[blocks.positions]
             by_all_terms[blocks.columns] = (own * np.linalg.solve(partial, own)).sum((1, 2))
-        return Explained(by_first_term, by_all_terms)
+        return np.array([by_first_term, by_all_terms])
 
     def explained_by(
         self, others: Ints, inverse: Floats, positions: Ints, residuals: Floats, ridge: float
@@ -124,6 +120,14 @@ class TermSpace:
         partial = rows.take(others, 1) - crossed @ inverse @ crossed.T
         partial.flat[:: len(others) + 1] += ridge
         return float(np.vdot(residuals.T, np.linalg.solve(partial, residuals.T)))
+
+    @cached_property
+    def node_terms(self) -> Floats:
+        """(2, columns): a node's terms for each column by value, and for it with all its terms."""
+        in_full = np.abs(np.array(self.statistics.sizes) - 1.0)
+        by_value = in_full.copy()
+        by_value[list(self.ordered)] = 1
+        return np.array([by_value, in_full])
 
     @cached_property
     def _first_terms(self) -> Ints:
