@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from leibler.graph.family import Family
-from leibler.learning.models.base import LocalModel, NeighbourScores
+from leibler.learning.models.base import LocalModel, NeighbourScores, no_scores
 from leibler.learning.scores.scoring import Scoring
 
 
@@ -30,12 +30,20 @@ class GivenSome(LocalModel):
         return self.model.quick_score(family, scoring) if self.competes(family) else -math.inf
 
     def neighbourhood(self, family: Family, scoring: Scoring) -> NeighbourScores:
-        found = self.model.neighbourhood(family, scoring)
+        return self.rival_neighbourhood(family, scoring, no_scores(scoring))
+
+    def rival_neighbourhood(
+        self, family: Family, scoring: Scoring, to_beat: NeighbourScores
+    ) -> NeighbourScores:
         present = self.columns.intersection(family.parents)
-        competing = np.full(len(found.neighbours), bool(present))
+        competing = np.full(len(to_beat.neighbours), bool(present))
         competing[list(self.columns)] = True
         if len(present) == 1:  # Without that parent, none is left.
             competing[list(present)] = False
+        needed = np.where(competing, to_beat.neighbours, np.inf)
+        if not present and (needed == np.inf).all():
+            return no_scores(scoring)
+        found = self.model.rival_neighbourhood(family, scoring, to_beat._replace(neighbours=needed))
         own = found.own if present else -math.inf
         return NeighbourScores(own, np.where(competing, found.neighbours, -np.inf))
 

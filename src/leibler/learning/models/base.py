@@ -222,6 +222,11 @@ class LocalModel:
         return likelihood - penalty * net.members[-1].n_parameters
 
 
+def no_scores(scoring: Scoring) -> NeighbourScores:
+    """Minus infinity for a family and for all its neighbours."""
+    return NeighbourScores(-math.inf, np.full(len(scoring.statistics.sizes), -np.inf))
+
+
 def is_measurement(states: Sequence[State], n_rows: float) -> bool:
     """Whether a column with these values is discrete only because a model was named for it."""
     if len(states) <= _FEW_STATES:

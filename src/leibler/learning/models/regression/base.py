@@ -16,7 +16,7 @@ from leibler.core.memory import Budget
 from leibler.core.states import Levels
 from leibler.data.statistics import Statistics
 from leibler.graph.family import Family
-from leibler.learning.models.base import Fitting, LocalModel, NeighbourScores, toggled
+from leibler.learning.models.base import Fitting, LocalModel, NeighbourScores, no_scores, toggled
 from leibler.learning.models.regression.response import Response, Solution
 from leibler.learning.models.regression.space import TermSpace, has_values, search_space
 from leibler.learning.models.regression.summaries import as_rows
@@ -105,8 +105,7 @@ class RegressionModel(LocalModel, ABC):
         return solution.score(scoring.score.penalty(scoring.statistics))
 
     def neighbourhood(self, family: Family, scoring: Scoring) -> NeighbourScores:
-        unrivalled = NeighbourScores(-math.inf, np.full(len(scoring.statistics.sizes), -np.inf))
-        return self.rival_neighbourhood(family, scoring, unrivalled)
+        return self.rival_neighbourhood(family, scoring, no_scores(scoring))
 
     def rival_neighbourhood(
         self, family: Family, scoring: Scoring, to_beat: NeighbourScores
