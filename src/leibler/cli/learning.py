@@ -109,11 +109,12 @@ def learn(
     from leibler.data.columns.typed import as_dataset, column_names
     from leibler.data.weights import RowOptions
     from leibler.learning.models.registry import NodeModels
+    from leibler.learning.scales import with_given_scales
 
     options.check_output(output, data, states)
     require_writable(output)
     known = states and lb.read_network(states)
-    named = NodeModels.of(_all_or_by_node(models), gp_nodes or ())
+    named = NodeModels.of(_all_or_by_node(models), gp_nodes or (), classical=not prior)
     with opened(data, scheduler) as frame:
         rows = as_dataset(
             frame,
@@ -126,7 +127,7 @@ def learn(
         )
         record = describe_columns(rows.states, rows.missing(), rows.n_rows)
         net = lb.learn(
-            rows,
+            with_given_scales(rows, _all_or_by_node(scales), named, known),
             method,
             score,
             required=list(map(_arc, required or ())),
@@ -136,9 +137,7 @@ def learn(
             test=test,
             alpha=alpha,
             start=_graph(start) if start else None,
-            states=known,
             models=_all_or_by_node(models),
-            scales=_all_or_by_node(scales),
             gp_nodes=gp_nodes or (),
             prior=prior,
             seed=seed,
