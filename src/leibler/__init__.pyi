@@ -31,8 +31,8 @@ from .graph.distance import shd as shd
 from .graph.distance import sid as sid
 from .information.comparison import Comparison as Comparison
 from .information.comparison import compare as compare
-from .information.dependence import information_ranking as information_ranking
-from .information.dependence import mutual_information as mutual_information
+from .information.dependence.measures import information_ranking as information_ranking
+from .information.dependence.measures import mutual_information as mutual_information
 from .information.estimates import estimate_entropy as estimate_entropy
 from .information.estimates import estimate_kl as estimate_kl
 from .information.measures import cross_entropy as cross_entropy

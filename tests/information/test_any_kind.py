@@ -112,11 +112,11 @@ def test_exact_measures_refuse_other_nodes_by_name(node):
     plain = net(node)
     opaque = wrapped(plain)
     for call in (
-        lambda: lb.entropy(opaque),
-        lambda: lb.kl_divergence(plain, opaque),
-        lambda: lb.cross_entropy(opaque, plain),
-        lambda: lb.compare(plain, opaque),
-        lambda: lb.project(opaque, plain),
+        lambda: lb.entropy(opaque, exact=True),
+        lambda: lb.kl_divergence(plain, opaque, exact=True),
+        lambda: lb.cross_entropy(opaque, plain, exact=True),
+        lambda: lb.compare(plain, opaque, exact=True),
+        lambda: lb.project(opaque, plain, exact=True),
     ):
         with pytest.raises(lb.InexactError, match="'odd'"):
             call()

@@ -96,10 +96,10 @@ def test_mutual_information_in_a_mixture_is_exact_or_refused():
     p = net(coin("d"), normal("x"), lb.Gaussian("y", ["d", "x"], 0, [[0], [1]]))
     assert lb.mutual_information(p, "x", "y", "d") == approx(math.log(2) / 4)
     assert lb.information_ranking(p, "x", {"d": "yes"})["y"] == approx(math.log(2) / 2)
-    assert lb.information_ranking(p, "x").isna().all()
+    assert lb.information_ranking(p, "x", exact=True).isna().all()
     for other in ("x", "d"):
         with pytest.raises(lb.InputError, match="mixes over 'd'"):
-            lb.mutual_information(p, other, "y")
+            lb.mutual_information(p, other, "y", exact=True)
 
 
 @pytest.mark.parametrize("kind", ["discrete", "gaussian"])

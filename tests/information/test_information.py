@@ -8,7 +8,7 @@ from pytest import approx
 import leibler as lb
 from leibler.core.memory import Budget
 from leibler.information.align import Aligned, align
-from leibler.information.projection import aligned_projection
+from leibler.information.moment_matching import aligned_projection
 from leibler.information.terms import divergence_terms
 from tests import oracles
 from tests.generators import (

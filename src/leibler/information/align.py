@@ -58,6 +58,7 @@ def align(p: Network, q: Network, budget: Budget) -> tuple[Aligned, Budget]:
     require_network(q, "Q")
     require_same_nodes(p.nodes, q.nodes, ("P", "Q"))
     codes = _state_codes(p, q) if any(p.sizes) or any(q.sizes) else {}
+    _require_same_scales(p, q)
     if p.nodes == q.nodes and not codes:
         return Aligned.own(q), budget
     conditionals = _in_positions_of(p, q, codes)
@@ -97,6 +98,21 @@ def _state_codes(p: Network, q: Network) -> _Codes:
     if faults:
         raise InputError(f"P and Q cannot be compared: {'; '.join(faults)}")
     return codes
+
+
+def _require_same_scales(p: Network, q: Network) -> None:
+    """Refuse a node that is on the log scale in only one of the networks."""
+    in_p = set(p.dag.names(p.logged))
+    in_q = set(q.dag.names(q.logged))
+    if in_p == in_q:
+        return
+    unlike = {"P": sorted(in_p - in_q), "Q": sorted(in_q - in_p)}
+    faults = [f"only {side} has {listing(names)}" for side, names in unlike.items() if names]
+    raise InputError(
+        f"P and Q cannot be compared, as their scales differ: {' and '.join(faults)} on the log "
+        "scale; learn or fit Q with states=p, which carries P's scales, or give both the same "
+        "scales="
+    )
 
 
 def _mutual_matches(ours: tuple[State, ...], theirs: tuple[State, ...]) -> Ints:
@@ -209,18 +225,33 @@ class _Translated(Conditional):
         return cls(family, original, codes, undefined=undefined)
 
     def log_prob(self, rows: Evidence) -> Floats:
+        translated, impossible = self._translated(rows)
+        return np.where(impossible, -np.inf, self.original.log_prob(translated))
+
+    def probabilities(self, rows: Evidence, logs: bool = False) -> Floats:
+        if self.node in rows.known:
+            return super().probabilities(rows, logs)
+        translated, impossible = self._translated(rows)
+        codes = self.codes.get(self.node, np.arange(self.family.size))
+        found = self.original.probabilities(translated, logs)[codes]
+        return np.where(impossible | (codes < 0)[:, None], -np.inf if logs else 0.0, found)
+
+    def _translated(self, rows: Evidence) -> tuple[Evidence, Bools]:
+        """The family's known columns as Q has them, and the rows with a state that Q lacks."""
         in_p = (*self.family.parents, self.node)
         in_q = (*self.original.family.parents, self.original.node)
         columns = {}
         impossible = np.zeros(rows.count, bool)
         for ours, theirs in zip(in_p, in_q, strict=True):
+            if ours not in rows.known:
+                continue
             column = rows.known[ours]
             if ours in self.codes:
                 column = self.codes[ours][column]
                 impossible |= column < 0
                 column = np.maximum(column, 0)  # Any valid code, since the result is discarded.
             columns[theirs] = column
-        return np.where(impossible, -np.inf, self.original.log_prob(Evidence(rows.count, columns)))
+        return Evidence(rows.count, columns), impossible
 
     def sample(self, rows: Evidence, rng: np.random.Generator) -> NoReturn:
         raise NotImplementedError("Q may draw states that P has no code for")

@@ -2,17 +2,21 @@
 
 If B is the projection of P on Q's graph, KL(P || Q) is KL(P || B), the cost of the graph, plus the
 mean of log B - log Q under P, the cost of the parameters. B and Q have the same parents, so the
-second is a sum over the nodes of terms that are never negative.
+second is a sum over the nodes of terms that are never negative. Where a node has no closed form,
+`numerical.costs` finds the same parts by sampling.
 """
 
 import math
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from leibler.core.arguments import Seed, generator
 from leibler.core.arrays import Floats, Scope, union
 from leibler.core.memory import Budget
 from leibler.core.states import State
@@ -24,9 +28,13 @@ from leibler.information.measures import (
     compare_supports,
     divergence,
     nats_per_unit,
-    require_measurable,
+    needs_sampling,
 )
-from leibler.information.projection import aligned_projection, checked_family, projections
+from leibler.information.moment_matching import aligned_projection, projections
+from leibler.information.numerical.averages import in_unit, stderr_of, warn_if_rough
+from leibler.information.numerical.costs import Costs, sampled_costs, sampled_gains
+from leibler.information.numerical.outline import Outlined
+from leibler.information.numerical.totals import Pair
 from leibler.information.support import Fault
 from leibler.information.terms import divergence_terms
 from leibler.network import Family, Network
@@ -35,6 +43,9 @@ _UNITS = {2: "bits", math.e: "nats"}
 """The name of the unit for each base of the logarithm."""
 _MOST_CAUSES = 5
 """How many causes of an infinite divergence a summary gives."""
+
+_Nested = Sequence[tuple[Family, Family]]
+"""Pairs of a node's family in Q and one with more parents."""
 
 
 class Cause(NamedTuple):
@@ -51,7 +62,11 @@ class Cause(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    """KL(P || Q), split into the cost of Q's graph and the cost of its parameters."""
+    """KL(P || Q), split into the cost of Q's graph and the cost of its parameters.
+
+    If a node has no closed form, the three totals are `Numerical`, and each frame has the standard
+    errors in `.attrs["stderr"]`, by column and then by row.
+    """
 
     kl: float
     structure: float
@@ -80,8 +95,9 @@ class Comparison:
     def summary(self) -> str:
         """The totals in a few lines."""
         lines = [
-            f"KL(P || Q) = {self.kl:.6g} {self.unit}",
-            f"Of that, structure {self.structure:.6g} and parameters {self.parameters:.6g}",
+            f"KL(P || Q) = {_number(self.kl)} {self.unit}",
+            f"Of that, structure {_number(self.structure)} "
+            f"and parameters {_number(self.parameters)}",
             f"SHD {self.shd}: {len(self.missing)} missing, {len(self.extra)} extra, "
             f"{len(self.reversed)} reversed",
         ]
@@ -93,8 +109,18 @@ class Comparison:
         return f"{self.summary()}\n{self.nodes.head(10).to_string(float_format='{:.4g}'.format)}"
 
 
+def _number(value: float) -> str:
+    return repr(value) if stderr_of(value) else f"{value:.6g}"
+
+
 def compare(
-    p: Network, q: Network, *, base: float = math.e, memory_limit: float | None = None
+    p: Network,
+    q: Network,
+    *,
+    base: float = math.e,
+    exact: bool = False,
+    seed: Seed = 0,
+    memory_limit: float | None = None,
 ) -> Comparison:
     """Split KL(P || Q) between Q's graph and its parameters, and say where to look.
 
@@ -102,6 +128,8 @@ def compare(
         p: The reference network.
         q: A network on the same nodes, as for `kl_divergence`.
         base: The base of the logarithm. The default gives nats, and 2 gives bits.
+        exact: Refuse, in place of a numerical answer, if a node has no closed form.
+        seed: For a numerical answer: a seed or a NumPy generator.
         memory_limit: Bytes; by default half of what is available.
 
     Returns:
@@ -116,35 +144,61 @@ def compare(
         (0.3466, 0.5, (('x', 'y'),))
     """
     unit = nats_per_unit(base)
-    aligned, budget = align(p, q, Budget(memory_limit))
-    require_measurable("estimate_kl", p, q)
-    require_defined(p, p.conditionals, budget)
-    structure, parameters = _costs(p, q, aligned, budget)
-    structure /= unit
-    parameters /= unit
-    kl = structure + math.fsum(parameters)
-    faults: list[Fault] = []
-    if kl == math.inf:  # An sd of 0 can make both parts infinite where the whole is not.
-        kl = divergence(p, aligned, budget) / unit
-        _, faults = compare_supports(p, Aligned.own(p), aligned, budget)
+    budget = Budget(memory_limit)
+    if needs_sampling(exact, p, q):
+        rng = generator(seed)
+        pair = Pair.of(Outlined.of(p), Outlined.of(q), budget)
+        costs = sampled_costs(pair, q, rng)
+        gains = partial(sampled_gains, pair, rng=rng)
+        totals = (costs.kl, costs.structure, costs.parameters)
+        warn_if_rough(max(map(stderr_of, totals)), "the comparison")
+    else:
+        aligned, budget = align(p, q, budget)
+        costs = _exact_costs(p, q, aligned, budget)
+        gains = partial(_exact_gains, p, budget=budget)
     differences = _arc_differences(p, q)
-    by_node, by_arc = _missing_information(p, q, differences["missing"], budget)
+    by_node, by_arc = _missing_information(p, q, differences["missing"], gains)
+    nodes = _node_table(p, costs.by_node / unit, np.array(by_node) / unit, differences)
+    arcs = _arc_table(differences, np.array(by_arc) / unit)
+    if costs.stderrs is not None:
+        # Plain dicts, since pandas compares the attrs of frames that it joins or prints.
+        nodes.attrs["stderr"] = {
+            "parameters": dict(zip(p.nodes, (costs.stderrs / unit).tolist(), strict=True)),
+            "missing_information": _stderrs(p.nodes, by_node, unit),
+        }
+        arcs.attrs["stderr"] = {"information": _stderrs(differences["missing"], by_arc, unit)}
     return Comparison(
-        kl=kl,
-        structure=structure,
-        parameters=math.fsum(parameters),
+        kl=in_unit(costs.kl, unit),
+        structure=in_unit(costs.structure, unit),
+        parameters=in_unit(costs.parameters, unit),
         shd=shd(p, q),
-        nodes=_node_table(p, parameters, by_node / unit, differences),
-        arcs=_arc_table(differences, by_arc / unit),
+        nodes=nodes,
+        arcs=arcs,
         missing=differences["missing"],
         extra=differences["extra"],
         reversed=differences["reversed"],
-        infinite_at=tuple(_cause(p, fault) for fault in faults),
+        infinite_at=tuple(_cause(p, fault) for fault in costs.faults),
         unit=_UNITS.get(base, f"units of base {base}"),
     )
 
 
-def _costs(p: Network, q: Network, aligned: Aligned, budget: Budget) -> tuple[float, Floats]:
+def _stderrs(labels: Sequence[object], nats: list[float], unit: float) -> dict[object, float]:
+    return {label: stderr_of(each) / unit for label, each in zip(labels, nats, strict=True)}
+
+
+def _exact_costs(p: Network, q: Network, aligned: Aligned, budget: Budget) -> Costs:
+    require_defined(p, p.conditionals, budget)
+    structure, by_node = _exact_parts(p, q, aligned, budget)
+    parameters = math.fsum(by_node)
+    kl = structure + parameters
+    faults: list[Fault] = []
+    if kl == math.inf:  # An sd of 0 can make both parts infinite where the whole is not.
+        kl = divergence(p, aligned, budget)
+        _, faults = compare_supports(p, Aligned.own(p), aligned, budget)
+    return Costs(kl, structure, parameters, by_node, faults)
+
+
+def _exact_parts(p: Network, q: Network, aligned: Aligned, budget: Budget) -> tuple[float, Floats]:
     """In nats: the cost of Q's graph, and that of each node's parameters."""
     best, budget = aligned_projection(p, q.dag, budget)
     _, faults = compare_supports(p, best, aligned, budget)
@@ -168,32 +222,34 @@ def _arc_differences(p: Network, q: Network) -> dict[str, tuple[Arc, ...]]:
 
 
 def _missing_information(
-    p: Network, q: Network, missing: tuple[Arc, ...], budget: Budget
-) -> tuple[Floats, Floats]:
+    p: Network, q: Network, missing: tuple[Arc, ...], gains: Callable[[_Nested], list[float]]
+) -> tuple[list[float], list[float]]:
     """The fall in entropy from adding parents to Q: all of a node's that are missing, and each."""
     arcs = list(map(p.dag.arc_indices, missing))
     missing_parents: dict[int, Scope] = defaultdict(tuple)
     for parent, child in arcs:
         missing_parents[child] += (parent,)
 
-    def family(child: int, added: Scope) -> Family:
+    def nested(child: int, added: Scope) -> tuple[Family, Family]:
         in_q = p.dag.indices(q.dag.parents(p.nodes[child]))
-        return checked_family(p, child, union(in_q, added))
+        return Family.of(child, in_q, p.sizes), Family.of(child, union(in_q, added), p.sizes)
 
-    as_in_q = {child: family(child, ()) for child in missing_parents}
-    with_all = [family(child, added) for child, added in missing_parents.items()]
-    with_each = [family(child, (parent,)) for parent, child in arcs]
-    distinct = list(dict.fromkeys([*as_in_q.values(), *with_all, *with_each]))
+    with_all = [nested(child, added) for child, added in missing_parents.items()]
+    with_each = [nested(child, (parent,)) for parent, child in arcs]
+    found = gains(with_all + with_each)
+    by_node = dict(zip(missing_parents, found, strict=False))
+    return [by_node.get(node, 0.0) for node in range(len(p))], found[len(with_all) :]
+
+
+def _exact_gains(p: Network, nested: _Nested, budget: Budget) -> list[float]:
+    """For each family and a larger one, the fall in the entropy of the node's projection."""
+    distinct = list(dict.fromkeys(family for both in nested for family in both))
     entropy = {each: projected.entropy for each, projected in projections(p, distinct, budget)}
 
-    def gain(larger: Family) -> float:
-        before = entropy[as_in_q[larger.node]]
-        after = entropy[larger]
+    def gain(before: float, after: float) -> float:
         return before - after if before > after else 0.0  # Both may be -inf.
 
-    by_node = np.zeros(len(p))
-    by_node[list(missing_parents)] = list(map(gain, with_all))
-    return by_node, np.array(list(map(gain, with_each)))
+    return [gain(entropy[smaller], entropy[larger]) for smaller, larger in nested]
 
 
 def _node_table(

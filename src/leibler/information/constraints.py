@@ -57,11 +57,33 @@ class _Constraints(NamedTuple):
     """(..., nodes): where the node's sd is 0. Elsewhere its row is all 0."""
 
 
+class Jacobian(NamedTuple):
+    """A cluster's term, in each configuration of its discrete parents."""
+
+    node: int
+    scope: Scope
+    log_determinant: Floats
+    """(scope...)."""
+    probability: Floats
+    """(scope...): under P."""
+
+
 def compare_constraints(
     p: Network, ours: Aligned, theirs: Aligned, budget: Budget
 ) -> tuple[Floats, list[Fault]]:
     """The Jacobian terms by node, as (nodes,), and the places where the supports differ."""
-    jacobians = np.zeros(len(p))
+    jacobians, faults = jacobian_tables(p, ours, theirs, budget)
+    terms = np.zeros(len(p))
+    for jacobian in jacobians:
+        terms[jacobian.node] = (jacobian.probability * jacobian.log_determinant).sum()
+    return terms, faults
+
+
+def jacobian_tables(
+    p: Network, ours: Aligned, theirs: Aligned, budget: Budget
+) -> tuple[list[Jacobian], list[Fault]]:
+    """The terms of the clusters whose supports agree, and the places where the others differ."""
+    jacobians: list[Jacobian] = []
     faults: list[Fault] = []
     clusters = _differing_clusters(p, ours, theirs)
     if not clusters:
@@ -77,8 +99,9 @@ def compare_constraints(
             *position, row = first_index(differs)
             faults.append(Fault(cluster.ours[row].node, cluster.discrete, tuple(position)))
         else:
-            weighted = np.exp(log_marginal) * np.where(counted, log_determinant, 0.0)
-            jacobians[cluster.ours[0].node] = weighted.sum()
+            node = cluster.ours[0].node
+            terms = np.where(counted, log_determinant, 0.0)
+            jacobians.append(Jacobian(node, cluster.discrete, terms, np.exp(log_marginal)))
     return jacobians, faults
 
 

@@ -8,9 +8,10 @@ import numpy as np
 from leibler.core.arguments import Seed, generator, whole_number
 from leibler.core.arrays import Floats
 from leibler.core.memory import Budget
-from leibler.inference.sampling.forward import blocks, forward, log_densities, require_drawn_defined
+from leibler.inference.sampling.forward import log_densities, require_drawn_defined
 from leibler.information.align import align
 from leibler.information.measures import nats_per_unit
+from leibler.information.numerical.averages import average
 from leibler.network import Network
 from leibler.network.evidence import Evidence
 from leibler.network.network import require_network
@@ -39,7 +40,12 @@ def estimate_entropy(
         True
     """
     require_network(p)
-    return _average(p, lambda drawn: -log_densities(p, p.conditionals, drawn), samples, seed, base)
+
+    def surprisal(drawn: Evidence) -> Floats:
+        logarithms = sum(drawn.known[node] for node in p.logged)  # To the user's units.
+        return logarithms - log_densities(p, p.conditionals, drawn)
+
+    return _average(p, surprisal, samples, seed, base)
 
 
 def estimate_kl(
@@ -81,20 +87,12 @@ def estimate_kl(
 def _average(
     p: Network, function: Callable[[Evidence], Floats], samples: int, seed: Seed, base: float
 ) -> Estimate:
-    """The mean of a function, which is in nats, over rows drawn from P a block at a time."""
+    """The mean of a function, which is in nats, over rows drawn from P."""
     unit = nats_per_unit(base)
-    rng = generator(seed)
-    counts = list(blocks(p, whole_number(samples, "samples", 2)))
-    means = np.empty(len(counts))
-    variances = np.empty(len(counts))
-    for block, count in enumerate(counts):
-        drawn = forward(p, range(len(p)), count, rng, Evidence())
+
+    def terms(drawn: Evidence) -> Floats:
         require_drawn_defined(p, p.conditionals, drawn)
-        values = function(drawn)
-        if values.max() == np.inf:
-            return Estimate(math.inf, 0.0)
-        means[block] = values.mean()
-        variances[block] = values.var()
-    mean = np.average(means, weights=counts)
-    variance = np.average(variances + (means - mean) ** 2, weights=counts)
-    return Estimate(float(mean) / unit, math.sqrt(variance / (samples - 1)) / unit)
+        return function(drawn)[None]
+
+    mean = average(p, terms, generator(seed), whole_number(samples, "samples", 2)).total
+    return Estimate(mean / unit, mean.stderr / unit)

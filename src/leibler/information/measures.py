@@ -1,34 +1,53 @@
-"""Exact entropy, cross-entropy and Kullback-Leibler divergence.
+"""Entropy, cross-entropy and Kullback-Leibler divergence.
 
 Each first decides from the supports whether the answer is infinite or undefined, and only then
-adds up the nodes' `terms`.
+adds up the nodes' `terms`. If a node has no closed form, `numerical` does the adding.
 """
 
 import math
 
+from leibler.core.arguments import Seed, generator
 from leibler.core.arrays import Floats
 from leibler.core.errors import InexactError, InputError, Remedy
 from leibler.core.memory import Budget
+from leibler.core.numerical import Numerical
 from leibler.inference.discrete.marginals import require_defined
-from leibler.inference.exactness import require_closed_forms
 from leibler.information.align import Aligned, align
 from leibler.information.constraints import compare_constraints
-from leibler.information.support import Fault, reached_zeros
-from leibler.information.terms import cross_entropy_terms, divergence_terms, entropy_terms
+from leibler.information.numerical.averages import in_unit, warn_if_rough
+from leibler.information.numerical.outline import Outlined
+from leibler.information.numerical.totals import Pair, sampled_cross_entropy, sampled_divergence
+from leibler.information.support import Fault, reached_zeros, require_density
+from leibler.information.terms import (
+    cross_entropy_terms,
+    divergence_terms,
+    entropy_terms,
+    log_scale_terms,
+)
 from leibler.network import Network
 from leibler.network.network import require_network
 
 
-def entropy(p: Network, *, base: float = math.e, memory_limit: float | None = None) -> float:
-    """The exact Shannon entropy of a network; differential for its continuous nodes.
+def entropy(
+    p: Network,
+    *,
+    base: float = math.e,
+    exact: bool = False,
+    seed: Seed = 0,
+    memory_limit: float | None = None,
+) -> float:
+    """The Shannon entropy of a network; differential for its continuous nodes, in their own units.
 
     Args:
         p: The network.
         base: The base of the logarithm. The default gives nats, and 2 gives bits.
+        exact: Refuse, in place of a numerical answer, if a node has no closed form.
+        seed: For a numerical answer: a seed or a NumPy generator.
         memory_limit: Bytes; by default half of what is available.
 
     Returns:
-        The entropy. It is `-inf` if the network reaches an sd of 0.
+        The entropy. It is `-inf` if the network reaches an sd of 0. If a node has no closed form,
+        it is a `Numerical`, with a `.stderr`.
 
     Example:
         >>> import leibler as lb
@@ -36,20 +55,35 @@ def entropy(p: Network, *, base: float = math.e, memory_limit: float | None = No
         >>> lb.entropy(coin, base=2)
         1.0
     """
-    require_network(p)
     unit = nats_per_unit(base)
     budget = Budget(memory_limit)
-    require_measurable("estimate_entropy", p)
+    if needs_sampling(exact, p):
+        found = _sampled_entropy(Outlined.of(p), budget, seed)
+        warn_if_rough(found.stderr, "the entropy")
+        return in_unit(found, unit)
     require_defined(p, p.conditionals, budget)
     if reached_zeros(p, p.gaussians.values(), budget):
         return -math.inf
-    return _total(entropy_terms(p, budget)) / unit
+    return _total(entropy_terms(p, budget) + log_scale_terms(p, p.logged, budget)) / unit
+
+
+def _sampled_entropy(p: Outlined, budget: Budget, seed: Seed) -> Numerical:
+    pair = Pair.of(p, p, budget)
+    if reached_zeros(p.outline, p.outline.gaussians.values(), budget):
+        return Numerical(-math.inf)
+    return sampled_cross_entropy(pair, generator(seed))
 
 
 def cross_entropy(
-    p: Network, q: Network, *, base: float = math.e, memory_limit: float | None = None
+    p: Network,
+    q: Network,
+    *,
+    base: float = math.e,
+    exact: bool = False,
+    seed: Seed = 0,
+    memory_limit: float | None = None,
 ) -> float:
-    """The exact expected value under P of -log Q.
+    """The expected value under P of -log Q.
 
     If P reaches an sd of 0 in Q, then Q has no density and the call is refused.
 
@@ -58,10 +92,13 @@ def cross_entropy(
         q: A network on the same nodes. Its graph and its order of nodes, parents and states may
             differ.
         base: The base of the logarithm. The default gives nats, and 2 gives bits.
+        exact: Refuse, in place of a numerical answer, if a node has no closed form.
+        seed: For a numerical answer: a seed or a NumPy generator.
         memory_limit: Bytes; by default half of what is available.
 
     Returns:
-        The cross-entropy. It is `inf` if P has mass where Q has probability zero.
+        The cross-entropy. It is `inf` if P has mass where Q has probability zero. If a node has no
+        closed form, it is a `Numerical`, with a `.stderr`.
 
     Example:
         >>> import leibler as lb
@@ -71,37 +108,53 @@ def cross_entropy(
         0.9163
     """
     unit = nats_per_unit(base)
-    aligned, budget = align(p, q, Budget(memory_limit))
-    require_measurable("estimate_kl", p, q)
+    budget = Budget(memory_limit)
+    if needs_sampling(exact, p, q):
+        found = _sampled_cross_entropy(Pair.of(Outlined.of(p), Outlined.of(q), budget), seed)
+        warn_if_rough(found.stderr, "the cross-entropy")
+        return in_unit(found, unit)
+    aligned, budget = align(p, q, budget)
     require_defined(p, p.conditionals, budget, "P")
     if reached_zeros(p, aligned.tables.values(), budget):
         return math.inf
-    point_masses = reached_zeros(p, aligned.gaussians.values(), budget)
-    if point_masses:
-        first = point_masses[0]
-        place = p.describe(first.node, first.scope, first.position)
-        raise InputError(
-            f"Q has no density, as {place} has an sd of 0; "
-            "kl_divergence can compare two networks on their common support"
-        )
+    require_density(p, aligned.gaussians.values(), budget)
     require_defined(p, aligned.conditionals, budget, "Q")
-    return _total(cross_entropy_terms(p, aligned, budget)) / unit
+    terms = cross_entropy_terms(p, aligned, budget) + log_scale_terms(p, p.logged, budget)
+    return _total(terms) / unit
+
+
+def _sampled_cross_entropy(pair: Pair, seed: Seed) -> Numerical:
+    outline = pair.p.outline
+    if reached_zeros(outline, pair.q_outline.tables.values(), pair.budget):
+        return Numerical(math.inf)
+    require_density(outline, pair.q_outline.gaussians.values(), pair.budget)
+    require_defined(outline, pair.q.conditionals, pair.budget, "Q")
+    return sampled_cross_entropy(pair, generator(seed))
 
 
 def kl_divergence(
-    p: Network, q: Network, *, base: float = math.e, memory_limit: float | None = None
+    p: Network,
+    q: Network,
+    *,
+    base: float = math.e,
+    exact: bool = False,
+    seed: Seed = 0,
+    memory_limit: float | None = None,
 ) -> float:
-    """The exact Kullback-Leibler divergence KL(P || Q).
+    """The Kullback-Leibler divergence KL(P || Q).
 
     Args:
         p: The reference network.
         q: A network on the same nodes. Its graph and its order of nodes, parents and states may
             differ.
         base: The base of the logarithm. The default gives nats, and 2 gives bits.
+        exact: Refuse, in place of a numerical answer, if a node has no closed form.
+        seed: For a numerical answer: a seed or a NumPy generator.
         memory_limit: Bytes; by default half of what is available.
 
     Returns:
         The divergence. It is never negative, and `inf` exactly when P has mass where Q has none.
+        If a node has no closed form, it is a `Numerical`, with a `.stderr`.
 
     Example:
         >>> import leibler as lb
@@ -111,8 +164,13 @@ def kl_divergence(
         2.0
     """
     unit = nats_per_unit(base)
-    aligned, budget = align(p, q, Budget(memory_limit))
-    require_measurable("estimate_kl", p, q)
+    budget = Budget(memory_limit)
+    if needs_sampling(exact, p, q):
+        pair = Pair.of(Outlined.of(p), Outlined.of(q), budget)
+        found = sampled_divergence(pair, generator(seed))
+        warn_if_rough(found.stderr, "the divergence")
+        return in_unit(found, unit)
+    aligned, budget = align(p, q, budget)
     require_defined(p, p.conditionals, budget, "P")
     return divergence(p, aligned, budget) / unit
 
@@ -140,16 +198,20 @@ def compare_supports(
     return jacobians, faults
 
 
-def require_measurable(instead: str, *nets: Network) -> None:
-    """Refuse a node that is neither a table nor a linear Gaussian. `instead` is what to use."""
+def needs_sampling(exact: bool, *nets: Network) -> bool:
+    """Whether a node is neither a table nor a linear Gaussian. With `exact`, that is refused."""
+    for role, net in zip("PQ", nets, strict=False):
+        require_network(net, role if len(nets) > 1 else "the network")
     for net in nets:
-        inexact = sorted(net.structure.inexact)
-        require_closed_forms(net.structure, inexact, (), instead)
-        if inexact:  # A query can tabulate a node that has no parent, but the measures do not.
+        for node in sorted(net.structure.inexact):
+            if not exact:
+                return True
             raise InexactError(
-                f"there is no exact answer: node {net.nodes[inexact[0]]!r} has no closed form; ",
-                Remedy("samples", wording=f"use {instead}"),
+                f"there is no exact answer: the {net.structure.nouns[node]} {net.nodes[node]!r} "
+                "has no closed form; for a numerical one, leave out ",
+                Remedy("exact", True),
             )
+    return False
 
 
 def nats_per_unit(base: float) -> float:

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from leibler.core.arrays import Bools, Floats, Scope, first_index
+from leibler.core.errors import InputError
 from leibler.core.memory import Budget
 from leibler.inference.discrete.marginals import possible
 from leibler.information.align import ClosedForm
-from leibler.network import ConditionalTable, Network
+from leibler.network import ConditionalTable, LinearGaussian, Network
 
 
 class Fault(NamedTuple):
@@ -32,6 +33,16 @@ def reached_zeros(p: Network, forms: Iterable[ClosedForm], budget: Budget) -> li
         if reached.any():
             faults.append(Fault(form.node, form.scope, first_index(reached)))
     return faults
+
+
+def require_density(p: Network, gaussians: Iterable[LinearGaussian], budget: Budget) -> None:
+    """Refuse if P reaches an sd of 0 in these conditionals of Q."""
+    for fault in reached_zeros(p, gaussians, budget):
+        place = p.describe(fault.node, fault.scope, fault.position)
+        raise InputError(
+            f"Q has no density, as {place} has an sd of 0; "
+            "kl_divergence can compare two networks on their common support"
+        )
 
 
 def _probs_or_sds(form: ClosedForm) -> Floats:

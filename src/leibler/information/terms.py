@@ -9,7 +9,7 @@ Configurations that make the total infinite count for nothing here; `support` fi
 function returns an array of (nodes,), in nats.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 
 import numpy as np
@@ -24,6 +24,8 @@ from leibler.inference.gaussian.residuals import (
     Term,
     expected_terms,
 )
+from leibler.inference.gaussian.schedule import MixedScope
+from leibler.inference.gaussian.sweep import prior_moments
 from leibler.inference.sums import broadcast, sum_each
 from leibler.information.align import Aligned
 from leibler.network import ConditionalTable, Network
@@ -50,6 +52,15 @@ def cross_entropy_terms(p: Network, q: Aligned, budget: Budget) -> Floats:
     probs = (table.probs for table in q.tables.values())
     terms[list(q.tables)] = -_expected_logs(probs, marginals)
     return terms + _gaussian_terms(p, Aligned.own(p), q, _gaussian_cross_entropy, budget)
+
+
+def log_scale_terms(p: Network, logged: Collection[int], budget: Budget) -> Floats:
+    """The mean logarithm of each of these nodes, which an entropy in the user's units gains."""
+    terms = np.zeros(len(p))
+    if logged:
+        found = prior_moments(p, [MixedScope((), (node,)) for node in logged], budget)
+        terms[list(logged)] = [moments.mean[0] for moments in found]
+    return terms
 
 
 def divergence_terms(

@@ -1,0 +1,1 @@
+"""Mutual information: in closed form, over a mixture's components, or from samples."""

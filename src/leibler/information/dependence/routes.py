@@ -1,0 +1,220 @@
+"""Choosing how to find a mutual information: the first of these that can be had.
+
+1. A closed form.
+2. Quadrature over the components of a mixture.
+3. Histograms of rows, if at most two nodes are continuous.
+4. Nested sampling.
+"""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from leibler.core.arrays import Floats, Scope
+from leibler.core.errors import (
+    ImpossibleEvidenceError,
+    InexactError,
+    Remedy,
+    TooLargeError,
+    listing,
+)
+from leibler.core.memory import Budget
+from leibler.core.numerical import Numerical
+from leibler.graph.family import by_kind
+from leibler.graph.walks import reachable
+from leibler.inference.discrete.marginals import require_defined
+from leibler.inference.planner.questions import Answer, Question
+from leibler.inference.sampling.forward import (
+    blocks,
+    forward,
+    likelihood_weights,
+    require_drawn_defined,
+    row_bytes,
+)
+from leibler.information.dependence.closed_forms import discrete_information, normal_information
+from leibler.information.dependence.histograms import Histograms
+from leibler.information.dependence.mixtures import Mixture, mixture_information
+from leibler.information.dependence.nested import nested_information
+from leibler.information.dependence.sides import Sides
+from leibler.information.numerical.averages import AIM
+from leibler.information.numerical.outline import Outlined
+from leibler.network import Evidence, Network
+from leibler.queries.exact import ask
+from leibler.queries.labels import Observed, encode_evidence
+
+_MOST_BINNED = 2
+"""Continuous nodes in one histogram."""
+_FEW_COMPONENTS = 512
+"""With more, histograms cost less than quadrature."""
+_MOST_COMPONENTS = 2**13
+"""With more, nested sampling does."""
+_LISTING_BYTES = 2**26
+"""For listing a mixture's components, where sampling is the other way."""
+_ROWS = 2**18
+"""The effective number of rows for a histogram, at first."""
+_MOST_ROWS = 2**21
+_HELD_BYTES = 2**28
+
+
+class Informations:
+    """Mutual informations in a network, given some evidence. They share their samples.
+
+    Args:
+        net: The network.
+        evidence: As the user gave it.
+        nodes: All that will be asked about.
+        budget: The memory limit.
+        rng: The source of samples.
+    """
+
+    def __init__(
+        self,
+        net: Network,
+        evidence: Observed,
+        nodes: Scope,
+        budget: Budget,
+        rng: np.random.Generator,
+    ) -> None:
+        self._net = net
+        self._evidence = evidence
+        self._coded = encode_evidence(net, evidence)
+        self._nodes = nodes
+        self._budget = budget
+        self._rng = rng
+        self._histograms: dict[int, Histograms] = {}
+
+    def exact(self, sides: Sides) -> float:
+        """In nats, by a closed form. If there is none, that is refused."""
+        answer = self._answer(self._net, sides, self._budget)
+        if mixed_over := self._mixed_over(answer, sides):
+            raise InexactError(
+                f"this mutual information mixes over {listing(self._net.dag.names(mixed_over))}, "
+                "so it has no exact form; put those in given, or leave out ",
+                Remedy("exact", True),
+            )
+        return self._closed_form(self._net, answer, sides)
+
+    def find(self, sides: Sides) -> float:
+        """In nats, by a closed form, or else as a `Numerical`."""
+        if self._separated(sides):
+            return 0.0
+        discrete, continuous = by_kind(sides.nodes, self._net.sizes)
+        may_be_exact = self._may_be_exact(sides)
+        budget = self._budget if may_be_exact else Budget(min(self._budget.limit, _LISTING_BYTES))
+        try:
+            answer = self._answer(self._net, sides, budget)
+        except InexactError:
+            return self._sampled(sides, continuous)
+        except TooLargeError:
+            if may_be_exact:
+                raise
+            return self._sampled(sides, continuous)
+        closed_form = self._closed_form(self._net, answer, sides)
+        if not self._mixed_over(answer, sides) or closed_form == math.inf:
+            return closed_form
+        mixture = Mixture.of(answer, discrete, continuous)
+        binnable = len(continuous) <= _MOST_BINNED
+        if len(mixture.weight) <= (_FEW_COMPONENTS if binnable else _MOST_COMPONENTS):
+            return mixture_information(mixture, sides, self._rng)
+        if binnable:
+            return self._binned_mixture(mixture, sides)
+        return nested_information(self._net, sides, self._rng)
+
+    def _separated(self, sides: Sides) -> bool:
+        """Whether the graph shows that x and y are independent, given the evidence."""
+        dag = self._net.dag
+        coded = self._coded
+        observed = (*sides.given, *coded.known)
+        return not coded.soft and dag.d_separated(*map(dag.names, (sides.x, sides.y, observed)))
+
+    def _answer(self, net: Network, sides: Sides, budget: Budget) -> Answer:
+        question = Question(*by_kind(sides.nodes, net.sizes))
+        _, (answer,) = ask(net, self._coded, [question], budget, self._evidence)
+        return answer
+
+    def _may_be_exact(self, sides: Sides) -> bool:
+        """False if a continuous node plainly mixes over a discrete one that is not given."""
+        net = self._net
+        _, continuous = by_kind(sides.nodes, net.sizes)
+        if not continuous:
+            return True
+        continuous_parents = [self._coded.free(family.continuous) for family in net.families]
+        involved = set(sides.nodes)
+        for node in reachable(continuous_parents, continuous):
+            involved.update(self._coded.free(net.families[node].discrete))
+        return all(net.sizes[node] <= 1 or node in sides.given for node in involved)
+
+    def _mixed_over(self, answer: Answer, sides: Sides) -> list[int]:
+        """The discrete nodes that keep the answer from being a table or normal."""
+        sizes = self._net.sizes
+        if all(sizes[node] for node in sides.nodes):
+            return []
+        return [node for node in answer.scope if node not in sides.given and sizes[node] > 1]
+
+    def _closed_form(self, net: Network, answer: Answer, sides: Sides) -> float:
+        """The information given also the nodes that it mixes over. If `inf`, so is the whole."""
+        if all(net.sizes[node] for node in sides.nodes):
+            return discrete_information(answer, sides.x, sides.y)
+        return normal_information(net, answer, sides, self._coded, self._budget)
+
+    def _sampled(self, sides: Sides, continuous: Scope) -> Numerical:
+        if self._is_infinite(sides, continuous):
+            return Numerical(math.inf)
+        if len(continuous) > _MOST_BINNED:
+            ancestors = reachable(self._net.dag.parent_indices, sides.nodes)
+            conditionals = [self._net.conditionals[node] for node in ancestors]
+            require_defined(self._outline, conditionals, self._budget)
+            return nested_information(self._net, sides, self._rng)
+        found = self._histogram(_ROWS).information(sides)
+        return found if found.stderr <= AIM else self._histogram(4 * _ROWS).information(sides)
+
+    def _is_infinite(self, sides: Sides, continuous: Scope) -> bool:
+        """Whether x determines a continuous y, which the outline shows."""
+        if set(sides.x) & set(sides.y) & set(continuous):
+            return True
+        if len(continuous) < 2 or not self._net.structure.point_masses:
+            return False
+        answer = self._answer(self._outline, sides, self._budget)
+        return self._closed_form(self._outline, answer, sides) == math.inf
+
+    @cached_property
+    def _outline(self) -> Network:
+        return Outlined.of(self._net).outline
+
+    def _binned_mixture(self, mixture: Mixture, sides: Sides) -> Numerical:
+        for count in (_ROWS, 4 * _ROWS):
+            rows = mixture.rows(self._rng.random((count, 1 + len(mixture.continuous))))
+            found = Histograms(self._net.sizes, rows, np.ones(count)).information(sides)
+            if found.stderr <= AIM:
+                break
+        return found
+
+    def _histogram(self, effective_rows: int) -> Histograms:
+        if effective_rows not in self._histograms:
+            drawn, weights = self._weighted_rows(effective_rows)
+            self._histograms[effective_rows] = Histograms(self._net.sizes, drawn, weights)
+        return self._histograms[effective_rows]
+
+    def _weighted_rows(self, effective_rows: int) -> tuple[Evidence, Floats]:
+        """Rows given the evidence, by likelihood weighting, until they are worth so many."""
+        net = self._net
+        coded = self._coded
+        needed = reachable(net.dag.parent_indices, [*self._nodes, *coded.known, *coded.soft])
+        held = int(min(_HELD_BYTES, self._budget.limit / 2)) // row_bytes(net)
+        parts = []
+        logs = np.empty(0)
+        for count in blocks(net, max(min(_MOST_ROWS, held), 1000)):
+            drawn = forward(net, needed, count, self._rng, coded)
+            log_weights, _ = likelihood_weights(net, coded, drawn)
+            kept = np.flatnonzero(log_weights > -np.inf)
+            parts.append(drawn.select(kept))
+            require_drawn_defined(net, [net.conditionals[node] for node in needed], parts[-1])
+            logs = np.append(logs, log_weights[kept])
+            weights = np.exp(logs - logs.max(initial=-np.inf)).clip(1e-100)
+            if len(logs) and weights.sum() ** 2 >= effective_rows * (weights @ weights):
+                break
+        if not len(logs):
+            raise ImpossibleEvidenceError("no sample agrees with the evidence")
+        columns = {n: np.concatenate([part.known[n] for part in parts]) for n in self._nodes}
+        return Evidence(len(logs), columns), weights

@@ -1,0 +1,1 @@
+"""The measures of networks that have no closed form, by sampling and quadrature."""
