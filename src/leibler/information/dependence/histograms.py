@@ -2,7 +2,8 @@
 
 Each continuous node is cut into bins of equal width in its normal scores, which leaves the
 information unchanged in the limit. The loss from binning falls with the square of the width, so two
-widths extrapolate to none (Richardson 1911). The bias from counting is taken off (Miller 1955).
+widths extrapolate to none (Richardson 1911). The bias from counting is taken off
+(Grassberger 2003).
 """
 
 import math
@@ -12,17 +13,16 @@ from typing import NamedTuple
 import numpy as np
 
 from leibler.core.arrays import Floats, Ints, distinct_rows
-from leibler.core.numerical import Numerical
+from leibler.core.numerical import NATS_ERROR, Numerical
 from leibler.information.dependence.sides import Sides
-from leibler.information.numerical.averages import AIM
 from leibler.network import Evidence
 
 _WIDTHS = 0.5 ** np.arange(1, 11)
 """Of a bin, in normal scores."""
 _MOST_SCORE = 4.5
-_MOST_BIAS = 0.02
+_MOST_BIAS = 0.01
 """Bins are halved no further once the bias from counting, in nats, passes this."""
-_UNCORRECTED = 0.25
+_UNCORRECTED = 0.1
 """About this share of that bias may be left, since rare cells go unseen."""
 
 
@@ -62,10 +62,10 @@ class Histograms:
             change = abs(extrapolated - value)
             value = extrapolated
             coarse = fine
-            if change <= AIM or fine.bias > _MOST_BIAS:
+            if change <= NATS_ERROR or fine.bias > _MOST_BIAS:
                 break
-        # The last step at least halves the error, so what is left is no more than its change.
-        stderr = math.hypot(fine.stderr, change / 2, _UNCORRECTED * fine.bias)
+        # Each halving cuts the error at least fourfold, which leaves a third of the last change.
+        stderr = math.hypot(fine.stderr, change / 3, _UNCORRECTED * fine.bias)
         return Numerical(max(value, 0.0), stderr)
 
     def _binned(self, sides: Sides, width: float) -> _Binned:
@@ -79,7 +79,8 @@ class Histograms:
             _, merged = distinct_rows([codes[node][examples] for node in nodes], len(examples))
             margin = np.bincount(merged, weights)
             log_ratios += sign * np.log(margin[merged])
-            bias += sign * (np.bincount(merged, squares) / margin).sum() / 2
+            effective_counts = margin**2 / np.bincount(merged, squares)
+            bias += sign * float(margin @ _excess_of_log(effective_counts))
         mean = float(weights @ log_ratios)
         return _Binned(mean - bias, bias, math.sqrt(squares @ (log_ratios - mean) ** 2))
 
@@ -98,3 +99,13 @@ class Histograms:
         shares = np.bincount(ranks, self._weights)
         middles = (shares.cumsum() - shares / 2).clip(0, 1)
         return np.asarray(ndtri(middles).clip(-_MOST_SCORE, _MOST_SCORE)[ranks])
+
+
+def _excess_of_log(counts: Floats) -> Floats:
+    """How far the logarithm of each count is above Grassberger's estimate of its log mean."""
+    from scipy.special import digamma
+
+    counts = counts.round()
+    signs = np.where(counts % 2, -1.0, 1.0)
+    estimate = digamma(counts) + signs * (digamma((counts + 1) / 2) - digamma(counts / 2)) / 2
+    return np.asarray(np.log(counts) - estimate)
