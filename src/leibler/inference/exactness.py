@@ -7,31 +7,37 @@ from leibler.network import Conditional, Network
 from leibler.network.structure import Structure
 
 
+def lacks_closed_form(structure: Structure, node: int, known: Collection[int]) -> bool:
+    """Whether a node has no closed form, and the evidence does not make up for it.
+
+    With its parents known, any discrete node is a table of one row. With itself known too, any
+    continuous node is a constant.
+    """
+    if node not in structure.inexact:
+        return False
+    family = structure.families[node]
+    needed = family.parents if family.size else (node, *family.parents)
+    return any(each not in known for each in needed)
+
+
 def require_closed_forms(
     structure: Structure,
     nodes: Iterable[int],
     known: Collection[int],
     instead: str = "estimate_marginals",
 ) -> None:
-    """Refuse if one of these nodes has no closed form, and the evidence does not make up for it.
-
-    With its parents known, any discrete node is a table of one row. With itself known too, any
-    continuous node is a constant. `instead` names a function that samples.
-    """
+    """Refuse if one of these nodes lacks a closed form. `instead` names a function that samples."""
     if not structure.inexact:
         return
     names = structure.dag.nodes
     for node in nodes:
-        if node not in structure.inexact:
+        if not lacks_closed_form(structure, node, known):
             continue
-        family = structure.families[node]
-        hidden = [parent for parent in family.parents if parent not in known]
+        hidden = [parent for parent in structure.families[node].parents if parent not in known]
         if hidden:
             cause = f"whose parent {names[hidden[0]]!r} is not observed"
-        elif not family.size and node not in known:
-            cause = "which has no closed form and is not observed"
         else:
-            continue
+            cause = "which has no closed form and is not observed"
         raise InexactError(
             f"there is no exact answer: it depends on the {structure.nouns[node]} "
             f"{names[node]!r}, {cause}; ",

@@ -1,1 +1,1 @@
-"""Drawing rows from a network."""
+"""Drawing rows from a network, and integrating over what has no closed form."""

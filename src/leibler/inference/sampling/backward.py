@@ -1,0 +1,126 @@
+"""The exact posterior of closed-form nodes, in a form to draw from (Dawid 1992).
+
+Continuous evidence is conditioned on first, as in `routes.elimination`. Eliminating each discrete
+node then leaves its distribution given those that are eliminated later, so they can be drawn in
+reverse order. The continuous nodes are normal given the discrete ones.
+"""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+
+from leibler.core.arrays import Floats, Scope, expand
+from leibler.core.memory import Budget
+from leibler.inference.cover import USE_SAMPLING
+from leibler.inference.discrete.ordering import min_fill
+from leibler.inference.gaussian.conditioning import GaussianBlock, connected_blocks
+from leibler.inference.masses import LogWeights, is_ranked
+from leibler.inference.pattern import EvidencePattern
+from leibler.network import Network
+from leibler.network.evidence import Evidence
+
+_POINT_MASS_NATS = 1e6
+"""What matching a point mass adds to a log weight, so that it outweighs any density."""
+
+
+class DiscreteStep(NamedTuple):
+    """A discrete node's posterior, given the nodes that are drawn before it."""
+
+    node: int
+    given: Scope
+    probabilities: Floats
+    """(states, given..., rows or 1)."""
+
+
+class NormalStep(NamedTuple):
+    """The posterior of some continuous nodes, given discrete ones."""
+
+    nodes: list[int]
+    given: Scope
+    mean: Floats
+    """(given..., rows, nodes)."""
+    root: Floats
+    """(given..., rows or 1, nodes, nodes), lower triangular."""
+
+
+class _Factor(NamedTuple):
+    scope: Scope
+    logs: Floats
+    """(scope..., rows or 1)."""
+
+
+class BackwardPlan:
+    """A plan for the steps that draw some hidden nodes.
+
+    Args:
+        net: A network in which `nodes` have closed forms.
+        nodes: Observed nodes, and all the hidden ones that lead to them.
+        pattern: The pattern of the evidence, in which no node is partial.
+        wanted: The nodes to draw. The others are summed out, where that is possible.
+        budget: The memory limit, for one row.
+
+    Attributes:
+        discrete: The discrete nodes that are drawn.
+        continuous: The continuous ones.
+        memory: Bytes for each row.
+    """
+
+    def __init__(
+        self,
+        net: Network,
+        nodes: Collection[int],
+        pattern: EvidencePattern,
+        wanted: Collection[int],
+        budget: Budget,
+    ) -> None:
+        self._net = net
+        drawn = set(pattern.free(tuple(wanted))).intersection(nodes)
+        self._blocks = [
+            GaussianBlock(net.structure, block, pattern, drawn)
+            for block in connected_blocks(net.structure, sorted(nodes), pattern.known)
+        ]
+        drawn.update(node for block in self._blocks if block.targets for node in block.discrete)
+        self.discrete = tuple(sorted(node for node in drawn if net.sizes[node]))
+        self.continuous = tuple(sorted(drawn.difference(self.discrete)))
+
+        tables = sorted(node for node in nodes if net.sizes[node])
+        self._scopes = {node: pattern.free(net.families[node].scope) for node in tables}
+        scopes = [*self._scopes.values(), *(block.discrete for block in self._blocks)]
+        order = min_fill(scopes, net.sizes, net.sizes, budget, last=drawn)
+        self._neighbours = order.neighbours
+        self.memory = 32 * min(order.entries, 1e300) + sum(each.memory for each in self._blocks)
+        budget.require(self.memory, "drawing from the posterior", USE_SAMPLING)
+
+    def run(self, evidence: Evidence) -> tuple[list[DiscreteStep], list[NormalStep]]:
+        """The steps for these rows, in the order in which to take them."""
+        factors = [_Factor((node,), logs[:, None]) for node, logs in evidence.soft.items()]
+        for node, scope in self._scopes.items():
+            conditional = self._net.tables.get(node) or self._net.conditionals[node]
+            factors.append(_Factor(scope, conditional.probabilities(evidence, logs=True)))
+        normals = []
+        for block in self._blocks:
+            logs, mean, root = block.run(self._net, evidence)
+            factors.append(_Factor(block.discrete, _plain(logs)))
+            if block.targets:
+                normals.append(NormalStep(block.targets, block.discrete, mean, root))
+        return self._eliminate(factors)[::-1], normals
+
+    def _eliminate(self, factors: list[_Factor]) -> list[DiscreteStep]:
+        steps = []
+        for node, neighbours in self._neighbours.items():
+            given = tuple(sorted(neighbours))
+            clique = (node, *given)
+            tables = [expand(logs, scope, clique) for scope, logs in factors if node in scope]
+            logs = sum(tables[1:], tables[0])
+            message = np.logaddexp.reduce(logs, axis=0)
+            factors = [factor for factor in factors if node not in factor.scope]
+            factors.append(_Factor(given, message))
+            if node in self.discrete:
+                total = np.where(message > -np.inf, message, 0.0)
+                steps.append(DiscreteStep(node, given, np.exp(logs - total)))
+        return steps
+
+
+def _plain(weights: LogWeights) -> Floats:
+    return weights.imag + _POINT_MASS_NATS * weights.real if is_ranked(weights) else weights
