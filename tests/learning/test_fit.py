@@ -158,7 +158,7 @@ def test_em_with_no_time_gives_the_complete_rows_of_each_family_and_warns(noise)
 
 
 def test_em_warns_at_its_cap_on_steps(monkeypatch):
-    monkeypatch.setattr("leibler.learning.incomplete.em._MAX_STEPS", 2)
+    monkeypatch.setattr("leibler.learning.incomplete.em.MOST_STEPS", 2)
     truth = random_pair("mixed", 4)[0]
     with pytest.warns(lb.LeiblerWarning, match="still improving after 2 steps"):
         lb.fit(truth, with_gaps(lb.sample(truth, 200, seed=0), 0.3))

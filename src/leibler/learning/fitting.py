@@ -1,12 +1,10 @@
 """Fitting the parameters of a given graph.
 
-Each family gets one local model. Models with sufficient statistics are fitted from those, which EM
-takes in expectation where cells are missing. Any other is fitted to its family's complete rows.
+Each family gets one local model. Where cells are missing, `incomplete` fits them together by EM.
 """
 
 import math
 import warnings
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Real
@@ -24,10 +22,9 @@ from leibler.graph.distance import HasDag, as_dag
 from leibler.graph.family import Family
 from leibler.learning.choice import best_models
 from leibler.learning.estimation import described
-from leibler.learning.incomplete.em import fit_incomplete
-from leibler.learning.models.base import Fitting, LocalModel
-from leibler.learning.models.registry import Models, NodeModels, classical_model
-from leibler.learning.models.sufficient import Estimator, SufficientModel
+from leibler.learning.incomplete.fit import fit_incomplete
+from leibler.learning.models.base import Fitting, LocalModel, fit_families
+from leibler.learning.models.registry import Models, NodeModels
 from leibler.learning.scales import Scales, with_chosen_scales, with_given_scales
 from leibler.learning.scores.base import Score
 from leibler.learning.scores.registry import SCORES
@@ -130,20 +127,10 @@ def _fitted_nodes(
     graph: Dag, families: Sequence[Family], chosen: Sequence[LocalModel], fitting: Fitting
 ) -> list[Node]:
     """Each node by its chosen model, with logarithms taken for values."""
-    dataset = fitting.dataset
-    from_rows = [node for node in graph.order if not isinstance(chosen[node], SufficientModel)]
-    if dataset.missing():
-        plain = _without_parents(graph, from_rows)
-        estimator = _estimator(families, chosen, dataset)
-        fitted = fit_incomplete(
-            plain, estimator, dataset, fitting.prior, fitting.rng, fitting.budget, fitting.clock
-        )
-        nodes = dict(enumerate(fitted))
-    else:
-        # In the graph's order relatives lie together, and can share a pass over the rows.
-        summarised = [node for node in graph.order if isinstance(chosen[node], SufficientModel)]
-        nodes = _fit_in_batches(summarised, families, chosen, fitting)
-    nodes |= _fit_in_batches(from_rows, families, chosen, fitting)
+    if fitting.dataset.missing():
+        return fit_incomplete(graph, families, chosen, fitting)
+    # In the graph's order relatives lie together, and can share a pass over the rows.
+    nodes = fit_families([families[node] for node in graph.order], chosen, fitting)
     return [nodes[node] for node in range(len(nodes))]
 
 
@@ -200,43 +187,3 @@ def _warn_of_hidden(dataset: Dataset, states: States) -> None:
     if hidden and isinstance(states, Network):
         message = f"the table has no values for {listing(hidden)}, so EM fits them as hidden"
         warnings.warn(message, LeiblerWarning, stacklevel=3)
-
-
-def _fit_in_batches(
-    nodes: Sequence[int],
-    families: Sequence[Family],
-    models: Sequence[LocalModel],
-    fitting: Fitting,
-) -> dict[int, Node]:
-    """Fit these nodes, with one call to each model. `families` and `models` are by position."""
-    batches: dict[LocalModel, list[int]] = defaultdict(list)
-    for node in nodes:
-        batches[models[node]].append(node)
-    fitted: dict[int, Node] = {}
-    for model, batch in batches.items():
-        fitted.update(zip(batch, model.fit([families[i] for i in batch], fitting), strict=True))
-    return fitted
-
-
-def _without_parents(graph: Dag, nodes: Sequence[int]) -> Dag:
-    if not nodes:
-        return graph
-    names = set(graph.names(nodes))
-    return Dag(graph.nodes, [(parent, child) for parent, child in graph.arcs if child not in names])
-
-
-def _estimator(
-    families: Sequence[Family], models: Sequence[LocalModel], dataset: Dataset
-) -> Estimator:
-    """What EM fits. A node with no sufficient statistics is a classical one with no parents."""
-    sizes = dataset.sizes
-    em_families = []
-    em_models = []
-    for family, model in zip(families, models, strict=True):
-        if isinstance(model, SufficientModel):
-            em_families.append(family)
-            em_models.append(model)
-        else:
-            em_families.append(Family.of(family.node, (), sizes))
-            em_models.append(classical_model(family.size))
-    return Estimator(em_families, em_models, dataset.states)

@@ -7,21 +7,19 @@ enough and fits in memory, and otherwise it draws the missing cells by Gibbs sam
 """
 
 import math
-import warnings
 from operator import attrgetter
 from typing import NamedTuple
 
-import numpy as np
-
-from leibler.core.errors import LeiblerWarning, Remedy, TooLargeError
+from leibler.core.errors import TooLargeError
 from leibler.core.memory import Budget
 from leibler.core.progress import Clock
 from leibler.data.dataset import Dataset
 from leibler.data.statistics.moments import merged
 from leibler.graph import Dag
 from leibler.learning.incomplete.expectation import Expectation, IncompleteRows
-from leibler.learning.incomplete.gibbs import redrawn, require_room_to_draw, require_set_values
-from leibler.learning.incomplete.starts import completed_at_random, with_clusters
+from leibler.learning.incomplete.gibbs import BURN_IN, require_room_to_draw
+from leibler.learning.incomplete.imputations import Imputations
+from leibler.learning.incomplete.monte_carlo import Outcome
 from leibler.learning.incomplete.summaries import (
     change,
     is_scarce,
@@ -29,6 +27,7 @@ from leibler.learning.incomplete.summaries import (
     starting_summary,
     suffices,
 )
+from leibler.learning.models.base import Fitting
 from leibler.learning.models.sufficient import (
     Estimator,
     Summary,
@@ -37,9 +36,9 @@ from leibler.learning.models.sufficient import (
     summarise,
 )
 from leibler.learning.room import remainder
-from leibler.network import Network, Node
+from leibler.network import Network
 
-_MAX_STEPS = 500
+MOST_STEPS = 500
 """Exact EM ends after this many steps, with a warning."""
 _TOLERANCE = 2e-5
 """The change in a family's expected counts, for each incomplete row, that counts as none."""
@@ -51,8 +50,6 @@ _TRIAL_STEPS = 10
 """They are compared after this many steps."""
 _SAMPLED_STEPS = 100
 """Stochastic EM takes this many steps."""
-_BURN_IN = 10
-"""The sweeps of Gibbs sampling before its first step."""
 _HALF_GAIN_STEP = 10
 """The step at which a fresh draw counts as much as all the earlier ones."""
 _LEAST_PRIOR = 1e-9
@@ -68,59 +65,26 @@ class _Iterate(NamedTuple):
     converged: bool = False
 
 
-def fit_incomplete(
-    dag: Dag,
-    estimator: Estimator,
-    dataset: Dataset,
-    prior: float,
-    rng: np.random.Generator,
-    budget: Budget,
-    clock: Clock,
-) -> list[Node]:
-    """The nodes at a maximum of the likelihood, or as near as the time allows."""
-    em = _EM(dag, estimator, dataset, prior, rng, budget, clock)
+def summary_em(dag: Dag, estimator: Estimator, fitting: Fitting) -> Outcome:
+    """Fit the nodes of this graph, which the estimator takes from their summaries."""
+    em = _EM(dag, estimator, fitting)
     reached = em.run()
-    if not reached.converged:
-        warnings.warn(_unfinished(reached.steps), stacklevel=3)
-    return estimator.estimate(reached.summaries, prior, em.tied)
-
-
-def _unfinished(steps: int) -> LeiblerWarning:
-    """The warning for a fit that ended after so many steps, and had not converged."""
-    if steps >= _MAX_STEPS:
-        return LeiblerWarning(
-            f"EM was still improving after {_MAX_STEPS} steps; "
-            "the data may say little about some parameters"
-        )
-    when = f"after {steps} steps" if steps else "at its start, the complete rows of each node"
-    return LeiblerWarning(
-        f"EM stopped early, {when}, because ",
-        Remedy("time_limit", wording="time_limit"),
-        " was reached; raise it for a better fit",
-    )
+    nodes = estimator.estimate(reached.summaries, fitting.prior, em.tied)
+    return Outcome(nodes, reached.steps, reached.converged)
 
 
 class _EM:
     """One fit's fixed inputs, and the steps that work on them."""
 
-    def __init__(
-        self,
-        dag: Dag,
-        estimator: Estimator,
-        dataset: Dataset,
-        prior: float,
-        rng: np.random.Generator,
-        budget: Budget,
-        clock: Clock,
-    ) -> None:
-        require_set_values(dataset)
+    def __init__(self, dag: Dag, estimator: Estimator, fitting: Fitting) -> None:
+        dataset = fitting.dataset
         self._dag = dag
         self._estimator = estimator
         self._dataset = dataset
-        self._prior = prior or _LEAST_PRIOR
-        self._rng = rng
-        self._clock = clock
-        self._budget = _working_budget(dag, dataset, budget)
+        self._prior = fitting.prior or _LEAST_PRIOR
+        self._rng = fitting.rng
+        self._clock = fitting.clock
+        self._budget = _working_budget(dag, dataset, fitting.budget)
         self._parts = dataset.parts.map(IncompleteRows, estimator.families, self._budget)
         self._complete: list[Summary] = self._parts.reduce(merged, attrgetter("complete"))
         empty = [name for name, count in dataset.missing().items() if count == dataset.n_rows]
@@ -134,8 +98,8 @@ class _EM:
         if reached.steps:
             if self._hidden:
                 reached = self._best_trial(reached)
-            reached = self._exact_steps(reached, _MAX_STEPS, self._clock)
-        if not (reached.converged or reached.steps >= _MAX_STEPS or self._clock.expired):
+            reached = self._exact_steps(reached, MOST_STEPS, self._clock)
+        if not (reached.converged or reached.steps >= MOST_STEPS or self._clock.expired):
             reached = self._sampled_steps(reached)
         if reached.steps:
             return reached
@@ -149,18 +113,16 @@ class _EM:
         scarce = [family for family in families if is_scarce(self._complete[family.node])]
         filled = list(self._complete)
         if scarce:
-            statistics = self._filled().statistics(self._budget)
+            statistics = self._filled().completed.statistics(self._budget)
             for family, summary in zip(scarce, summarise(scarce, statistics), strict=True):
                 filled[family.node] = summary
         return _Iterate(list(map(starting_summary, self._complete, filled)))
 
-    def _filled(self) -> Dataset:
+    def _filled(self) -> Imputations:
         """The rows, with random values in the missing cells."""
         require_room_to_draw(self._dataset, self._budget, copies=1)
-        filled = completed_at_random(self._dataset, self._rng)
-        for node in self._hidden:
-            filled = with_clusters(filled, node, self._dag, self._rng)
-        return filled
+        at_random = Imputations.at_random(self._dataset, self._rng, self._budget)
+        return at_random.clustered(self._dag, self._rng)
 
     def _maximised(self, reached: _Iterate) -> Network:
         """The maximisation step."""
@@ -205,11 +167,11 @@ class _EM:
         drawn = self._filled()
         for step in clock.over(range(_SAMPLED_STEPS), "Stochastic EM", _SAMPLED_STEPS):
             net = self._maximised(reached)
-            sweeps = 1 if step else _BURN_IN
-            drawn = redrawn(drawn, dataset, net, self._rng, clock, sweeps)
+            sweeps = 1 if step else BURN_IN
+            drawn = drawn.redrawn(net, self._rng, clock, sweeps)
             if clock.expired:
                 return reached
-            fresh = summarise(self._estimator.families, drawn.statistics(self._budget))
+            fresh = summarise(self._estimator.families, drawn.completed.statistics(self._budget))
             gain = _HALF_GAIN_STEP / (_HALF_GAIN_STEP + step)
             summaries = merged(scaled(reached.summaries, 1 - gain), scaled(fresh, gain))
             reached = _Iterate(summaries, steps=step + 1)

@@ -26,6 +26,8 @@ from leibler.learning.incomplete.starts import seeds
 from leibler.network import LinearGaussian, Network
 from leibler.network.evidence import Evidence
 
+BURN_IN = 10
+"""The sweeps that take a chain from random values to plausible ones."""
 _BATCH_CELLS = 2**18
 """Rows are drawn in batches whose working arrays have about this many entries."""
 _IMPOSSIBLE_RANK = -(2**20)

@@ -4,7 +4,7 @@ The statistics of such a table approach their expectations as the imputations gr
 and Tanner, 1990), and any local model that takes weights can be fitted to it, or score it.
 """
 
-from collections import defaultdict
+import math
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
@@ -15,16 +15,17 @@ from leibler.core.memory import Budget
 from leibler.core.progress import Clock
 from leibler.data.dataset import Dataset
 from leibler.data.partition import Partition
-from leibler.graph.family import Family
+from leibler.graph import Dag
 from leibler.learning.incomplete.gibbs import redrawn
-from leibler.learning.incomplete.starts import completed_at_random
-from leibler.learning.models.base import Fitting, LocalModel
-from leibler.network import Network, Node
+from leibler.learning.incomplete.starts import completed_at_random, with_clusters
+from leibler.network import Network
 
 _WORKING_COPIES = 16
 """A stack may take one part in this many of the budget. Sweeps and statistics copy it."""
 _ROW_BYTES = 48
 """A row's weight, and its part of the working arrays of a sweep."""
+_SPLIT_ROWS = 100_000
+"""Heavy rows are split into about so many light ones at most."""
 _ROWS_AT_ONCE = 2**12
 """So many rows keep the working copies small."""
 
@@ -36,11 +37,29 @@ class Imputations(NamedTuple):
     """The rows with their gaps."""
     completed: Dataset
     """The same rows, with the latest draws in the gaps."""
+    draw_weight: float = 1.0
+    """How many rows a draw stands for, at most. The variance that draws add is in proportion."""
 
     @classmethod
-    def at_random(cls, dataset: Dataset, rng: np.random.Generator) -> Self:
-        """Each missing cell starts as a draw from its own column."""
-        return cls(dataset, completed_at_random(dataset, rng))
+    def at_random(cls, dataset: Dataset, rng: np.random.Generator, budget: Budget) -> Self:
+        """Each missing cell starts as a draw from its own column.
+
+        A row that stands for many is split, as they would not all have the same missing values.
+        """
+        most_weight = 1
+        if dataset.totals.weighted:
+            room = min(_SPLIT_ROWS, _most_rows(dataset, budget))
+            most_weight = math.ceil(dataset.totals.weight / max(room, dataset.n_rows))
+            dataset = dataset.with_parts(dataset.parts.map(_split, most_weight))
+        return cls(dataset, completed_at_random(dataset, rng), most_weight)
+
+    def clustered(self, dag: Dag, rng: np.random.Generator) -> Self:
+        """With starting values for the hidden nodes that tell their states apart."""
+        completed = self.completed
+        for name, count in self.original.missing().items():
+            if count == self.original.n_rows:
+                completed = with_clusters(completed, dag.index(name), dag, rng)
+        return self._replace(completed=completed)
 
     def redrawn(self, net: Network, rng: np.random.Generator, clock: Clock, sweeps: int) -> Self:
         """After so many sweeps of Gibbs sampling, or as many as there is time for."""
@@ -50,20 +69,36 @@ class Imputations(NamedTuple):
     def stacked(self, copies: int, budget: Budget) -> Self:
         """With up to so many chains for each incomplete row, which share its weight."""
         original = self.original
-        if original.in_memory:
-            each = _WORKING_COPIES * (original.nbytes + _ROW_BYTES * original.n_rows)
-            copies = int(min(copies, budget.limit / each))
+        copies = int(min(copies, _most_rows(original, budget) / original.n_rows))
         if copies < 2:
             return self
         stack = original.with_parts(original.parts.map(_repeated, original.parts, copies))
         filled = self.completed.parts.map(_repeated, original.parts, copies)
-        return type(self)(stack, stack.completed(filled))
+        return type(self)(stack, stack.completed(filled), self.draw_weight / copies)
 
     def where_observed(self, names: Sequence[str], observed: Sequence[str]) -> Dataset:
         """Some completed columns, in the rows that have real values of the `observed` ones."""
         columns = self.completed.select(names)
         rows = columns.parts.map(_where_complete, self.original.select(observed).parts)
         return columns.with_parts(rows)
+
+
+def _most_rows(dataset: Dataset, budget: Budget) -> float:
+    """How many such rows there is room to draw and to learn from. Workers have their own limits."""
+    if not dataset.in_memory:
+        return math.inf
+    return budget.limit / _WORKING_COPIES / (dataset.nbytes / dataset.n_rows + _ROW_BYTES)
+
+
+def _split(partition: Partition, most_weight: int) -> Partition:
+    """Split the incomplete rows that weigh more than this. Whole weights stay whole."""
+    if partition.weights is None:
+        return partition
+    heavy = partition.incomplete() & (partition.weights > most_weight)
+    pieces = np.where(heavy, np.ceil(partition.weights / most_weight), 1).astype(int)
+    weights = np.full(pieces.sum(), float(most_weight))
+    weights[pieces.cumsum() - 1] = partition.weights - (pieces - 1) * most_weight
+    return partition.rows(np.arange(partition.n_rows).repeat(pieces)).with_weights(weights)
 
 
 def _repeated(partition: Partition, original: Partition, copies: int) -> Partition:
@@ -101,17 +136,3 @@ def _observed_together(partition: Partition) -> Floats:
         weighted = observed if run.weights is None else observed * run.weights
         total += weighted @ observed.T
     return total
-
-
-def fit_families(
-    families: Sequence[Family], models: Sequence[LocalModel], fitting: Fitting
-) -> dict[int, Node]:
-    """The nodes of these families, with one call to each model. `models` is by position."""
-    batches: dict[LocalModel, list[Family]] = defaultdict(list)
-    for family in families:
-        batches[models[family.node]].append(family)
-    fitted: dict[int, Node] = {}
-    for model, batch in batches.items():
-        nodes = [family.node for family in batch]
-        fitted.update(zip(nodes, model.fit(batch, fitting), strict=True))
-    return fitted

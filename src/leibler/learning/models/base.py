@@ -1,6 +1,7 @@
 """What a local model is: a way to fit one node, and to score it, given its parents."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
@@ -225,6 +226,20 @@ class LocalModel:
 def no_scores(scoring: Scoring) -> NeighbourScores:
     """Minus infinity for a family and for all its neighbours."""
     return NeighbourScores(-math.inf, np.full(len(scoring.statistics.sizes), -np.inf))
+
+
+def fit_families(
+    families: Sequence[Family], models: Sequence[LocalModel], fitting: Fitting
+) -> dict[int, Node]:
+    """The nodes of these families, with one call to each model. `models` is by position."""
+    batches: dict[LocalModel, list[Family]] = defaultdict(list)
+    for family in families:
+        batches[models[family.node]].append(family)
+    fitted: dict[int, Node] = {}
+    for model, batch in batches.items():
+        nodes = [family.node for family in batch]
+        fitted.update(zip(nodes, model.fit(batch, fitting), strict=True))
+    return fitted
 
 
 def is_measurement(states: Sequence[State], n_rows: float) -> bool:

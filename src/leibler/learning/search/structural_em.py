@@ -23,19 +23,20 @@ from leibler.core.progress import Clock
 from leibler.data.dataset import Dataset
 from leibler.data.statistics import Statistics
 from leibler.graph.family import Family
+from leibler.learning.choice import best_models
 from leibler.learning.incomplete.gibbs import require_room_to_draw, require_set_values
 from leibler.learning.incomplete.imputations import (
     Imputations,
     discounted,
-    fit_families,
     observed_shares,
 )
 from leibler.learning.independence.custom import CITest
-from leibler.learning.models.base import Fitting
-from leibler.learning.models.registry import MODELS, NodeModels
+from leibler.learning.models.base import Fitting, fit_families
+from leibler.learning.models.registry import NodeModels, modelled_family
 from leibler.learning.room import remainder
 from leibler.learning.scores.base import BatchScore
 from leibler.learning.scores.penalised import PenalisedLikelihood
+from leibler.learning.scores.registry import SCORES
 from leibler.learning.scores.scorer import Scorer
 from leibler.learning.search.constraints import constraints_for
 from leibler.learning.search.greedy import HillClimbing, toggled
@@ -51,6 +52,8 @@ _STEPS = 3
 """In a round, the graph is fitted and the cells are redrawn so many times."""
 _COPIES = 5
 """The imputations of each row. They leave a fifth of the noise of one."""
+_PRIOR = 1.0
+"""The sample size of the prior under which the cells are drawn."""
 _NEARLY_ALL = 0.9
 """A share of the rows that is not worth a discount."""
 _LEAST_ROWS = 2
@@ -98,7 +101,7 @@ class _Rounds:
     """The imputations, and the graph from which they were last drawn."""
 
     def __init__(self, dataset: Dataset, rng: np.random.Generator, budget: Budget) -> None:
-        self.imputations = Imputations.at_random(dataset, rng)
+        self.imputations = Imputations.at_random(dataset, rng, budget)
         self.parents: list[Scope] = [()] * len(dataset.names)
         self.budget = remainder(
             budget, dataset.nbytes, f"filling the gaps in {dataset.n_rows:,} rows"
@@ -125,18 +128,21 @@ class _Rounds:
 
     def _redraw(self, models: NodeModels, clock: Clock) -> float:
         """Some steps of stochastic EM on the present graph. Returns its score before those."""
-        completed = self.imputations.completed
-        sizes = completed.sizes
+        fitting = Fitting(self.imputations.completed, _PRIOR, self._rng, self.budget, clock)
+        sizes = fitting.dataset.sizes
         families = [Family.of(node, parents, sizes) for node, parents in enumerate(self.parents)]
-        scorer = Scorer(completed.statistics(self.budget), models=models)
-        scores = [scorer.by_model(family) for family in families]
-        chosen = [max(each, key=each.__getitem__) for each in scores]
+        score = Scorer(fitting.dataset.statistics(self.budget), models=models).graph(families)
+        modelled = [
+            modelled_family(family, candidates, sizes, self.budget)
+            for family, candidates in zip(families, models.of_columns(fitting.dataset), strict=True)
+        ]
+        chosen = best_models(modelled, fitting, SCORES["bic"])
         for _ in clock.over(range(_STEPS), "Drawing"):
-            fitting = Fitting(self.imputations.completed, 1.0, self._rng, self.budget, clock)
             nodes = fit_families(families, chosen, fitting)
             net = Network([nodes[node] for node in range(len(nodes))])
             self.imputations = self.imputations.redrawn(net, self._rng, clock, sweeps=1)
-        return math.fsum(max(each.values()) + scorer.units(i) for i, each in enumerate(scores))
+            fitting = replace(fitting, dataset=self.imputations.completed)
+        return score
 
 
 class _HannanQuinn(PenalisedLikelihood):
@@ -168,9 +174,8 @@ def _generous_search(search: Search, dataset: Dataset) -> Search:
 def _takes_weights(search: Search, dataset: Dataset) -> bool:
     """GP nodes do not, and the user's own models, scores and tests may not."""
     options = search.options
-    named = [model for models in options.models.named.values() for model in models]
     return (
-        all(model in MODELS.values() and not model.costly for model in named)
+        not (options.models.costly or options.models.own)
         and isinstance(options.score_for(dataset), BatchScore)
         and not isinstance(options.test, CITest)
     )
@@ -221,4 +226,5 @@ def _gain_where_observed(
     count = len(parents)
     gain = scorer.family(count, tuple(range(count))) - scorer.family(count, tuple(range(count - 1)))
     # The charge for an arc is that among all the columns, not these few.
-    return gain + score.arc_cost(statistics) - score.arc_cost(completed.statistics(chains.budget))
+    all_columns = discounted(completed, statistics.count / completed.totals.weight)
+    return gain + score.arc_cost(statistics) - score.arc_cost(all_columns.statistics(chains.budget))
