@@ -162,3 +162,41 @@ def test_a_start_that_cannot_be_used_is_refused():
         lb.learn(rows, "pc", start="[a][b|a]")
     with pytest.raises(lb.LeiblerError, match="'e', which is not a column"):
         lb.learn(rows, start="[a][e|a]")
+
+
+@pytest.mark.parametrize("is_cause", [False, True])
+def test_a_chain_that_only_the_kinds_made_decides_nothing(is_cause):
+    rng = RNG(0)
+    smoker = rng.random(3000) < 0.5
+    age = rng.normal(size=3000)
+    death = rng.random(3000) < expit(0.6 * smoker + (0.5 * age if is_cause else 0))
+    rows = pd.DataFrame(
+        {"smoker": smoker, "death": death, "age": age if is_cause else age + 2 * death}
+    )
+    dag = lb.learn_structure(rows, required=[("smoker", "death")])
+    assert set(dag.arcs) == {("smoker", "death"), ("death", "age")}
+    assert dag.undecided == ((("death", "age"),) if is_cause else ())
+
+
+@pytest.mark.parametrize("share", [0.5, 1])
+@pytest.mark.parametrize("method", ["order", "hc", "pc"])
+def test_interventions_show_a_continuous_cause_of_a_discrete_node(share, method):
+    rng = RNG(0)
+    was_set = rng.random(1000) < share
+    dose = rng.normal(size=1000) + was_set
+    rows = pd.DataFrame({"dose": dose, "cured": rng.random(1000) < expit(dose)})
+    dag = lb.learn(rows, method, interventions={"dose": was_set}).dag
+    assert (dag.arcs, dag.undecided) == ((("dose", "cured"),), ())
+
+
+def test_a_start_keeps_a_continuous_parent_and_does_not_decide_it():
+    dag = lb.learn(effects_of_age()[["age", "death"]], "hc", start="[age][death|age]").dag
+    assert set(dag.undecided) == set(dag.arcs) == {("age", "death")}
+
+
+def test_held_out_interventions_on_the_log_scale_are_in_the_users_units():
+    rows, marks, _ = experiment("gaussian", "b", 600)
+    options = {"dag": "[c][b|c][a|b]", "folds": 2, "interventions": marks}
+    logged = lb.cross_validate(rows.assign(b=np.exp(rows.b)), scales={"b": "log"}, **options)
+    jacobian = rows.b.where(~marks.b, 0).mean()
+    assert logged.value == approx(lb.cross_validate(rows, **options).value - jacobian)

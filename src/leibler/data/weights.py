@@ -22,6 +22,8 @@ PerRow = str | ArrayLike | None
 """A value for each row: a column's name, an array or a Series."""
 Interventions = Any
 """A boolean frame; a dict from nodes to `PerRow` booleans; or a column that names what was set."""
+_MOST_WEIGHT = 1e100
+"""Sums of squares with larger weights could overflow."""
 
 
 class MarkedRows(NamedTuple):
@@ -177,6 +179,12 @@ class _Table(NamedTuple):
                 Remedy(option, wording=option),
                 f" must be finite numbers of 0 or more, and {values.row(row)} has {found}",
             )
+        if weights.max(initial=0) > _MOST_WEIGHT:
+            raise InputError(
+                Remedy(option, wording=option),
+                f" must be at most {_MOST_WEIGHT:g}, and {values.row(int(weights.argmax()))} has "
+                f"{weights.max():g}; divide them all by one number",
+            )
         return weights
 
     def groups(self, given: PerRow) -> Ints:
@@ -238,7 +246,8 @@ class _Table(NamedTuple):
         if isinstance(given, pd.Series):
             values: Any = given.array
         else:
-            values = np.asarray([] if is_dask(given) else given)
+            is_array = hasattr(given, "__array__")  # A list of lists may be ragged.
+            values = np.asarray([] if is_dask(given) else given, None if is_array else object)
         if values.shape != (len(frame),):
             raise InputError(
                 Remedy(option, wording=option),

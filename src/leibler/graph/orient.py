@@ -7,6 +7,12 @@ from itertools import combinations
 from leibler.graph.walks import reachable
 
 Pair = tuple[int, int]
+TripleCheck = Callable[[int, int, int], bool]
+"""Is told two nodes that are not joined, and a common neighbour of which the first is a parent."""
+
+
+def _always(*_: int) -> bool:
+    return True
 
 
 class Orientation:
@@ -33,11 +39,11 @@ class Orientation:
         cls,
         parents: Sequence[Sequence[int]],
         fixed: Iterable[Pair] = (),
-        counts: Callable[[int, int, int], bool] = lambda a, b, collider: True,
+        counts: TripleCheck = _always,
     ) -> "Orientation":
         """The arcs shared by all DAGs that are equivalent to this one and have the `fixed` arcs.
 
-        A v-structure directs its arcs only if it `counts`.
+        A v-structure, or the lack of one, directs arcs only if it `counts`.
         """
         arcs = [(parent, child) for child, family in enumerate(parents) for parent in family]
         graph = cls(len(parents), arcs)
@@ -49,17 +55,19 @@ class Orientation:
                 if is_open and b not in graph.adjacent[a] and counts(a, b, child):
                     graph.direct(a, child)
                     graph.direct(b, child)
-        graph.propagate(lambda parent, child: parent in parents[child])
+        graph.propagate(lambda parent, child: parent in parents[child], counts)
         return graph
 
-    def propagate(self, permitted: Callable[[int, int], bool] = lambda parent, child: True) -> None:
+    def propagate(
+        self, permitted: Callable[[int, int], bool] = _always, counts: TripleCheck = _always
+    ) -> None:
         """Direct every edge that the arcs so far imply."""
         pending = {a for a, _ in self.edges()}
         while pending:
             node = pending.pop()
             for other in sorted(self.undirected[node]):
                 for a, b in ((node, other), (other, node)):
-                    if b in self.undirected[a] and self.implied(a, b) and permitted(a, b):
+                    if b in self.undirected[a] and self.implied(a, b, counts) and permitted(a, b):
                         self.direct(a, b)
                         pending |= {a, b} | self.undirected[a] | self.undirected[b]
 
@@ -88,10 +96,11 @@ class Orientation:
         """The undirected pairs, each once."""
         return [(a, b) for a, others in enumerate(self.undirected) for b in sorted(others) if a < b]
 
-    def implied(self, a: int, b: int) -> bool:
+    def implied(self, a: int, b: int, counts: TripleCheck) -> bool:
         """Whether one of the four rules of Meek (1995) directs the edge from a to b."""
-        if not self.parents[a] <= self.adjacent[b]:  # Rule 1: c -> a, and c is apart from b.
-            return True
+        for c in sorted(self.parents[a] - self.adjacent[b]):  # Rule 1: c -> a, c apart from b.
+            if counts(c, b, a):
+                return True
         if self.children[a] & self.parents[b]:  # Rule 2: a -> c -> b.
             return True
         between = self.parents[b] & self.adjacent[a]

@@ -97,8 +97,8 @@ class ArcStrength:
                         disputed.add(labels.arc_indices(arc))
                     break
 
-        def is_agreed(a: int, b: int, collider: int) -> bool:
-            return disputed.isdisjoint([(a, collider), (b, collider)])
+        def is_agreed(a: int, b: int, middle: int) -> bool:
+            return disputed.isdisjoint([(a, middle), (b, middle), (middle, b)])
 
         parents = [tuple(sorted(each)) for each in graph.parents]
         constraints = self._limits.constraints

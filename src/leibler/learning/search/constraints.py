@@ -1,6 +1,7 @@
 """What the user knows of the graph, as matrices indexed by parent and then child."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,13 +13,11 @@ from leibler.data.dataset import Dataset
 from leibler.data.interventions import set_apart
 from leibler.graph.dag import Arc, Dag, checked_list
 from leibler.graph.family import Family
-from leibler.graph.orient import Orientation, Pair
+from leibler.graph.orient import Orientation, Pair, TripleCheck
 from leibler.learning.models.registry import NodeModels
 
 Tiers = Iterable[str | Iterable[str]]
 """Groups of nodes, earliest first."""
-ColliderCheck = Callable[[int, int, int], bool]
-"""Is told two parents and their child."""
 
 
 class Constraints(NamedTuple):
@@ -60,6 +59,10 @@ class Constraints(NamedTuple):
         """With these parents of each node as the `start`."""
         arcs = [(parent, child) for child, parents in enumerate(graph) for parent in parents]
         return self._replace(start=arcs)
+
+    def permitting(self, arcs: Bools) -> "Constraints":
+        """With these arcs allowed too, unless the user ruled them out."""
+        return self._replace(allowed=self.allowed | (arcs & ~self.excluded))
 
     def under_interventions(self, dataset: Dataset) -> "Constraints":
         """With what the cells that were set can settle. What was always set has no cause."""
@@ -157,12 +160,12 @@ def constraints_for(
 
 
 def undecided_arcs(
-    parents: Sequence[Scope], constraints: Constraints, is_shown: ColliderCheck | None = None
+    parents: Sequence[Scope], constraints: Constraints, is_shown: TripleCheck | None = None
 ) -> list[Pair]:
     """The arcs that no collider, constraint of the user's or intervention compels.
 
-    If the kinds of its nodes kept the search from turning one of a collider's arcs, it counts only
-    if it `is_shown` by other means.
+    Where the kinds of the nodes kept the search from turning an arc, a collider or the lack of one
+    was not its choice. That counts only if it `is_shown` by other means.
     """
     allowed = constraints.allowed
     excluded = constraints.excluded
@@ -171,9 +174,16 @@ def undecided_arcs(
         is_settled = constraints.settled is not None and constraints.settled[parent, child]
         return bool(excluded[child, parent] or (is_settled and allowed[child, parent]))
 
-    def counts(a: int, b: int, collider: int) -> bool:
-        was_chosen = all(allowed[collider, each] or excluded[collider, each] for each in (a, b))
-        return was_chosen or (is_shown is not None and is_shown(a, b, collider))
+    def is_forced(parent: int, child: int) -> bool:
+        return not (allowed[child, parent] or excluded[child, parent])
+
+    @cache
+    def counts(a: int, b: int, middle: int) -> bool:
+        if b in parents[middle]:
+            was_forced = is_forced(a, middle) or is_forced(b, middle)
+        else:
+            was_forced = is_forced(middle, b)
+        return not was_forced or (is_shown is not None and is_shown(a, b, middle))
 
     arcs = [(parent, child) for child, family in enumerate(parents) for parent in family]
     compelled = [arc for arc in arcs if is_compelled(*arc)]
@@ -186,7 +196,7 @@ def labelled(
     searched: list[str],
     names: list[str],
     constraints: Constraints,
-    is_shown: ColliderCheck | None = None,
+    is_shown: TripleCheck | None = None,
 ) -> Dag:
     """A search's result as a graph, with its `undecided_arcs`.
 

@@ -4,7 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
 
+import numpy as np
+
 from leibler.core.arguments import Names, choice
+from leibler.core.arrays import Bools
 from leibler.core.errors import InputError, Remedy, shorten, unknown
 from leibler.data.columns.typed import column_names
 from leibler.data.dataset import Dataset
@@ -141,9 +144,22 @@ class SearchOptions:
         )
         constraints = constraints.under_interventions(dataset)
         constraints = constraints._replace(start=self._start_arcs(dataset.names))
+        if constraints.settled is not None or constraints.start:
+            constraints = constraints.permitting(self._continuous_causes(constraints, dataset))
         if self.method.uses_score:  # A family that no model accepts has no score.
             return constraints
         return constraints.within(AcceptedFamilies(self.models, dataset).single_arcs())
+
+    def _continuous_causes(self, constraints: Constraints, dataset: Dataset) -> Bools:
+        """The arcs into discrete nodes that `start` has, or that interventions can show."""
+        known = np.zeros_like(constraints.allowed)
+        if constraints.settled is not None:
+            known |= constraints.settled
+        for arc in constraints.start:
+            known[arc] = True
+        known[np.isin(dataset.names, list(dataset.assigned))] = True
+        np.fill_diagonal(known, False)
+        return known & np.isin(dataset.names, self.models.taking_earlier_continuous(dataset))
 
     def _start_arcs(self, names: list[str]) -> list[Pair]:
         """By position, in an order that does not depend on that of the columns."""
