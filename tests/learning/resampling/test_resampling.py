@@ -58,13 +58,16 @@ def test_found_and_averaged_graphs_obey_the_constraints_and_can_be_fitted(method
 
 def test_an_average_of_many_weak_arcs_stays_small_enough_to_fit():
     noise = pd.DataFrame(np.random.default_rng(0).integers(6, size=(60, 16))).add_prefix("v")
-    strength = lb.arc_strength(noise, 40, method="chow-liu", memory_limit=2e7)
-    assert len(lb.fit(strength.averaged(0), noise, memory_limit=2e7).dag.arcs) > 16
+    strength = lb.arc_strength(noise, 40, method="chow-liu", models="classical", memory_limit=2e7)
+    assert (
+        len(lb.fit(strength.averaged(0), noise, models="classical", memory_limit=2e7).dag.arcs) > 16
+    )
 
 
-def test_the_factors_of_a_product_are_not_joined():
+@pytest.mark.parametrize("models", ["auto", "classical"])
+def test_the_factors_of_a_product_are_not_joined(models):
     rows = pd.DataFrame(
         np.random.default_rng(0).integers(5, size=(5000, 9)), columns=[*"abcdefghi"]
     )
-    strength = lb.arc_strength(rows.assign(p=rows["a"] * rows["b"]), 8)
+    strength = lb.arc_strength(rows.assign(p=rows["a"] * rows["b"]), 8, models=models)
     assert (strength.dag.arcs, strength.dag.undecided) == ((("a", "p"), ("b", "p")), ())

@@ -194,9 +194,7 @@ class _Fold:
             training, self.options, self.rng, self.memory_limit, clock, dag=self.dag
         )
         finished = not clock.expired
-        logs = held_out_logs(
-            net, dataset.rows(self.held_out.rows).without_logs(), self.memory_limit
-        )
+        logs = held_out_logs(net, dataset.rows(self.held_out.rows), self.memory_limit)
         weights = self.units.weights(dataset, self.held_out)
         return _FoldResult(self.held_out, weights, logs, finished)
 

@@ -14,7 +14,7 @@ def held_out_logs(net: Network, dataset: Dataset, memory_limit: float | None) ->
     That is the truncated factorisation (Pearl 2009, section 3.2), summed over missing cells. A node
     that was set is replaced by one with no parents, whose own term is then taken off.
     """
-    frame = dataset.to_frame()
+    frame = dataset.without_logs().to_frame()
     names = sorted(dataset.totals.intervened | dataset.assigned)
     if not names:
         return np.asarray(log_likelihood(net, frame, memory_limit=memory_limit), np.float64)
