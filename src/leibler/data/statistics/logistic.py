@@ -7,13 +7,13 @@ all are solved together.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from leibler.core.arrays import Floats, Ints, Scope
-from leibler.data.statistics.moments import rows_by_cell
+from leibler.data.statistics.moments import SimilarCells, similar_cells
 
 if TYPE_CHECKING:
     from leibler.data.statistics.sufficient import Statistics
@@ -70,14 +70,15 @@ class Derivatives(NamedTuple):
 
 
 class _Run(NamedTuple):
-    """Some rows of one cell."""
+    """Some rows of each of some cells. Those with fewer are padded with rows of no weight."""
 
-    cell: int
+    cells: Ints
     terms: Floats
-    """(terms, rows): a constant 1, then the regressors."""
+    """(cells, terms, rows): a constant 1, then the regressors."""
     weights: Floats | None
+    """(cells, 1, rows)."""
     observed: Floats
-    """(states - 1, terms): the weighted sums of the terms in each state."""
+    """(cells, states - 1, terms): the weighted sums of the terms in each state."""
 
 
 class DesignMatrix:
@@ -95,15 +96,14 @@ class DesignMatrix:
         all_terms = np.vstack([np.ones(len(response)), *regressors])
         step = max(_CACHED_VALUES // (n_logits * n_terms), 256)
         self._runs = []
-        for cell, members in rows_by_cell(cells, n_cells):
-            for start in range(0, len(members), step):
-                rows = members[start : start + step]
-                terms = all_terms.take(rows, 1)
-                run_weights = None if weights is None else weights[rows]
-                in_state = (response[rows] == np.arange(n_logits)[:, None]).astype(float)
-                if run_weights is not None:
-                    in_state *= run_weights
-                self._runs.append(_Run(cell, terms, run_weights, in_state @ terms.T))
+        for members, rows, present in _runs(cells, n_cells, step):
+            terms = np.ascontiguousarray(all_terms.take(rows, 1).swapaxes(0, 1))
+            in_state = (response[rows][:, None] == np.arange(n_logits)[:, None]).astype(float)
+            run_weights = None
+            if weights is not None or not present.all():
+                run_weights = (present * (1.0 if weights is None else weights[rows]))[:, None]
+                in_state *= run_weights
+            self._runs.append(_Run(members, terms, run_weights, in_state @ terms.mT))
 
     def derivatives(self, coefficients: Floats) -> Derivatives:
         """A row with terms x and probabilities p has the information (diag(p) - p p') ⊗ x x'."""
@@ -113,28 +113,40 @@ class DesignMatrix:
         gradient = np.zeros((n_cells, size))
         information = np.zeros((n_cells, size, size))
         diagonal_blocks = np.zeros((n_cells, size, n_terms))
-        for cell, terms, weights, observed in self._runs:
-            probabilities, log_normalisers = _softmax(coefficients[cell] @ terms)
-            expected = (probabilities[:, None] * terms).reshape(size, -1)
+        for cells, terms, weights, observed in self._runs:
+            own = coefficients[cells]
+            probabilities, log_normalisers = _softmax(own @ terms)
+            expected = (probabilities[:, :, None] * terms[:, None]).reshape(len(cells), size, -1)
             weighted = expected
             if weights is not None:
                 weighted = expected * weights
                 log_normalisers *= weights
-            log_likelihood[cell] += np.vdot(coefficients[cell], observed) - log_normalisers.sum()
-            gradient[cell] += observed.ravel() - weighted.sum(1)
-            information[cell] -= weighted @ expected.T
-            diagonal_blocks[cell] += weighted @ terms.T
+            log_likelihood[cells] += (own * observed).sum((1, 2)) - log_normalisers.sum((1, 2))
+            gradient[cells] += observed.reshape(-1, size) - weighted.sum(2)
+            information[cells] -= weighted @ expected.mT
+            diagonal_blocks[cells] += weighted @ terms.mT
         by_state = information.reshape(n_cells, n_logits, n_terms, n_logits, n_terms)
         diagonal = np.einsum("cihij->cihj", by_state)  # A view.
         diagonal += diagonal_blocks.reshape(diagonal.shape)
         return Derivatives(log_likelihood, gradient, information)
 
 
+def _runs(cells: Ints, n_cells: int, step: int) -> Iterator[SimilarCells]:
+    """About `step` rows at a time: several small cells together, or a part of a large one."""
+    for members, rows, present in similar_cells(cells, n_cells):
+        at_once = max(step // rows.shape[1], 1)
+        for first in range(0, len(members), at_once):
+            some = slice(first, first + at_once)
+            for start in range(0, rows.shape[1], step):
+                span = slice(start, start + step)
+                yield SimilarCells(members[some], rows[some, span], present[some, span])
+
+
 def _softmax(logits: Floats) -> tuple[Floats, Floats]:
-    """The probabilities for these logits, (states - 1, rows), and each row's log normaliser."""
-    largest = logits.max(0, initial=0)
+    """The probabilities for logits of (cells, states - 1, rows), and each row's log normaliser."""
+    largest = logits.max(1, initial=0, keepdims=True)
     odds = np.exp(logits - largest, out=logits)
-    total = odds.sum(0) + np.exp(-largest)
+    total = odds.sum(1, keepdims=True) + np.exp(-largest)
     return odds / total, np.log(total) + largest
 
 

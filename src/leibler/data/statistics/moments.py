@@ -42,7 +42,7 @@ def rows_by_cell(cells: Ints, n_cells: int) -> Iterator[tuple[int, Ints]]:
         yield cell, order[ends[cell] - sizes[cell] : ends[cell]]
 
 
-class _SimilarCells(NamedTuple):
+class SimilarCells(NamedTuple):
     """Cells that have about the same number of rows."""
 
     cells: Ints
@@ -64,7 +64,7 @@ def moments_by_cell(
     weight = np.zeros(n_cells)
     mean = np.zeros((n_cells, len(values)))
     root = np.zeros((n_cells, len(values), len(values)))
-    for batch in _similar_cells(cells, n_cells):
+    for batch in similar_cells(cells, n_cells):
         shares = batch.present * (1.0 if weights is None else weights.take(batch.rows))
         total = shares.sum(1)
         shares /= np.where(total > 0, total, 1.0)[:, None]
@@ -82,7 +82,7 @@ def moments_by_cell(
     return Moments(weight, mean, root).reshaped(*shape)
 
 
-def _similar_cells(cells: Ints, n_cells: int) -> Iterator[_SimilarCells]:
+def similar_cells(cells: Ints, n_cells: int) -> Iterator[SimilarCells]:
     """Small cells go together if their sizes are within a power of two, and large ones if equal."""
     order = np.argsort(cells, kind="stable")
     sizes = np.bincount(cells, minlength=n_cells)
@@ -93,7 +93,7 @@ def _similar_cells(cells: Ints, n_cells: int) -> Iterator[_SimilarCells]:
         similar = np.flatnonzero(size_classes == size_class)
         steps = np.arange(sizes[similar].max())
         rows = order.take(starts[similar, None] + steps, mode="clip")
-        yield _SimilarCells(similar, rows, present=steps < sizes[similar, None])
+        yield SimilarCells(similar, rows, present=steps < sizes[similar, None])
 
 
 def overall_moments(columns: Sequence[Floats], groups: Sequence[Scope]) -> dict[Scope, Moments]:

@@ -100,6 +100,8 @@ class SeparateModel(SufficientModel):
     def quick_score(self, family: Family, scoring: Scoring) -> float:
         if not isinstance(scoring.score, BatchScore):
             return super().quick_score(family, scoring)
+        if _lacks_rows(family, scoring):
+            return -math.inf
         members = family.continuous_scope
         sums = scoring.kept(_SharedProducts).of(family.discrete, members, ())
         return float(scoring.score.of_cross_products(sums, members, scoring)[:, 0].sum())
@@ -108,6 +110,8 @@ class SeparateModel(SufficientModel):
         score = scoring.score
         if not isinstance(score, BatchScore):
             return super().neighbourhood(family, scoring)
+        if _lacks_rows(family, scoring):  # So does any family with more parents.
+            return self._one_by_one(family, family.parents, scoring)
         statistics = scoring.statistics
         members = family.continuous_scope
         sums = scoring.kept(_SharedProducts).of(family.discrete, members, statistics.continuous)
@@ -150,6 +154,20 @@ class SeparateModel(SufficientModel):
             neighbour = toggled(family, statistics.discrete[i], statistics.sizes)
             scores[i] = self.quick_score(neighbour, scoring)
         return scores
+
+
+def _lacks_rows(family: Family, scoring: Scoring) -> bool:
+    """Whether one of many configurations has rows, but too few for a likelihood.
+
+    Counting them is far quicker than their regressions. A search meets many such families, since
+    an additive model takes them.
+    """
+    statistics = scoring.statistics
+    if math.prod(statistics.shape(family.discrete)) <= _SHARED_CONFIGURATIONS:
+        return False
+    counts = statistics.counts([family.discrete])[0]
+    lacking = (counts > 0) & (counts <= len(family.continuous) + 1)
+    return isinstance(scoring.score, PenalisedLikelihood) and bool(lacking.any())
 
 
 def _exact_scores(

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from leibler.core.arrays import Bools, Scope
+from leibler.core.arrays import Bools, Floats, Scope
 from leibler.core.errors import InputError
 from leibler.core.memory import Budget
 from leibler.core.states import Levels
@@ -31,8 +31,6 @@ MOST_SEARCHED_CONFIGURATIONS = 2**14
 """A search keeps a family's discrete parents few enough to list, for the sake of closed forms."""
 _MOST_SCORED_SLOPES = 1000
 """A family with more is not scored, as each step of its fit takes their cube."""
-_TIE = 1e-6
-"""A regression that can gain no more than this on a table is that table."""
 _CACHE_SHARE = 1 / 16
 """Of the memory limit, for the fits that a search remembers."""
 
@@ -112,27 +110,33 @@ class RegressionModel(LocalModel, ABC):
     ) -> NeighbourScores:
         if not isinstance(scoring.score, PenalisedLikelihood):
             return super().neighbourhood(family, scoring)
-        solution = self._solution(family, scoring)
-        if solution is None or solution.log_likelihood == -math.inf:
+        penalty = scoring.score.penalty(scoring.statistics)
+        search = scoring.kept(_Search)
+        if not self._is_searched(family, search):
             return self._one_by_one(family, family.parents, scoring)
-        statistics = scoring.statistics
-        penalty = scoring.score.penalty(statistics)
-        own = solution.score(penalty)
-        response = scoring.kept(_Search).response(self, family.node)
-        predicted, hoped = response.prospects(solution, penalty)
-        possible = self._additions(family, response.space)
-        neighbours = np.where(possible, predicted, -np.inf)
+        response = search.response(self, family.node)
+        possible = self._additions(family, search.space)
+        arc_cost = self.arc_cost(scoring)
+        needed = _needed(family, possible, to_beat, arc_cost)
 
-        # An addition matters only if it also beats the family itself, and pays for its arc.
-        least = max(own, to_beat.own) + self.arc_cost(scoring)
-        needed = np.where(possible, np.maximum(to_beat.neighbours, least), np.inf)
-        needed[list(family.parents)] = to_beat.neighbours[list(family.parents)]
-        for column in np.flatnonzero(hoped > needed).tolist():
-            neighbour = toggled(family, column, statistics.sizes)
-            neighbours[column] = -np.inf
-            if response.ceiling(neighbour.parents, penalty) > needed[column] + _TIE:
+        own, neighbours = no_scores(scoring)
+        solution = None
+        worth_fitting = list(family.parents)
+        if response.may_compete(family.parents, penalty, to_beat.own, needed):
+            solution = self._solution(family, scoring)
+        if solution is not None and solution.log_likelihood > -math.inf:
+            own = solution.score(penalty)
+            to_beat = to_beat._replace(own=max(own, to_beat.own))
+            needed = _needed(family, possible, to_beat, arc_cost)
+            predicted, hoped = response.prospects(solution, penalty)
+            neighbours[possible] = predicted[possible]
+            worth_fitting = np.flatnonzero(hoped > needed).tolist()
+        for column in worth_fitting:
+            neighbour = toggled(family, column, scoring.statistics.sizes)
+            found = search.solutions.get((self, family.node, neighbour.parents))
+            if found is None and response.may_reach(neighbour.parents, penalty, needed[column]):
                 found = self._solution(neighbour, scoring, solution)
-                neighbours[column] = found.score(penalty) if found else -np.inf
+            neighbours[column] = found.score(penalty) if found else -np.inf
         return NeighbourScores(own, neighbours)
 
     def _additions(self, family: Family, space: TermSpace) -> Bools:
@@ -152,14 +156,18 @@ class RegressionModel(LocalModel, ABC):
         key = (self, family.node, family.parents)
         solution = search.solutions.get(key)
         if solution is None:
-            searched = search.space.axis.widths
-            if any(column not in searched for column in (*family.parents, family.node)):
-                return None
-            if self._too_large(family, scoring.statistics):
+            if not self._is_searched(family, search):
                 return None
             solution = search.response(self, family.node).best(family.parents, near)
             search.solutions.keep(key, solution, solution.coefficients.nbytes)
         return solution
+
+    def _is_searched(self, family: Family, search: "_Search") -> bool:
+        """Whether the family's columns are among the search's terms, and not too many."""
+        searched = search.space.axis.widths
+        if any(column not in searched for column in (*family.parents, family.node)):
+            return False
+        return not self._too_large(family, search.space.statistics)
 
     def _too_large(self, family: Family, statistics: Statistics) -> bool:
         sizes = statistics.sizes
@@ -171,6 +179,16 @@ class RegressionModel(LocalModel, ABC):
         node = len(statistics.sizes) - 1
         response = self.response(TermSpace(statistics, range(node + 1)), node)
         return response.fitted(response.best(tuple(range(node))), prior)
+
+
+def _needed(family: Family, possible: Bools, to_beat: NeighbourScores, arc_cost: float) -> Floats:
+    """(columns,): the score below which a neighbour is of no use to the search.
+
+    An addition must be `possible`, beat the family itself, and pay for its arc.
+    """
+    needed = np.where(possible, np.maximum(to_beat.neighbours, to_beat.own + arc_cost), np.inf)
+    needed[list(family.parents)] = to_beat.neighbours[list(family.parents)]
+    return needed
 
 
 class _Search:

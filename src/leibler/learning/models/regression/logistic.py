@@ -8,19 +8,20 @@ the parents' mean, shared among the states, so a node with no parents is as its 
 import math
 from abc import abstractmethod
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import xlogy
 
-from leibler.core.arrays import Floats, Scope
+from leibler.core.arrays import Floats, Ints, Scope
 from leibler.core.errors import InputError, Remedy
 from leibler.data.dataset import Dataset
 from leibler.data.statistics.logistic import Derivatives, newton
 from leibler.data.statistics.logit import Logit, LogitRows
 from leibler.data.statistics.terms import LogitDesign, Widths
 from leibler.learning.models.regression.base import RegressionModel
-from leibler.learning.models.regression.response import Response, Solution
+from leibler.learning.models.regression.response import SLACK, Response, Solution
 from leibler.learning.models.regression.space import TermSpace
 from leibler.network import Logistic, Node, Ordinal
 from leibler.network.nodes.estimation import Estimation
@@ -33,6 +34,8 @@ _LEAST_PRIOR = 1e-7
 """It stands in for 0, so that the coefficients stay finite."""
 _LEAST_VARIANCE = 1e-4
 """Of a residual in a score test, which would otherwise make much of a state that is rare."""
+_TIE = 1e-6
+"""A logit that can gain no more than this on a table is that table."""
 _MOST_AXES = 30
 """Of a table of counts, which columns with a single state could otherwise pass."""
 _SEARCH_GAIN = 0.05
@@ -71,6 +74,15 @@ class OrdinalModel(RegressionModel):
             )
 
 
+class _MergedRows(NamedTuple):
+    """A family's rows, with those that have the same parents as one."""
+
+    widths: Widths
+    codes: dict[int, Ints]
+    """The state of each parent in each of them."""
+    rows: LogitRows
+
+
 class _LogitResponse(Response):
     """The logit regressions of one node. A subclass gives the contrasts among its states."""
 
@@ -81,6 +93,7 @@ class _LogitResponse(Response):
         self._size = space.statistics.sizes[node]
         self._contrasts = self._state_contrasts()
         self._counted: tuple[Scope | None, Floats | None] = (None, None)
+        self._last_merged: _MergedRows | None = None
         self._against_first = self._contrasts[:, 1:] - self._contrasts[:, :1]
 
     @abstractmethod
@@ -109,17 +122,23 @@ class _LogitResponse(Response):
 
     def residuals(self, solution: Solution, others: Widths) -> Floats:
         design = LogitDesign(self.node, solution.widths, self._contrasts)
-        products = self.space.sums.logit_residuals(design, solution.coefficients, others)
+        merged = self._merged(solution.widths) if others.keys() <= solution.widths.keys() else None
+        if merged is None:
+            products = self.space.sums.logit_residuals(design, solution.coefficients, others)
+        else:
+            residuals = merged.rows.residuals(solution.coefficients)
+            products = residuals @ self.space.axis.terms(others, merged.codes, residuals.shape[1]).T
         return np.linalg.solve(np.linalg.cholesky(solution.variance), products)
 
-    def ceiling(self, parents: Scope, penalty: float) -> float:
+    def may_reach(self, parents: Scope, penalty: float, needed: float) -> bool:
         """No logit has a higher likelihood than the family's table."""
         counts = self._counts(parents)
         if counts is None:
-            return math.inf
+            return True
         totals = counts.sum(1)
         log_likelihood = xlogy(counts, counts).sum() - xlogy(totals, totals).sum()
-        return float(log_likelihood - penalty * self._n_parameters(self.space.narrowest(parents)))
+        cost = penalty * self._n_parameters(self.space.narrowest(parents))
+        return bool(log_likelihood - cost > needed + _TIE)
 
     def exact(self, solution: Solution) -> Solution:
         return self._climb(solution.widths, solution.coefficients, _SCORED_PRIOR)
@@ -180,16 +199,27 @@ class _LogitResponse(Response):
 
     def _likelihood(self, widths: Widths) -> Callable[[Floats], Derivatives]:
         """From the family's counts, if that merges many equal rows, or else from the rows."""
+        merged = self._merged(widths)
+        if merged is None:
+            design = LogitDesign(self.node, widths, self._contrasts)
+            return partial(self.space.sums.logit_derivatives, design)
+        return merged.rows.derivatives
+
+    def _merged(self, widths: Widths) -> _MergedRows | None:
+        """A row for each configuration that occurs, if the family has `_counts`."""
+        if self._last_merged is not None and self._last_merged.widths is widths:
+            return self._last_merged
         parents = tuple(widths)
         counts = self._counts(parents)
         if counts is None:
-            design = LogitDesign(self.node, widths, self._contrasts)
-            return partial(self.space.sums.logit_derivatives, design)
+            return None
         shape = self.space.statistics.shape(parents)
         occupied = np.flatnonzero(counts.any(1))
         codes = dict(zip(parents, np.unravel_index(occupied, shape or (1,)), strict=False))
         terms = self.space.axis.terms(widths, codes, len(occupied))
-        return LogitRows(self._logit(widths), terms, counts[occupied].T.astype(float)).derivatives
+        rows = LogitRows(self._logit(widths), terms, np.array(counts[occupied].T, float, order="C"))
+        self._last_merged = _MergedRows(widths, codes, rows)
+        return self._last_merged
 
     def _start(self, widths: Widths, near: Solution | None) -> Floats:
         """The coefficients of a neighbouring family, or else those of independence."""
@@ -245,6 +275,40 @@ class _Penalised:
 
 
 class _Multinomial(_LogitResponse):
+    """With its many slopes it seldom wins and is slow to fit, so it is screened first."""
+
+    def may_reach(self, parents: Scope, penalty: float, needed: float) -> bool:
+        if self._is_screened and self._hoped(parents, penalty)[0] < needed:
+            return False
+        return super().may_reach(parents, penalty, needed)
+
+    def may_compete(self, parents: Scope, penalty: float, own: float, added: Floats) -> bool:
+        if not self._is_screened:
+            return True
+        hoped, residuals = self._hoped(parents, penalty)
+        if hoped > own:
+            return True
+        changes = self._changes(
+            self.space.narrowest(parents), residuals, penalty * (self._size - 1)
+        )
+        changes.hoped[list(parents)] = -np.inf
+        return bool((hoped + changes.hoped > added).any())
+
+    @cached_property
+    def _is_screened(self) -> bool:
+        """Whether the node's own terms tell all its states apart, and are more than one."""
+        width = self.space.axis.widths[self.node]
+        return bool(1 < width == np.count_nonzero(self.space.margins[self.node]) - 1)
+
+    def _hoped(self, parents: Scope, penalty: float) -> tuple[float, Floats]:
+        """The highest likely score, and the residuals of the discriminant analysis."""
+        space = self.space
+        margin = space.margins[self.node]
+        gain, residuals = space.discriminant(self.node, parents, self.ridge)
+        independent = xlogy(margin, margin / space.statistics.count).sum()
+        cost = penalty * self._n_parameters(space.narrowest(parents))
+        return float(independent + self.optimism * gain + SLACK - cost), residuals
+
     def _state_contrasts(self) -> Floats:
         basis, _ = np.linalg.qr(np.ones((self._size, 1)), mode="complete")
         return np.ascontiguousarray(basis.T[1:])

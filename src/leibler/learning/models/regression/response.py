@@ -17,7 +17,7 @@ from leibler.network import Node
 
 LEAST_VARIANCE = 1e-14
 """Of a standardised column: less than this is lost in rounding."""
-_SLACK = 1.0
+SLACK = 1.0
 """Nats that a fit may gain beyond the prediction, as when other parents change their form."""
 
 
@@ -86,23 +86,31 @@ class Response(ABC):
             solution = wider
         return solution
 
-    def ceiling(self, parents: Scope, penalty: float) -> float:
-        """A bound on the score with these parents, which takes far less time than their fit."""
-        return math.inf
+    def may_reach(self, parents: Scope, penalty: float, needed: float) -> bool:
+        """False if it shows, far sooner than by a fit, that these parents score below `needed`."""
+        return True
+
+    def may_compete(self, parents: Scope, penalty: float, own: float, added: Floats) -> bool:
+        """The same, for a score of `own` or, with a further column, that column's in `added`."""
+        return True
 
     def prospects(self, solution: Solution, penalty: float) -> Prospects:
         """What the neighbours of a family may score, from one pass over its residuals."""
+        residuals = self.residuals(solution, self.space.axis.widths)
+        changes = self._changes(solution.widths, residuals, penalty * len(solution.variance))
+        own = solution.score(penalty)
+        return Prospects(own + changes.predicted, own + changes.hoped)
+
+    def _changes(self, widths: Widths, residuals: Floats, term_cost: float) -> Prospects:
+        """The prospects of a regression with these residuals, if its own score were 0."""
         space = self.space
-        residuals = self.residuals(solution, space.axis.widths)
-        explained = space.explained(solution.widths, residuals, self.ridge)
-        term_cost = penalty * len(residuals)
+        explained = space.explained(widths, residuals, self.ridge)
         costs = term_cost * space.node_terms
         predicted = (self._gain(explained) - costs).max(0)
         hoped = (self._hope(explained) - costs).max(0)
-        for parent, width in solution.widths.items():  # A removal saves no more than its cost.
-            hoped[parent] = term_cost * space.n_node_terms({parent: width}) + _SLACK
-        own = solution.score(penalty)
-        return Prospects(own + predicted, own + hoped)
+        for parent, width in widths.items():  # A removal saves no more than its cost.
+            hoped[parent] = term_cost * space.n_node_terms({parent: width}) + SLACK
+        return Prospects(predicted, hoped)
 
     def _gain(self, explained: Floats) -> Floats:
         """The log likelihood that normal residuals gain when this much of them is explained."""
@@ -110,7 +118,7 @@ class Response(ABC):
         return np.asarray(-0.5 * count * np.log(np.maximum(1 - explained / count, LEAST_VARIANCE)))
 
     def _hope(self, explained: Floats) -> Floats:
-        return self.optimism * self._gain(explained) + _SLACK
+        return self.optimism * self._gain(explained) + SLACK
 
     def _widened(self, solution: Solution) -> Solution | None:
         """The regression with indicators for one more ordered parent, if the BIC gains by that."""

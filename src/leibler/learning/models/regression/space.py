@@ -13,13 +13,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leibler.core.arrays import Floats, Ints
+from leibler.core.arrays import Floats, Ints, Scope
 from leibler.data.statistics import Statistics
 from leibler.data.statistics.terms import Coding, TermAxis, TermStatistics, Widths
 from leibler.network.nodes.terms import state_values
 
 MOST_STATES = 128
 """With more states, an ordered column enters by value only, and a search proposes no other."""
+_ROUNDING = 1e-7
+"""A variance that keeps the products of a node's terms positive definite."""
 
 
 class _Blocks(NamedTuple):
@@ -120,6 +122,26 @@ class TermSpace:
         partial = rows.take(others, 1) - crossed @ inverse @ crossed.T
         partial.flat[:: len(others) + 1] += ridge
         return float(np.vdot(residuals.T, np.linalg.solve(partial, residuals.T)))
+
+    def discriminant(self, node: int, parents: Scope, ridge: float) -> tuple[float, Floats]:
+        """Least squares of all a discrete node's terms on all its parents' terms.
+
+        Returns:
+            The log likelihood ratio of a linear discriminant analysis, from Wilks's (1932) lambda,
+            which is near that of a multinomial logit. And the residuals, as `explained` takes them.
+        """
+        count = self.statistics.count
+        widths = self.axis.widths
+        own = self.axis.positions({node: widths[node]})
+        positions = self.axis.positions({parent: widths[parent] for parent in parents})
+        crossed = self.sums.products.take(positions, 0)
+        totals = self.sums.products.take(own, 0)
+        residuals = totals - crossed.T[own] @ self.inverse(positions, ridge) @ crossed
+        rounding = _ROUNDING * count * np.eye(len(own))
+        total_root = np.linalg.cholesky(totals[:, own] + rounding)
+        root = np.linalg.cholesky(residuals[:, own] + rounding)
+        gain = count * np.log(total_root.diagonal() / root.diagonal()).sum()
+        return float(gain), np.sqrt(count) * np.linalg.solve(root, residuals)
 
     @cached_property
     def node_terms(self) -> Floats:
