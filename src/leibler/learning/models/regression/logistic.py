@@ -278,21 +278,17 @@ class _Multinomial(_LogitResponse):
     """With its many slopes it seldom wins and is slow to fit, so it is screened first."""
 
     def may_reach(self, parents: Scope, penalty: float, needed: float) -> bool:
-        if self._is_screened and self._hoped(parents, penalty)[0] < needed:
+        if not super().may_reach(parents, penalty, needed):
             return False
-        return super().may_reach(parents, penalty, needed)
+        return not self._is_screened or self._hoped(parents, penalty)[0] > needed
 
     def may_compete(self, parents: Scope, penalty: float, own: float, added: Floats) -> bool:
         if not self._is_screened:
             return True
-        hoped, residuals = self._hoped(parents, penalty)
-        if hoped > own:
+        hoped, gains = self._hoped(parents, penalty)
+        if (hoped + gains > added).any():
             return True
-        changes = self._changes(
-            self.space.narrowest(parents), residuals, penalty * (self._size - 1)
-        )
-        changes.hoped[list(parents)] = -np.inf
-        return bool((hoped + changes.hoped > added).any())
+        return hoped > own and super().may_reach(parents, penalty, own)
 
     @cached_property
     def _is_screened(self) -> bool:
@@ -301,13 +297,19 @@ class _Multinomial(_LogitResponse):
         return bool(1 < width == np.count_nonzero(self.space.margins[self.node]) - 1)
 
     def _hoped(self, parents: Scope, penalty: float) -> tuple[float, Floats]:
-        """The highest likely score, and the residuals of the discriminant analysis."""
+        """By discriminant analysis, the highest likely score, and the gain from each addition."""
         space = self.space
+        widths = space.narrowest(parents)
         margin = space.margins[self.node]
-        gain, residuals = space.discriminant(self.node, parents, self.ridge)
+        gain, residuals = space.discriminant(self.node, widths, self.ridge)
         independent = xlogy(margin, margin / space.statistics.count).sum()
-        cost = penalty * self._n_parameters(space.narrowest(parents))
-        return float(independent + self.optimism * gain + SLACK - cost), residuals
+        hoped = independent + self.optimism * gain + SLACK - penalty * self._n_parameters(widths)
+        term_cost = penalty * (self._size - 1)
+        explained = space.explained(widths, residuals, self.ridge)
+        gains = self._hope(explained) - term_cost * space.node_terms
+        from_indicators = gains[1, space.by_value(widths)] + term_cost
+        gains[:, list(parents)] = -np.inf
+        return float(hoped + from_indicators.clip(0).sum()), gains.max(0)
 
     def _state_contrasts(self) -> Floats:
         basis, _ = np.linalg.qr(np.ones((self._size, 1)), mode="complete")

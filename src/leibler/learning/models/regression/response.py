@@ -96,21 +96,17 @@ class Response(ABC):
 
     def prospects(self, solution: Solution, penalty: float) -> Prospects:
         """What the neighbours of a family may score, from one pass over its residuals."""
-        residuals = self.residuals(solution, self.space.axis.widths)
-        changes = self._changes(solution.widths, residuals, penalty * len(solution.variance))
-        own = solution.score(penalty)
-        return Prospects(own + changes.predicted, own + changes.hoped)
-
-    def _changes(self, widths: Widths, residuals: Floats, term_cost: float) -> Prospects:
-        """The prospects of a regression with these residuals, if its own score were 0."""
         space = self.space
-        explained = space.explained(widths, residuals, self.ridge)
+        residuals = self.residuals(solution, space.axis.widths)
+        explained = space.explained(solution.widths, residuals, self.ridge)
+        term_cost = penalty * len(residuals)
         costs = term_cost * space.node_terms
         predicted = (self._gain(explained) - costs).max(0)
         hoped = (self._hope(explained) - costs).max(0)
-        for parent, width in widths.items():  # A removal saves no more than its cost.
+        for parent, width in solution.widths.items():  # A removal saves no more than its cost.
             hoped[parent] = term_cost * space.n_node_terms({parent: width}) + SLACK
-        return Prospects(predicted, hoped)
+        own = solution.score(penalty)
+        return Prospects(own + predicted, own + hoped)
 
     def _gain(self, explained: Floats) -> Floats:
         """The log likelihood that normal residuals gain when this much of them is explained."""

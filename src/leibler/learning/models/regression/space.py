@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leibler.core.arrays import Floats, Ints, Scope
+from leibler.core.arrays import Floats, Ints
 from leibler.data.statistics import Statistics
 from leibler.data.statistics.terms import Coding, TermAxis, TermStatistics, Widths
 from leibler.network.nodes.terms import state_values
@@ -123,17 +123,16 @@ class TermSpace:
         partial.flat[:: len(others) + 1] += ridge
         return float(np.vdot(residuals.T, np.linalg.solve(partial, residuals.T)))
 
-    def discriminant(self, node: int, parents: Scope, ridge: float) -> tuple[float, Floats]:
-        """Least squares of all a discrete node's terms on all its parents' terms.
+    def discriminant(self, node: int, widths: Widths, ridge: float) -> tuple[float, Floats]:
+        """Least squares of all a discrete node's terms on those of `widths`.
 
         Returns:
             The log likelihood ratio of a linear discriminant analysis, from Wilks's (1932) lambda,
             which is near that of a multinomial logit. And the residuals, as `explained` takes them.
         """
         count = self.statistics.count
-        widths = self.axis.widths
-        own = self.axis.positions({node: widths[node]})
-        positions = self.axis.positions({parent: widths[parent] for parent in parents})
+        own = self.axis.positions({node: self.axis.widths[node]})
+        positions = self.axis.positions(widths)
         crossed = self.sums.products.take(positions, 0)
         totals = self.sums.products.take(own, 0)
         residuals = totals - crossed.T[own] @ self.inverse(positions, ridge) @ crossed
