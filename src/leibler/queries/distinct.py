@@ -29,63 +29,92 @@ def beside_copies(budget: Budget, evidence: Evidence, result_bytes: int) -> Budg
     return budget.less(held, f"answering for {evidence.count:,} rows", FEWER_ROWS)
 
 
+def exact_log_evidence(net: Network, evidence: Evidence, budget: Budget) -> Floats:
+    """The log probability of what each row observes."""
+    values = np.empty(evidence.count)
+    for chunk in answer_rows(net, evidence, RowsTask(), budget):
+        values[chunk.rows] = chunk.log_evidence
+    return values
+
+
 class DistinctRows:
-    """One example of each distinct row of a table.
+    """One example of each distinct row of a table, and exact answers for those.
 
     Attributes:
         evidence: The examples.
         example_of: For each row of the table, the position of its example.
+        stderr: The largest standard error in each node's numerical answers, if there are any.
+            That of the log evidence is under `None`.
     """
 
-    def __init__(self, source: Source, evidence: Evidence) -> None:
+    def __init__(
+        self,
+        net: Network,
+        source: Source,
+        evidence: Evidence,
+        budget: Budget,
+        route: Route | None = None,
+    ) -> None:
+        self._net = net
         self._source = source
+        self._budget = budget
+        self._route = route
         examples, self.example_of = distinct_rows(list(evidence.columns.values()), evidence.count)
         self.evidence = evidence.select(examples)
+        self.stderr: dict[int | None, float] = {}
 
-    def best_states(
-        self, net: Network, nodes: ImputedNodes, budget: Budget, route: Route | None
-    ) -> dict[int, Ints]:
+    def log_evidence(self) -> Floats:
+        """The log probability of what each example observes."""
+        return exact_log_evidence(self._net, self.evidence, self._budget)
+
+    def best_states(self, nodes: ImputedNodes) -> dict[int, Ints]:
         """Whole columns of codes, with each row's gaps in their jointly most probable states."""
-        logs, columns = impute_states(net, self.evidence, nodes, budget, route)
+        logs, columns = impute_states(self._net, self.evidence, nodes, self._budget, self._route)
         self._require_possible(logs, np.arange(self.evidence.count))
         return {node: codes[self.example_of] for node, codes in columns.items()}
 
-    def posteriors(
-        self,
-        net: Network,
-        nodes: list[int],
-        budget: Budget,
-        *,
-        decide: bool,
-        route: Route | None = None,
-    ) -> list[NDArray[Any]]:
+    def posteriors(self, nodes: list[int], *, decide: bool) -> list[NDArray[Any]]:
         """For each node, its posterior in each example that lacks it.
 
         That is (examples, states) of probabilities; or with `decide`, (examples,) of the most
         probable states, or of the means in the user's units.
         """
         count = self.evidence.count
-        sizes = net.shape(nodes)
-        results = [
-            np.zeros(count, np.int32 if size else float) if decide else np.zeros((count, size))
-            for size in sizes
-        ]
-        questions = [Question.about(net.structure, node) for node in nodes]
+        results: dict[int, NDArray[Any]] = {}
+        for node in nodes:
+            size = self._net.sizes[node]
+            kind = np.int32 if size else float
+            results[node] = np.zeros(count, kind) if decide else np.zeros((count, size))
+        self._find_posteriors(results)
+        return list(results.values())
+
+    def _find_posteriors(self, results: dict[int, NDArray[Any]]) -> None:
+        """Fill in each node's array."""
+        self._answer_exactly(self._net, None, results)
+
+    def _answer_exactly(
+        self, net: Network, examples: Ints | None, results: dict[int, NDArray[Any]]
+    ) -> None:
+        """Fill in the arrays for some examples, or for all, from this network."""
+        questions = [Question.about(net.structure, node) for node in results]
         task = RowsTask(questions, needs_evidence=False)
-        for chunk in answer_rows(net, self.evidence, task, budget, route):
+        for chunk in answer_rows(net, self.evidence, task, self._budget, self._route, examples):
             rows = chunk.rows
             self._require_possible(chunk.log_evidence, rows)
-            for result, node, cases in zip(results, nodes, chunk.cases, strict=True):
+            for (node, result), cases in zip(results.items(), chunk.cases, strict=True):
                 if size := net.sizes[node]:
                     lacking, probabilities = _probabilities(cases, size, len(rows))
-                    result[rows[lacking]] = probabilities.argmax(1) if decide else probabilities
+                    self._store_probabilities(result, rows[lacking], probabilities)
                 else:
                     means = cases.mean[:, 0]
                     if node in net.logged:
                         means = lognormal_mean(means, cases.covariance[:, 0, 0])
-                    weighted = cases.weight * means
-                    result[rows] = np.bincount(cases.row, weighted, len(rows))
-        return results
+                    result[rows] = np.bincount(cases.row, cases.weight * means, len(rows))
+
+    @staticmethod
+    def _store_probabilities(result: NDArray[Any], rows: Ints, probabilities: Floats) -> None:
+        """A result with one number for each row takes the most probable state."""
+        result[rows] = probabilities.argmax(1) if result.ndim == 1 else probabilities
 
     def _require_possible(self, logs: Floats, examples: Ints) -> None:
         """Refuse if one of these examples has probability zero, and name its first copy."""

@@ -5,10 +5,15 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from leibler.core.errors import unknown
+from leibler.core.numerical import Numerical
 from leibler.core.states import State, state_position
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+def _shown(value: float) -> str:
+    return repr(value) if isinstance(value, Numerical) else f"{value:.6g}"
 
 
 class Probabilities(Mapping[State, float]):
@@ -20,7 +25,7 @@ class Probabilities(Mapping[State, float]):
         self._states = states
         self._values = values
         self.stderr = None if stderr is None else Probabilities(states, stderr)
-        """For an estimate, the standard error of each probability."""
+        """For an estimate or a numerical answer, the standard error of each probability."""
 
     def __getitem__(self, state: State) -> float:
         return self._values[state_position(state, self._states, "this node")]
@@ -33,7 +38,7 @@ class Probabilities(Mapping[State, float]):
 
     def __repr__(self) -> str:
         pairs = zip(self._states, self._values, strict=True)
-        return "{" + ", ".join(f"{state!r}: {value:.6g}" for state, value in pairs) + "}"
+        return "{" + ", ".join(f"{state!r}: {_shown(value)}" for state, value in pairs) + "}"
 
 
 class MeanAndSd(NamedTuple):
@@ -42,10 +47,10 @@ class MeanAndSd(NamedTuple):
     mean: float
     sd: float
     stderr: float | None = None
-    """For an estimate, the standard error of the mean."""
+    """For an estimate or a numerical answer, the standard error of the mean."""
 
     def __repr__(self) -> str:
-        return f"(mean={self.mean:.6g}, sd={self.sd:.6g})"
+        return f"(mean={_shown(self.mean)}, sd={_shown(self.sd)})"
 
 
 class Posterior(dict[str, Any]):
@@ -69,9 +74,9 @@ class Posterior(dict[str, Any]):
                 errors: Mapping[Any, Any] = each.stderr or {}
             else:
                 values = {"mean": each.mean, "sd": each.sd}
-                errors = {"mean": each.stderr, "sd": math.nan}
+                errors = {"mean": each.stderr, "sd": getattr(each.sd, "stderr", math.nan)}
             for key, value in values.items():
-                record = {"node": name, "state": key, "value": value}
+                record = {"node": name, "state": key, "value": float(value)}
                 if each.stderr is not None:
                     record["stderr"] = errors[key]
                 records.append(record)
@@ -81,7 +86,10 @@ class Posterior(dict[str, Any]):
         """The records as a frame, indexed by node and state."""
         import pandas as pd
 
-        return pd.DataFrame(self.records()).set_index(["node", "state"])
+        frame = pd.DataFrame(self.records()).set_index(["node", "state"])
+        if "stderr" in frame:
+            frame.attrs["stderr"] = float(frame["stderr"].max())
+        return frame
 
 
 class Configuration(dict[str, Any]):
@@ -94,7 +102,7 @@ class Configuration(dict[str, Any]):
 
 
 class JointMoments(NamedTuple):
-    """The exact mean and covariance of continuous nodes."""
+    """The mean and covariance of continuous nodes."""
 
     mean: "pd.Series[float]"
     covariance: "pd.DataFrame"

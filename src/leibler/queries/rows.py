@@ -1,24 +1,27 @@
-"""Exact answers for every row of a table."""
+"""Answers for every row of a table."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from leibler.core.arrays import Ints, is_missing
+from leibler.core.arguments import Seed
+from leibler.core.arrays import Floats, Ints, is_missing
 from leibler.core.errors import InputError
 from leibler.core.memory import Budget
 from leibler.data import Data, Source, typed_column
 from leibler.inference.lognormal import log_jacobian
 from leibler.inference.planner.imputation import nodes_to_impute
 from leibler.inference.planner.plan import Route
-from leibler.inference.planner.rows import answer_rows
-from leibler.inference.planner.task import RowsTask
 from leibler.network import Labelled, Network
 from leibler.network.evidence import Evidence
-from leibler.queries.distinct import FEWER_ROWS, DistinctRows, beside_copies
+from leibler.queries.distinct import FEWER_ROWS, DistinctRows, beside_copies, exact_log_evidence
+from leibler.queries.numerical_rows import NumericalRows
+from leibler.queries.query import QueryOptions
 from leibler.queries.tables import by_partition, coded_columns, encode_rows
+
+_Result = TypeVar("_Result", pd.DataFrame, "pd.Series[Any]")
 
 
 @by_partition
@@ -28,6 +31,8 @@ def predict_proba(
     target: str,
     *,
     unknown: str = "error",
+    exact: bool = False,
+    seed: Seed = 0,
     memory_limit: float | None = None,
 ) -> pd.DataFrame:
     """The posterior of a discrete node in each row.
@@ -40,10 +45,14 @@ def predict_proba(
         target: The node. Its own column, if there is one, is not used.
         unknown: What a label that is not among its node's states does. `"error"` refuses the table,
             and `"missing"` takes that cell as missing.
+        exact: Whether to raise `InexactError` if a row's answer has no closed form. By default
+            such rows are answered numerically.
+        seed: A seed or a NumPy generator, for numerical answers.
         memory_limit: Bytes; by default half of what is available.
 
     Returns:
-        A frame with the table's index, and a column for each state.
+        A frame with the table's index, and a column for each state. If any row's answer is
+        numerical, `.attrs["stderr"]` is the largest standard error.
 
     Example:
         >>> import leibler as lb, pandas as pd
@@ -61,9 +70,29 @@ def predict_proba(
         )
     result_bytes = 2 * 8 * len(node.states) * evidence.count
     budget = beside_copies(Budget(memory_limit), evidence, result_bytes)
-    rows = DistinctRows(source, evidence)
-    (values,) = rows.posteriors(net, [net.dag.index(target)], budget, decide=False)
-    return pd.DataFrame(values[rows.example_of], source.frame.index, list(node.states), copy=False)
+    rows = _distinct_rows(net, source, evidence, QueryOptions(budget, exact, seed))
+    (values,) = rows.posteriors([net.dag.index(target)], decide=False)
+    frame = pd.DataFrame(values[rows.example_of], source.frame.index, list(node.states), copy=False)
+    return _with_stderr(frame, rows)
+
+
+def _distinct_rows(
+    net: Network,
+    source: Source,
+    evidence: Evidence,
+    options: QueryOptions,
+    route: Route | None = None,
+) -> DistinctRows:
+    if net.structure.inexact and not options.exact:
+        return NumericalRows(net, source, evidence, options.budget, options.seed)
+    return DistinctRows(net, source, evidence, options.budget, route)
+
+
+def _with_stderr(result: _Result, rows: DistinctRows) -> _Result:
+    """One number, not one for each row: pandas copies, compares and saves `attrs` as they are."""
+    if rows.stderr:
+        result.attrs["stderr"] = max(rows.stderr.values())
+    return result
 
 
 @by_partition
@@ -73,6 +102,8 @@ def predict(
     target: str,
     *,
     unknown: str = "error",
+    exact: bool = False,
+    seed: Seed = 0,
     memory_limit: float | None = None,
 ) -> "pd.Series[Any]":
     """The most probable state of a node in each row, or its posterior mean.
@@ -82,10 +113,12 @@ def predict(
         data: As in `predict_proba`.
         target: The node. Its own column, if there is one, is not used.
         unknown: As in `predict_proba`.
+        exact: As in `predict_proba`.
+        seed: As in `predict_proba`.
         memory_limit: Bytes; by default half of what is available.
 
     Returns:
-        A Series with the table's index.
+        A Series with the table's index. `.attrs` is as in `predict_proba`.
 
     Example:
         >>> import leibler as lb, pandas as pd
@@ -96,16 +129,22 @@ def predict(
     """
     source, evidence = encode_rows(net, data, unknown, skip=target)
     budget = beside_copies(Budget(memory_limit), evidence, 8 * evidence.count)
-    rows = DistinctRows(source, evidence)
-    (values,) = rows.posteriors(net, [net.dag.index(target)], budget, decide=True)
+    rows = _distinct_rows(net, source, evidence, QueryOptions(budget, exact, seed))
+    (values,) = rows.posteriors([net.dag.index(target)], decide=True)
     name = net[target].name
     column = typed_column(values[rows.example_of], net.states[name])
-    return pd.Series(column, source.frame.index, name=name)
+    return _with_stderr(pd.Series(column, source.frame.index, name=name), rows)
 
 
 @by_partition
 def impute(
-    net: Network, data: Data, *, unknown: str = "error", memory_limit: float | None = None
+    net: Network,
+    data: Data,
+    *,
+    unknown: str = "error",
+    exact: bool = False,
+    seed: Seed = 0,
+    memory_limit: float | None = None,
 ) -> pd.DataFrame:
     """The table with each missing cell of a node filled in, so that every row is a possible one.
 
@@ -116,11 +155,14 @@ def impute(
         net: The network.
         data: As in `predict_proba`.
         unknown: As in `predict_proba`.
+        exact: As in `predict_proba`.
+        seed: As in `predict_proba`.
         memory_limit: Bytes; by default half of what is available.
 
     Returns:
         A copy of the table, in which labels have become categoricals. A column of numbers or
-        booleans stays one, if its node's states are whole numbers.
+        booleans stays one, if its node's states are whole numbers. If any mean is numerical,
+        `.attrs["stderr"]` is a dict with the largest standard error in each such column.
 
     Example:
         >>> import leibler as lb, pandas as pd
@@ -130,11 +172,17 @@ def impute(
         >>> lb.impute(net, rows).to_numpy().tolist()
         [['yes', 4.5], ['no', 1.0]]
     """
-    return impute_by(None, net, data, unknown, Budget(memory_limit))
+    return impute_by(None, net, data, unknown, Budget(memory_limit), exact, seed)
 
 
 def impute_by(
-    route: Route | None, net: Network, data: Data, unknown: str, budget: Budget
+    route: Route | None,
+    net: Network,
+    data: Data,
+    unknown: str,
+    budget: Budget,
+    exact: bool = False,
+    seed: Seed = 0,
 ) -> pd.DataFrame:
     """What `impute` gives, by a route that is forced, or else by the cheapest."""
     source, evidence = encode_rows(net, data, unknown)
@@ -145,20 +193,26 @@ def impute_by(
     discrete = nodes_to_impute(net.structure, evidence, incomplete)
     states: dict[int, Ints] = {}
     if discrete.maximised:
-        states = DistinctRows(source, evidence).best_states(net, discrete, budget, route)
+        options = QueryOptions(budget, exact, seed)
+        states = _distinct_rows(net, source, evidence, options, route).best_states(discrete)
     columns |= {node: states[node] for node in incomplete if node in states}
 
     continuous = [node for node in incomplete if not net.sizes[node]]
+    stderr: dict[int | None, float] = {}
     if continuous or not states:  # With nothing to fill, this still refuses an impossible row.
         evidence = Evidence.of(evidence.count, evidence.columns | states)
         budget = beside_copies(budget, evidence, 8 * len(continuous) * evidence.count)
-        rows = DistinctRows(source, evidence)
-        means = rows.posteriors(net, continuous, budget, decide=True, route=route)
+        rows = _distinct_rows(net, source, evidence, QueryOptions(budget, exact, seed), route)
+        means = rows.posteriors(continuous, decide=True)
+        stderr = rows.stderr
         for node, mean in zip(continuous, means, strict=True):
             columns[node] = np.where(
                 is_missing(columns[node]), mean[rows.example_of], columns[node]
             )
-    return _with_columns(net, source, columns)
+    frame = _with_columns(net, source, columns)
+    if stderr:
+        frame.attrs["stderr"] = {net.nodes[n]: stderr[n] for n in continuous if n in stderr}
+    return frame
 
 
 def _with_columns(net: Network, source: Source, columns: dict[int, NDArray[Any]]) -> pd.DataFrame:
@@ -179,7 +233,13 @@ def _with_columns(net: Network, source: Source, columns: dict[int, NDArray[Any]]
 
 @by_partition
 def log_likelihood(
-    net: Network, data: Data, *, unknown: str = "error", memory_limit: float | None = None
+    net: Network,
+    data: Data,
+    *,
+    unknown: str = "error",
+    exact: bool = False,
+    seed: Seed = 0,
+    memory_limit: float | None = None,
 ) -> "pd.Series[float]":
     """The log probability, or log density, of what each row observes.
 
@@ -187,10 +247,12 @@ def log_likelihood(
         net: The network.
         data: As in `predict_proba`, but an impossible row gets `-inf`.
         unknown: As in `predict_proba`.
+        exact: As in `predict_proba`.
+        seed: As in `predict_proba`.
         memory_limit: Bytes; by default half of what is available.
 
     Returns:
-        A Series with the table's index, in nats.
+        A Series with the table's index, in nats. `.attrs` is as in `predict_proba`.
 
     Example:
         >>> import leibler as lb, pandas as pd
@@ -200,15 +262,19 @@ def log_likelihood(
     """
     source, evidence = encode_rows(net, data, unknown)
     budget = Budget(memory_limit).less(16 * evidence.count, "the result", FEWER_ROWS)
-    example_of: Ints | slice = slice(None)
-    if len(evidence.known) < len(net):  # Complete rows are quicker to answer than to compare.
-        budget = beside_copies(budget, evidence, 0)
-        rows = DistinctRows(source, evidence)
-        evidence = rows.evidence
-        example_of = rows.example_of
-    values = np.empty(evidence.count)
-    for chunk in answer_rows(net, evidence, RowsTask(), budget):
-        values[chunk.rows] = chunk.log_evidence
+    if len(evidence.known) == len(net):  # Complete rows are quicker to answer than to compare.
+        values = exact_log_evidence(net, evidence, budget)
+        return _in_users_units(net, source, evidence, values)
+    options = QueryOptions(beside_copies(budget, evidence, 0), exact, seed)
+    rows = _distinct_rows(net, source, evidence, options)
+    values = rows.log_evidence()[rows.example_of]
+    return _with_stderr(_in_users_units(net, source, evidence, values), rows)
+
+
+def _in_users_units(
+    net: Network, source: Source, evidence: Evidence, logs: Floats
+) -> "pd.Series[float]":
+    """The rows' log likelihoods, from those of the logarithms of the nodes on the log scale."""
     if net.logged:
-        values += log_jacobian(net, evidence)
-    return pd.Series(values[example_of], source.frame.index, name="log_likelihood")
+        logs += log_jacobian(net, evidence)
+    return pd.Series(logs, source.frame.index, name="log_likelihood", copy=False)

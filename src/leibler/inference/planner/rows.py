@@ -40,10 +40,15 @@ _CELL_BYTES = 32
 
 
 def answer_rows(
-    net: Network, evidence: Evidence, task: RowsTask, budget: Budget, route: Route | None = None
+    net: Network,
+    evidence: Evidence,
+    task: RowsTask,
+    budget: Budget,
+    route: Route | None = None,
+    rows: Ints | None = None,
 ) -> Iterator[Chunk]:
-    """Plan and run once: the answers for every row, a chunk at a time."""
-    for plan in plan_rows(net.structure, evidence, task, budget, route):
+    """Plan and run once: the answers for these rows or for all, a chunk at a time."""
+    for plan in plan_rows(net.structure, evidence, task, budget, route, rows):
         yield from plan.run(net, evidence)
 
 

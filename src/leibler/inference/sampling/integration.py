@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leibler.core.arrays import Floats, Scope, flat_index, log
+from leibler.core.arrays import Floats, Ints, Scope, flat_index, log
 from leibler.core.memory import Budget
 from leibler.core.numerical import MEAN_ERROR, NATS_ERROR, PROBABILITY_ERROR
 from leibler.inference.planner.questions import Question
@@ -56,6 +56,10 @@ class Integral(NamedTuple):
 
     value: Floats
     stderr: Floats
+
+    def at(self, rows: Ints | int) -> "Integral":
+        """Those of some rows."""
+        return Integral(self.value[rows], self.stderr[rows])
 
 
 class Integrals(NamedTuple):

@@ -71,11 +71,8 @@ class NumericalRoute:
         if effort is None:
             possible = found.log_ratio.value > -np.inf
             self._shortfall = found.shortfall.max(where=possible, initial=self._shortfall)
-        log_ratio, *answers = (
-            Integral(value[example_of], stderr[example_of])
-            for value, stderr in [found.log_ratio, *found.answers]
-        )
-        return Integrals(log_ratio, answers, found.shortfall[example_of])
+        answers = [answer.at(example_of) for answer in found.answers]
+        return Integrals(found.log_ratio.at(example_of), answers, found.shortfall[example_of])
 
     def log_ratio(self, evidence: Evidence, effort: Effort | None = None) -> Integral:
         """(rows,): the log probability of the evidence, less that in the closed-form part."""
