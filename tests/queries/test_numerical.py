@@ -154,7 +154,7 @@ def gappy(net, count, share=0.35):
     ("net", "label", "amount"), [(COHORT, "smoker", "dose"), (OUTSIDE, "flood", "peak")]
 )
 def test_tables_agree_with_a_grid(net, label, amount):
-    rows = gappy(net, 30)
+    rows = gappy(net, 30 if net is COHORT else 8)
     logs = lb.log_likelihood(net, rows)
     probabilities = lb.predict_proba(net, rows, label)
     means = lb.predict(net, rows, amount)

@@ -14,6 +14,7 @@ from leibler.core.memory import Budget
 from leibler.core.numerical import Numerical
 from leibler.graph.walks import reachable
 from leibler.inference.exactness import lacks_closed_form
+from leibler.inference.fixing import with_fixed_parents
 from leibler.inference.lognormal import log_jacobian
 from leibler.inference.pattern import EvidencePattern
 from leibler.inference.planner.plan import Route
@@ -73,9 +74,11 @@ class Query:
         self.options = options
         self.evidence = evidence
         self.cut: list[int] = []
-        if net.structure.inexact and not options.exact:
+        if net.structure.inexact:
             needed = reachable(net.dag.parent_indices, [*targets, *coded.known, *coded.soft])
-            self.cut = [n for n in needed if lacks_closed_form(net.structure, n, coded.known)]
+            self.net = net = with_fixed_parents(net, needed, coded.known)
+            if not options.exact:
+                self.cut = [n for n in needed if lacks_closed_form(net.structure, n, coded.known)]
         self.closed_net = self.numerical.closed.net if self.cut else net
 
     @cached_property

@@ -11,6 +11,7 @@ from leibler.core.arrays import Floats, Ints, is_missing
 from leibler.core.errors import InputError
 from leibler.core.memory import Budget
 from leibler.data import Data, Source, typed_column
+from leibler.inference.fixing import with_fixed_parents
 from leibler.inference.lognormal import log_jacobian
 from leibler.inference.planner.imputation import nodes_to_impute
 from leibler.inference.planner.plan import Route
@@ -83,6 +84,8 @@ def _distinct_rows(
     options: QueryOptions,
     route: Route | None = None,
 ) -> DistinctRows:
+    if net.structure.inexact:
+        net = with_fixed_parents(net, range(len(net)), {})
     if net.structure.inexact and not options.exact:
         return NumericalRows(net, source, evidence, options.budget, options.seed)
     return DistinctRows(net, source, evidence, options.budget, route)

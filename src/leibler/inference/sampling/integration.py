@@ -31,6 +31,7 @@ _GROWTH = 4
 _DRAWS_AT_ONCE = 2**16
 _AIM = 1 / 3
 """The share of the accuracy that a standard error should be, so that few errors pass it."""
+_LOOSER_AIM = 0.6
 _UNEVEN_WEIGHTS = 0.1
 """If the total weight has a larger relative error, the other standard errors cannot be trusted."""
 _LEAST_ERROR = 1e-16
@@ -41,14 +42,14 @@ class Effort(NamedTuple):
     """Limits on the draws for one row."""
 
     ample: float
-    """Beyond this many, a standard error as large as the accuracy will do."""
+    """Beyond this many, the looser aim will do."""
     most: float
 
     @classmethod
     def for_rows(cls, count: int) -> "Effort":
         """The limits in a table of this length."""
-        share = 2**24 / max(count, 1)
-        return cls(ample=min(max(share, 2**14), 2**22), most=min(max(16 * share, 2**17), 2**22))
+        share = 2**25 / max(count, 1)
+        return cls(ample=min(max(share, 2**14), 2**22), most=min(max(8 * share, 2**17), 2**22))
 
 
 class Integral(NamedTuple):
@@ -112,7 +113,7 @@ class Integrator:
         found = self._with_points(evidence, total, seed)
         while _GROWTH * total * self._states <= effort.most:
             total *= _GROWTH
-            aim = _AIM if total * self._states <= effort.ample else 1.0
+            aim = _AIM if total * self._states <= effort.ample else _LOOSER_AIM
             rows = np.flatnonzero(found.shortfall > aim)
             if not len(rows):
                 break
