@@ -70,9 +70,9 @@ from .network import Ordinal as Ordinal
 from .network.generate import random_dag as random_dag
 from .network.generate import random_network as random_network
 from .queries.causal import intervene as intervene
-from .queries.exact import joint as joint
-from .queries.exact import marginals as marginals
-from .queries.exact import most_probable as most_probable
+from .queries.joint import joint as joint
+from .queries.marginals import marginals as marginals
+from .queries.most_probable import most_probable as most_probable
 from .queries.normal import from_normal as from_normal
 from .queries.normal import to_normal as to_normal
 from .queries.results import Configuration as Configuration

@@ -11,7 +11,7 @@ from pytest import approx
 import leibler as lb
 from leibler.core.memory import Budget
 from leibler.inference.planner.plan import Route
-from leibler.queries.exact import marginals_by
+from leibler.queries.marginals import marginals_by
 from tests import oracles
 from tests.generators import KINDS, coin, copy_of, grid, net, normal, random_pair, switching_chain
 

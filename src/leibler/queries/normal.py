@@ -16,7 +16,7 @@ from leibler.graph import Dag
 from leibler.graph.distance import HasDag, as_dag, require_same_nodes
 from leibler.network import Gaussian, Network
 from leibler.network.network import require_network
-from leibler.queries.exact import joint
+from leibler.queries.joint import joint
 from leibler.queries.results import JointMoments
 
 _ASYMMETRY = 1e-8

@@ -1,6 +1,5 @@
 """One set of evidence, whose questions get closed forms where they have them."""
 
-import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -16,13 +15,12 @@ from leibler.graph.walks import reachable
 from leibler.inference.exactness import lacks_closed_form
 from leibler.inference.fixing import with_fixed_parents
 from leibler.inference.lognormal import log_jacobian
-from leibler.inference.pattern import EvidencePattern
 from leibler.inference.planner.plan import Route
-from leibler.inference.planner.query import QueryPlan
 from leibler.inference.planner.questions import Answer, Question, asked_nodes
 from leibler.inference.sampling.parts import parts_of_table
 from leibler.network import Network
 from leibler.network.evidence import Evidence
+from leibler.queries.exact import ask
 from leibler.queries.labels import Observed, impossible
 
 if TYPE_CHECKING:  # These load SciPy, which exact answers never need.
@@ -154,23 +152,3 @@ class Query:
     def _require_possible(self, log_ratio: float) -> None:
         if log_ratio == -np.inf:
             raise impossible(self.evidence)
-
-
-def ask(
-    net: Network,
-    coded: Evidence,
-    questions: Sequence[Question],
-    budget: Budget,
-    evidence: Observed,
-    route: Route | None = Route.ELIMINATION,
-) -> tuple[float, list[Answer]]:
-    """The log probability of one row of coded evidence, and the exact answers.
-
-    Impossible evidence is refused, in the user's words, which are `evidence`. The default route
-    keeps a mixture's components apart; `None` lets the planner choose.
-    """
-    plan = QueryPlan(net.structure, EvidencePattern.of(coded), questions, budget, route)
-    log_evidence, answers = plan.run(net, coded)
-    if log_evidence == -math.inf:
-        raise impossible(evidence)
-    return log_evidence, answers

@@ -9,8 +9,8 @@ from leibler.core.extras import optional
 from leibler.graph import Dag, Pdag
 from leibler.graph.distance import as_dag
 from leibler.network import Network
-from leibler.queries.exact import marginals
 from leibler.queries.labels import Observed, as_dict
+from leibler.queries.marginals import marginals
 from leibler.queries.results import MeanAndSd
 from leibler.queries.sampled import estimate_marginals
 from leibler.report.diagram import Box, Line, Style, draw

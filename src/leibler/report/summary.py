@@ -7,7 +7,7 @@ import pandas as pd
 
 from leibler.core.errors import TooLargeError, UndefinedError
 from leibler.network import Labelled, Network, Node
-from leibler.queries.exact import marginals
+from leibler.queries.marginals import marginals
 from leibler.queries.sampled import estimate_marginals
 
 

@@ -1,0 +1,131 @@
+"""The posterior of each node, for one set of evidence."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from leibler.core.arguments import Names, Seed
+from leibler.core.arrays import Scope
+from leibler.core.memory import Budget
+from leibler.inference.lognormal import mixture_moments
+from leibler.inference.planner.plan import Route
+from leibler.inference.planner.questions import Answer, Question
+from leibler.network import Labelled, Network
+from leibler.queries.labels import Observed, encode_evidence, given_numbers, target_indices
+from leibler.queries.query import Query, QueryOptions, number
+from leibler.queries.results import MeanAndSd, Posterior, Probabilities
+
+if TYPE_CHECKING:
+    from leibler.inference.sampling.integration import Integral
+
+
+def marginals(
+    net: Network,
+    evidence: Observed = None,
+    targets: Names | None = None,
+    *,
+    exact: bool = False,
+    seed: Seed = 0,
+    memory_limit: float | None = None,
+) -> Posterior:
+    """The posterior of each target: `post["wet"]["yes"]`, `post["flow"].mean` and `.sd`.
+
+    Args:
+        net: The network.
+        evidence: A state or a number for each observed node. A dict with a likelihood for each of a
+            node's states is soft evidence. Impossible evidence raises `ImpossibleEvidenceError`.
+        targets: One name or several; by default every node.
+        exact: Whether to raise `InexactError` if an answer has no closed form. By default it is
+            found numerically, and its numbers are `Numerical`: floats that have a `.stderr`.
+        seed: A seed or a NumPy generator, for numerical answers.
+        memory_limit: Bytes; by default half of what is available.
+
+    Returns:
+        A `Posterior`, which also has the evidence's log probability as `.log_evidence`.
+
+    Example:
+        >>> import leibler as lb
+        >>> rain = lb.Discrete("rain", ["no", "yes"], [0.8, 0.2])
+        >>> net = lb.Network([rain, lb.Gaussian("flow", ["rain"], intercept=[1, 5])])
+        >>> lb.marginals(net, {"flow": 3})["rain"]
+        {'no': 0.8, 'yes': 0.2}
+    """
+    return marginals_by(None, net, evidence, targets, Budget(memory_limit), exact, seed)
+
+
+def marginals_by(
+    route: Route | None,
+    net: Network,
+    evidence: Observed,
+    targets: Names | None,
+    budget: Budget,
+    exact: bool = False,
+    seed: Seed = 0,
+) -> Posterior:
+    """What `marginals` gives, by a route that is forced, or else by the cheapest."""
+    coded = encode_evidence(net, evidence)
+    nodes = target_indices(net, targets)
+    query = Query(net, coded, nodes, QueryOptions(budget, exact, seed), evidence)
+    return posterior_of(query, nodes, route)
+
+
+def posterior_of(query: Query, nodes: Scope, route: Route | None = None) -> Posterior:
+    """The marginals of these nodes."""
+    net = query.net
+    question = {node: Question.about(net.structure, node) for node in query.coded.free(nodes)}
+    closed = [node for node in question if node not in query.inexact]
+    linear = [question[node] for node in closed if node not in net.logged]
+    posterior = Posterior()
+    posterior.log_evidence, answers = query.exactly(linear, route)
+    posterior.log_evidence_stderr = getattr(posterior.log_evidence, "stderr", None)
+    exact = dict(zip(linear, answers, strict=True))
+    exact |= query.listed([question[node] for node in closed if node in net.logged])
+    numerical = query.integrated([each for each in question.values() if each not in exact])
+    query.warn_if_inaccurate()
+
+    numbers = given_numbers(net, query.evidence)
+    for node in nodes:
+        if node not in question:
+            found = _certain(net, node, numbers.get(node, query.coded.known[node][0]))
+        elif question[node] in exact:
+            found = _exact_marginal(net, node, exact[question[node]])
+        else:
+            found = _numerical_marginal(net, node, numerical[question[node]])
+        posterior[net.nodes[node]] = found
+    return posterior
+
+
+def _exact_marginal(net: Network, node: int, answer: Answer) -> Probabilities | MeanAndSd:
+    member = net.members[node]
+    if isinstance(member, Labelled):
+        return Probabilities(member.states, answer.weight[:, 0].tolist())
+    if node in net.logged:
+        mean, variance = mixture_moments(answer.broadcast().reshaped(-1), np.ones(1, bool))
+        return MeanAndSd(mean.item(), math.sqrt(variance.item()))
+    moments = answer.pooled()
+    return MeanAndSd(float(moments.mean[0]), float(moments.sd[0]))
+
+
+def _numerical_marginal(net: Network, node: int, answer: "Integral") -> Probabilities | MeanAndSd:
+    member = net.members[node]
+    values = answer.value.ravel().tolist()
+    errors = answer.stderr.ravel().tolist()
+    if isinstance(member, Labelled):
+        numbers = list(map(number, values, errors))
+        return Probabilities(member.states, numbers, errors if any(errors) else None)
+    mean, variance = values
+    mean_error, variance_error = errors
+    sd = math.sqrt(variance)
+    sd_error = variance_error / (2 * sd) if sd else 0.0
+    return MeanAndSd(number(mean, mean_error), number(sd, sd_error), mean_error)
+
+
+def _certain(net: Network, node: int, value: float) -> Probabilities | MeanAndSd:
+    """The posterior of a node that is observed to have this code or number."""
+    member = net.members[node]
+    if not isinstance(member, Labelled):
+        return MeanAndSd(float(value), 0.0)
+    probabilities = [0.0] * len(member.states)
+    probabilities[int(value)] = 1.0
+    return Probabilities(member.states, probabilities)

@@ -1,0 +1,96 @@
+"""The most probable configuration, for one set of evidence."""
+
+import math
+
+import numpy as np
+
+from leibler.core.arguments import Seed
+from leibler.core.arrays import Ints, Scope
+from leibler.core.memory import Budget
+from leibler.inference.lognormal import log_jacobian
+from leibler.inference.pattern import EvidencePattern
+from leibler.inference.planner.routes.most_probable import MostProbablePlan
+from leibler.network import Labelled, Network
+from leibler.network.evidence import Evidence
+from leibler.queries.labels import Observed, encode_evidence
+from leibler.queries.marginals import posterior_of
+from leibler.queries.query import Query, QueryOptions, number
+from leibler.queries.results import Configuration, MeanAndSd
+
+
+def most_probable(
+    net: Network,
+    evidence: Observed = None,
+    *,
+    exact: bool = False,
+    seed: Seed = 0,
+    memory_limit: float | None = None,
+) -> Configuration:
+    """The most probable joint states of all nodes, given the evidence.
+
+    Unobserved continuous nodes are integrated out to choose the states, and then take their means
+    given those.
+
+    Args:
+        net: The network.
+        evidence: As in `marginals`.
+        exact: As in `marginals`.
+        seed: As in `marginals`.
+        memory_limit: Bytes; by default half of what is available.
+
+    Returns:
+        A `Configuration`: a dict with a state or a number for every node, and a `.probability`.
+
+    Example:
+        >>> import leibler as lb
+        >>> rain = lb.Discrete("rain", ["no", "yes"], [0.8, 0.2])
+        >>> net = lb.Network([rain, lb.Gaussian("flow", ["rain"], intercept=[1, 5])])
+        >>> lb.most_probable(net, {"flow": 4})
+        {'rain': 'yes', 'flow': 4.0}
+    """
+    coded = encode_evidence(net, evidence)
+    options = QueryOptions(Budget(memory_limit), exact, seed)
+    discrete = tuple(node for node, size in enumerate(net.sizes) if size)
+    continuous = tuple(node for node, size in enumerate(net.sizes) if not size)
+    query = Query(net, coded, discrete, options, evidence)
+    best = Configuration()
+    best.log_evidence, _ = query.exactly([])
+    log_joint, chosen = _best_states(query, discrete)
+    query.warn_if_inaccurate()
+    stderr = sum(getattr(each, "stderr", 0.0) for each in (log_joint, best.log_evidence))
+    best.log_probability = number(min(log_joint - best.log_evidence, 0.0), stderr)
+    probability = math.exp(best.log_probability)
+    best.probability = number(probability, probability * stderr)
+
+    means: dict[str, MeanAndSd] = {}
+    if continuous:
+        means = posterior_of(Query(net, chosen, continuous, options, evidence), continuous)
+    for node, member in enumerate(net.members):
+        if isinstance(member, Labelled):
+            best[member.name] = member.states[chosen.known[node][0]]
+        else:
+            best[member.name] = means[member.name].mean
+    return best
+
+
+def _best_states(query: Query, discrete: Scope) -> tuple[float, Evidence]:
+    """The log density of the evidence with the best states, and the evidence with those."""
+    given = query.coded
+    log_joint = float(log_jacobian(query.net, given)[0])
+    stderr = 0.0
+    if query.cut:
+        from leibler.inference.planner.routes.numerical_mode import with_best_states
+
+        known = with_best_states(query.numerical, given, given.free(discrete)).known
+        log_joint += sum(logs[known[node][0]] for node, logs in given.soft.items() if node in known)
+        soft = {node: logs for node, logs in given.soft.items() if node not in known}
+        given = Evidence(1, known, soft=soft)
+        (log_ratio,), (stderr,) = query.numerical.log_ratio(given)
+        log_joint += log_ratio
+    net = query.closed_net
+    pattern = EvidencePattern.of(given)
+    plan = MostProbablePlan(net.structure, pattern, given.free(discrete), query.options.budget)
+    (log_closed,), codes = plan.run(net, given)
+    only_state: dict[int, Ints] = dict.fromkeys(discrete, np.zeros(1, int))
+    chosen = Evidence(1, {**only_state, **given.known, **codes})
+    return number(log_joint + log_closed, stderr), chosen
