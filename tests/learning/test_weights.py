@@ -167,3 +167,18 @@ def test_dask_takes_weights_and_interventions_by_name():
     assert lb.score(CHAIN, lazy, **options) == approx(lb.score(CHAIN, rows, **options))
     with pytest.raises(lb.LeiblerError, match="among its columns"):
         lb.fit(CHAIN, lazy, weights=rows["w"])
+
+
+def test_models_and_scales_are_chosen_as_for_the_repeated_rows():
+    rng = RNG(0)
+    grade = rng.integers(1, 6, 200)
+    wage = np.exp(0.3 * grade + rng.normal(size=200))
+    rows = pd.DataFrame({"grade": grade, "wage": wage, "owns": rng.logistic(np.log(wage)) > 1})
+    weights = rng.integers(0, 4, 200)
+    tiers = ["grade", "wage", "owns"]
+    found = lb.learn(rows, tiers=tiers, weights=weights)
+    expected = lb.learn(rows.loc[rows.index.repeat(weights)], tiers=tiers)
+    assert (found.scales["wage"], found.models["owns"]) == ("log", "logistic")
+    pd.testing.assert_frame_equal(found.summary(), expected.summary())
+    for name in tiers:
+        pd.testing.assert_frame_equal(found.table(name), expected.table(name), rtol=1e-4)

@@ -49,7 +49,7 @@ def _set_together(partition: Partition, names: list[str]) -> Floats:
     """(names, names): the number of rows in which both were set."""
     never = np.zeros(partition.n_rows, bool)
     marks = np.array([partition.interventions.get(name, never) for name in names], float)
-    return marks @ marks.T
+    return np.asarray(marks @ marks.T)
 
 
 def _other_marks(partition: Partition, names: Collection[str]) -> dict[str, Bools]:

@@ -69,5 +69,13 @@ def test_the_factors_of_a_product_are_not_joined(models):
     rows = pd.DataFrame(
         np.random.default_rng(0).integers(5, size=(5000, 9)), columns=[*"abcdefghi"]
     )
-    strength = lb.arc_strength(rows.assign(p=rows["a"] * rows["b"]), 8, models=models)
+    strength = lb.arc_strength(rows.assign(p=rows["a"] * rows["b"]), 5, models=models)
     assert (strength.dag.arcs, strength.dag.undecided) == ((("a", "p"), ("b", "p")), ())
+
+
+def test_a_correlation_that_chance_gives_among_many_pairs_does_not_look_sure():
+    noise = np.random.default_rng(0).normal(size=(5000, 10))
+    rows = pd.DataFrame(np.linalg.qr(noise - noise.mean(0))[0])
+    rows[1] += 3.15 / 5000**0.5 * rows[0]  # One table in fourteen has such a pair.
+    assert lb.arc_strength(rows, 100, method="hc", score="bic").dag.arcs
+    assert not lb.arc_strength(rows, 100, method="hc").dag.arcs

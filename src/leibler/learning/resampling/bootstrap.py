@@ -1,7 +1,9 @@
 """Learning a graph on each of many bootstrap samples (Friedman, Goldszmidt and Wyner, 1999)."""
 
+import math
 import warnings
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -21,6 +23,7 @@ from leibler.core.progress import Clock
 from leibler.data import Data
 from leibler.data.columns.typed import States
 from leibler.data.dataset import Dataset
+from leibler.data.statistics import Statistics
 from leibler.data.weights import Interventions, PerRow, RowOptions
 from leibler.graph.dag import Arc, Dag
 from leibler.graph.distance import HasDag
@@ -31,9 +34,24 @@ from leibler.learning.resampling.strength import ArcStrength, strength_of
 from leibler.learning.resampling.units import Units
 from leibler.learning.scales import Scales
 from leibler.learning.scores.base import Score
+from leibler.learning.scores.penalised import SparseBIC
 from leibler.learning.search.constraints import AcceptedFamilies
 from leibler.learning.search.options import SearchOptions
 from leibler.learning.structure import dataset_for, find_graph, learn_structure, with_settled_scales
+
+_CHANCE_MARGIN = math.log(10)
+"""Nats above what chance gains, which makes a false arc about ten times rarer."""
+
+
+class _BootstrapBIC(SparseBIC):
+    """The default score, with a margin. Chance in the table recurs in every sample of it.
+
+    So an arc that passes the usual penalty by chance would be found in most samples, and look sure.
+    """
+
+    def arc_cost(self, statistics: Statistics) -> float:
+        pairs = max(math.comb(len(statistics.sizes), 2), 1)
+        return max(math.log(pairs) + _CHANCE_MARGIN - self.penalty(statistics), 0.0)
 
 
 class _Replicate(NamedTuple):
@@ -89,6 +107,8 @@ def arc_strength(
         replicates: The number of samples.
         method: As in `learn_structure`. `"hc"` is several times quicker, but a local optimum
             that catches it in most samples gives a false arc a high strength.
+        score: By default `"sparse-bic"` with a margin of log(10), since chance in the table recurs
+            in every sample. A score that you name is used as it is.
         n_jobs: Processes, as in joblib, or the workers of a running Dask client. The result does
             not depend on it.
         groups: A label for each row, such as its patient or site: an array, a Series, or the name
@@ -133,6 +153,8 @@ def arc_strength(
     job_memory = memory_for_each(memory_limit, dataset, worker_count(n_jobs, count))
     constraints = options.constraints(dataset)
     dataset = with_settled_scales(dataset, options, budget, clock)
+    if options.score is None and options.method.default_score is None:
+        options = replace(options, score=_BootstrapBIC())
     units = Units.of(dataset, rows.is_survey)
     jobs = [
         partial(_replicate, options, units, rng, job_memory) for rng in generator(seed).spawn(count)

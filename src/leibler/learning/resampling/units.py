@@ -120,7 +120,7 @@ class Units:
         else:
             groups = self.groups[selection.rows]
             count = len(np.unique(groups))
-            squares = np.bincount(groups, residuals) ** 2
+            squares = np.bincount(groups, residuals).astype(float) ** 2
         if count < 2:
             return math.inf
         return math.sqrt(squares.sum() * count / (count - 1)) / float(weights.sum())
