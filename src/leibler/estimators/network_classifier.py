@@ -1,6 +1,7 @@
 """A Bayesian network as a scikit-learn classifier."""
 
-from typing import Any, Self, cast
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,7 +12,7 @@ from leibler.core.errors import InputError
 from leibler.core.memory import Budget
 from leibler.core.progress import Clock
 from leibler.data import Data, Source
-from leibler.data.columns.typed import as_dataset
+from leibler.data.columns.typed import as_dataset, column_names
 from leibler.data.dataset import Dataset
 from leibler.data.weights import RowOptions
 from leibler.estimators.base import Classifier
@@ -19,12 +20,14 @@ from leibler.graph import Dag
 from leibler.graph.distance import as_dag
 from leibler.learning.fitting import fit
 from leibler.learning.incomplete.starts import filled_at_random
+from leibler.learning.models.registry import Models, NodeModels
+from leibler.learning.scales import Scales, with_given_scales
 from leibler.learning.scores.scorer import Scorer
 from leibler.learning.search.constraints import constraints_for, labelled
 from leibler.learning.search.redundancy import constant_columns, dependent_columns
 from leibler.learning.search.trees import best_tree
 from leibler.learning.structure import learn_structure
-from leibler.network import Gaussian, Network
+from leibler.network import Network
 from leibler.queries.rows import predict_proba
 
 _LEAST_SD = 1e-6
@@ -42,8 +45,12 @@ class NetworkClassifier(Classifier):
             (Friedman, Geiger and Goldszmidt, 1997), `"learn"` for `learn_structure`, or a `Dag` or
             model string over the features and the class.
         prior: The sample size of the parameters' prior.
+        models: The nodes' models, as in `fit`.
+        scales: As in `fit`. They are linear by default, since a feature on the log scale is refused
+            where it is 0 or less. Pass `"auto"` for features that are always positive.
         discrete: Features to take as discrete, whatever they hold.
         continuous: Features to take as continuous.
+        ordered: Features whose states run from low to high; see `read_table`.
         random_state: A seed for the search and for EM.
 
     Attributes:
@@ -65,14 +72,20 @@ class NetworkClassifier(Classifier):
         structure: str | Dag = "tan",
         *,
         prior: float = 1.0,
+        models: Models = None,
+        scales: Scales = "linear",
         discrete: Names = (),
         continuous: Names = (),
+        ordered: Names = (),
         random_state: int | None = 0,
     ) -> None:
         self.structure = structure
         self.prior = prior
+        self.models = models
+        self.scales = scales
         self.discrete = discrete
         self.continuous = continuous
+        self.ordered = ordered
         self.random_state = random_state
 
     def __sklearn_tags__(self) -> Any:
@@ -113,19 +126,39 @@ class NetworkClassifier(Classifier):
 
     def _fit(self, X: Data, y: ArrayLike, sample_weight: ArrayLike | None = None) -> None:
         source, codes = self._weighted_data(X, y, sample_weight)
-        features = as_dataset(source, discrete=self.discrete, continuous=self.continuous)
+        models = NodeModels.of(self.models, classical=not self.prior)
+        features = self._typed_features(source, models)
         target = str(getattr(y, "name", None) or "class")
         while target in features.states:
             target += "_"
         states = {target: tuple(self.classes_.tolist()), **features.states}
         dataset = Dataset.of(states, [codes, *features.columns])
+        dataset = replace(
+            dataset, ordered=features.ordered, typed={target: "class", **features.typed}
+        )
         if source.frequencies is not None:
             dataset = dataset.with_weights(source.frequencies)
-        net = fit(self._graph(dataset), dataset, self.prior, seed=self.random_state)
+        dataset = with_given_scales(dataset, self.scales, models, None)
+        net = fit(
+            self._graph(dataset, models), dataset, self.prior, models=models, seed=self.random_state
+        )
         self.network_ = _without_point_masses(net, dataset)
         self.target_ = target
 
-    def _graph(self, dataset: Dataset) -> Dag:
+    def _typed_features(self, source: Source, models: NodeModels) -> Dataset:
+        """A feature's model decides its kind, whatever it holds."""
+
+        def features(names: list[str]) -> list[str]:
+            return [name for name in names if name in source.frame.columns]
+
+        return as_dataset(
+            source,
+            discrete=column_names(self.discrete, features(models.discrete)),
+            continuous=column_names(self.continuous, features(models.continuous)),
+            ordered=column_names(self.ordered, features(models.ordered)),
+        )
+
+    def _graph(self, dataset: Dataset, models: NodeModels) -> Dag:
         """The graph over the class, which is the first column, and the useful features."""
         if not isinstance(self.structure, str) or self.structure.startswith("["):
             return as_dag(self.structure)
@@ -133,7 +166,7 @@ class NetworkClassifier(Classifier):
         filled = dataset.completed(dataset.parts.map(filled_at_random, self.random_state))
         names = _useful_columns(filled)
         if structure == "learn":
-            return learn_structure(dataset.select(names), seed=self.random_state)
+            return learn_structure(dataset.select(names), models=models, seed=self.random_state)
         if structure == "naive":
             return Dag(names, [(names[0], name) for name in names[1:]])
         return _tree_augmented(filled.select(names))
@@ -180,10 +213,12 @@ def _tree_augmented(complete: Dataset) -> Dag:
 
 def _without_point_masses(net: Network, dataset: Dataset) -> Network:
     """The network with no sd of 0, which would make a slightly different new row impossible."""
-    columns = dict(zip(dataset.names, dataset.columns, strict=True))
+    scaled = dataset.with_logs(net.nodes[position] for position in net.logged)
+    columns = dict(zip(scaled.names, scaled.columns, strict=True))
     nodes = list(net.members)
-    for position in net.gaussians:
-        node = cast("Gaussian", nodes[position])
-        sd = np.maximum(node.sd, _LEAST_SD * np.nanstd(columns[node.name]))
-        nodes[position] = Gaussian(node.name, node.parents, node.intercept, node.weights, sd)
+    for position, node in enumerate(net.members):
+        if node.model_name == "separate":
+            record = node.to_record()
+            record["sd"] = np.maximum(record["sd"], _LEAST_SD * np.nanstd(columns[node.name]))
+            nodes[position] = type(node)(**record).with_estimation(node.estimation)
     return Network(nodes, undecided=net.dag.undecided)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from leibler.data.dataset import Dataset
+from leibler.data.statistics import Statistics
 from leibler.graph.family import Family
 from leibler.learning.models.base import Fitting, LocalModel
 from leibler.learning.models.registry import ModelledFamily, classical_model
@@ -102,16 +103,20 @@ def _among(
 
 
 def _scores(model: LocalModel, families: Sequence[Family], scoring: Scoring) -> list[float]:
-    """In the columns' units. A family with more configurations than rows is not worth counting."""
+    """In the columns' units."""
     statistics = scoring.statistics
-    wanted = [
-        family
-        for family in families
-        if model is not classical_model(family.size)
-        or math.prod(statistics.shape(family.discrete)) <= statistics.count
-    ]
-    if not wanted or statistics.count <= 1:
+    wanted = [family for family in families if _is_worth_scoring(model, family, statistics)]
+    if not wanted:
         return [-math.inf] * len(families)
     found = dict(zip(wanted, model.score(wanted, scoring), strict=True))
     most = _EXACT * statistics.count
     return [min(found.get(each, -math.inf), most) + scoring.units(each.node) for each in families]
+
+
+def _is_worth_scoring(model: LocalModel, family: Family, statistics: Statistics) -> bool:
+    """Not for a constant, nor for a classical model with more configurations than rows."""
+    if statistics.count <= 1 or not (family.size or statistics.units.sd[family.node]):
+        return False
+    if model is not classical_model(family.size):
+        return True
+    return math.prod(statistics.shape(family.discrete)) <= statistics.count
