@@ -68,8 +68,8 @@ def test_learning_from_a_wide_table_with_many_gaps_ends_with_a_network(clock, mo
     monkeypatch.setattr("leibler.learning.incomplete.expectation._MOST_ENGINE_BYTES", 100)
     truth, rows = rows_of(20, 20, 400, 0.3)
     with pytest.warns(lb.LeiblerWarning, match="EM stopped early, after"):
-        found = lb.learn(rows, "hc", time_limit=1500, memory_limit=3e6)
-    assert next(clock) < 1550
+        found = lb.learn(rows, "hc", time_limit=3000, memory_limit=3e6)
+    assert next(clock) < 3050
     assert lb.hamming(found, truth) <= lb.hamming(lb.learn_structure(rows, "hc"), truth) + 3
 
 

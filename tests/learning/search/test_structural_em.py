@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import leibler as lb
-from tests.learning.test_incomplete import experiment, with_gaps
+from tests.learning.test_incomplete import experiment, trial, with_gaps
 
 
 @pytest.mark.parametrize("count", [2000, 10_000])
@@ -35,3 +35,17 @@ def test_interventions_orient_arcs_in_spite_of_gaps():
     rows, was_set = experiment()
     dag = lb.learn_structure(rows, interventions=was_set)
     assert set(dag.arcs) == {("x", "y"), ("y", "z")}
+
+
+def test_a_row_that_stands_for_many_is_drawn_many_times():
+    truth = lb.random_network("[a][b|a][c|b][d][e]", seed=3)
+    rows = with_gaps(lb.sample(truth, 5000, seed=0), 0.3)
+    counted = rows.astype(object).value_counts(dropna=False).reset_index()
+    assert lb.hamming(lb.learn_structure(counted, weights="count"), truth) == 0
+
+
+def test_a_logit_finds_its_continuous_parents():
+    truth, rows = trial(2000)
+    rows["noise"] = np.random.default_rng(5).normal(size=len(rows))
+    dag = lb.learn_structure(with_gaps(rows, 0.3), tiers=[["group", "noise", "x"], "z", "y"])
+    assert set(dag.arcs) == set(truth.dag.arcs)

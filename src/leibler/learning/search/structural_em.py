@@ -58,8 +58,10 @@ _NEARLY_ALL = 0.9
 """A share of the rows that is not worth a discount."""
 _LEAST_ROWS = 2
 """Fewer rows than this cannot be scored."""
-_ROUNDS_SHARE = 0.4
-"""Of the time that is left, for each of the two kinds of round."""
+_QUICK_SHARE = 0.7
+"""Of the time limit, for the quick rounds. Until they converge, the draws are biased."""
+_STACKED_SHARE = 0.5
+"""Of the time that is left, for the other rounds."""
 _SEARCH_SHARE = 0.9
 """Of the time that is left after those. The rest is for checking arcs."""
 
@@ -71,12 +73,12 @@ def structural_em(search: Search, dataset: Dataset, budget: Budget, clock: Clock
     pairs = shares[~np.eye(len(shares), dtype=bool)]
     usual_share = float(np.quantile(pairs, 0.75)) if pairs.size else 1.0
     chains = _Rounds(dataset, search.rng, budget)
-    chains.run(_quick_search(search, dataset), _MOST_ROUNDS, clock.share(_ROUNDS_SHARE))
+    quick_clock = clock.share(_QUICK_SHARE)
+    chains.run(_quick_search(search, dataset), _MOST_ROUNDS, quick_clock)
     needs_discount = _LEAST_ROWS / dataset.totals.weight <= usual_share < _NEARLY_ALL
-    if needs_discount and _takes_weights(search, dataset):
+    if needs_discount and _takes_weights(search, dataset) and not quick_clock.expired:
         chains.stack()
-        generous = _generous_search(search, dataset)
-        chains.run(generous, _STACKED_ROUNDS, clock.share(_ROUNDS_SHARE))
+        chains.run(_generous_search(search, dataset), _STACKED_ROUNDS, clock.share(_STACKED_SHARE))
         rows = discounted(chains.imputations.completed, usual_share)
     else:
         usual_share = 1.0
