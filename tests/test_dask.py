@@ -95,6 +95,14 @@ def test_missing_cells(client, rows):
     )
 
 
+def test_a_logit_with_missing_parents(client):
+    gappy = confounded(0, 0, 3000)[["z", "y"]]
+    gappy.loc[gappy.y & (gappy.index % 3 > 0), "z"] = np.nan
+    local, remote = (lb.fit("[z][y|z]", data)["y"] for data in (gappy, spread(gappy)))
+    assert remote.intercept == approx(local.intercept, abs=0.03)
+    assert remote.weights == approx(local.weights, abs=0.05)
+
+
 def test_rows_are_answered_lazily(client, rows):
     fitted, gappy = lb.fit(CHAIN.dag, rows), with_gaps(rows, 0.1)
     pd.testing.assert_series_equal(

@@ -8,10 +8,6 @@ from pytest import approx
 import leibler as lb
 
 
-def with_gaps(rows, share, seed=0):
-    return rows.mask(np.random.default_rng(seed).random(rows.shape) < share)
-
-
 @pytest.fixture(params=["exact", "sampled"])
 def steps(request, monkeypatch):
     """Run a test under each kind of expectation step."""
@@ -76,7 +72,7 @@ def hide(rows, name, chances):
 
 
 def test_a_logit_is_right_where_its_outcome_decides_which_parents_are_missing():
-    """The complete rows give an intercept of -2, and a mean of x of -0.25."""
+    """The complete rows would shift the intercept by log(0.2 / 0.9), to -2."""
     truth, rows = trial(8000)
     hide(rows, "x", np.where(rows.y == "yes", 0.8, 0.1))
     net = lb.fit(truth, rows)

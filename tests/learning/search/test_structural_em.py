@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import leibler as lb
-from tests.learning.test_incomplete import experiment, trial, with_gaps
+from tests.learning.samples import with_gaps
+from tests.learning.test_incomplete import experiment, trial
 
 
 @pytest.mark.parametrize("count", [2000, 10_000])
