@@ -27,6 +27,8 @@ from leibler.network.evidence import Evidence
 
 _MOST_ENGINE_BYTES = 2**27
 """Rows that need more than this each would take too long, step after step, however much is free."""
+_MOST_EXPERIMENTS = 256
+"""Each set of nodes that was set needs its own plans. With more, sampling is quicker."""
 _LEAST_BATCH = 256
 """Fewer rows than this are never split to save memory."""
 
@@ -41,7 +43,7 @@ class Expectation(NamedTuple):
     weight: float
     """Of the incomplete rows alone."""
     finished: bool = True
-    """False if the time ran out before the last row."""
+    """False if the time ran out before the last row, or the step is not worth taking."""
 
     def merged(self, other: "Expectation") -> "Expectation":
         """That of two sets of rows together."""
@@ -100,6 +102,8 @@ class IncompleteRows:
         """The expected summaries under this network."""
         summaries = list(self.complete)
         log_likelihood = 0.0
+        if len({batch.set_nodes for batch in self._batches}) > _MOST_EXPERIMENTS:
+            return Expectation(summaries, log_likelihood, weight=0.0, finished=False)
         for batch in self._batches:
             columns = self._partition.rows(batch.rows).columns
             evidence = Evidence.of(len(batch.rows), dict(enumerate(columns)))

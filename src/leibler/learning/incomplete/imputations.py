@@ -5,6 +5,7 @@ and Tanner, 1990), and any local model that takes weights can be fitted to it, o
 """
 
 import math
+import operator
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
@@ -125,7 +126,7 @@ def _discounted(partition: Partition, share: float) -> Partition:
 
 def observed_shares(dataset: Dataset) -> Floats:
     """(columns, columns): the share of the rows, by weight, that have values in both."""
-    return np.asarray(dataset.parts.reduce(np.add, _observed_together) / dataset.totals.weight)
+    return np.asarray(dataset.parts.reduce(operator.add, _observed_together) / dataset.totals.weight)
 
 
 def _observed_together(partition: Partition) -> Floats:

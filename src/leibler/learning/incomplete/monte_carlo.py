@@ -5,6 +5,7 @@ parents. So each step fits every family to a stack of imputations, and then redr
 whole network. What is observed of such a node thus informs the gaps in its parents.
 """
 
+import operator
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -125,7 +126,7 @@ def fit_last_column(model: LocalModel, fitting: Fitting) -> Node:
 
 def _is_settled(earlier: Network, net: Network, imputations: Imputations) -> bool:
     """Whether no node gains more over its earlier fit than the noise of the draws explains."""
-    gains = imputations.completed.parts.reduce(np.add, _gains, earlier, net)
+    gains = imputations.completed.parts.reduce(operator.add, _gains, earlier, net)
     parameters = np.array([node.n_parameters for node in net.members])
     return bool((gains <= _NOISE * (parameters + 1) * imputations.draw_weight).all())
 

@@ -206,7 +206,8 @@ def _pruned(
     for parent, child in clock.over(arcs, "Checking arcs", len(arcs)):
         if not doubtful[parent, child] or names[child] in options.models.costly:
             continue
-        if _gain_where_observed(parent, child, pruned[child], search, chains) <= 0:
+        gain = _gain_where_observed(parent, child, pruned[child], search, chains)
+        if not gain > 0:  # It is NaN where the rows are too few for either family.
             pruned[child] = toggled(pruned[child], parent)
     return pruned
 
