@@ -1,4 +1,4 @@
-"""The rule of `"auto"` that a family of unordered discrete columns stays a table."""
+"""The rule of `"auto"` that a regression competes only where some parent calls for it."""
 
 import math
 from collections.abc import Sequence

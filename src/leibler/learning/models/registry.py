@@ -164,9 +164,12 @@ class NodeModels:
     def of_columns(self, dataset: Dataset) -> list[Candidates]:
         """The candidates of each column, with the classical one first."""
         graded = _graded_columns(dataset)
-        return [self._of_column(name, dataset, graded) for name in dataset.names]
+        discrete = frozenset(position for position, size in enumerate(dataset.sizes) if size)
+        return [self._of_column(name, dataset, graded, discrete) for name in dataset.names]
 
-    def _of_column(self, name: str, dataset: Dataset, graded: frozenset[int]) -> Candidates:
+    def _of_column(
+        self, name: str, dataset: Dataset, graded: frozenset[int], discrete: frozenset[int]
+    ) -> Candidates:
         size = len(dataset.states[name] or ())
         is_ordered = name in dataset.ordered
         if name in self.named:
@@ -178,8 +181,8 @@ class NodeModels:
         common = MODELS.get(self.others)
         if common and common.discrete == bool(size) and (is_ordered or common is not _ORDINAL):
             return (common,)
-        if not size:
-            return (_SEPARATE, _ADDITIVE)
+        if not size:  # With no discrete parent, the two are the same regression.
+            return (_SEPARATE, GivenSome(_ADDITIVE, discrete)) if discrete else (_SEPARATE,)
         if is_ordered:
             return (_TABLE, _ORDINAL, _LOGISTIC) if size > 2 else (_TABLE, _LOGISTIC)
         if graded:
