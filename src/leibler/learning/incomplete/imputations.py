@@ -126,7 +126,8 @@ def _discounted(partition: Partition, share: float) -> Partition:
 
 def observed_shares(dataset: Dataset) -> Floats:
     """(columns, columns): the share of the rows, by weight, that have values in both."""
-    return np.asarray(dataset.parts.reduce(operator.add, _observed_together) / dataset.totals.weight)
+    together: Floats = dataset.parts.reduce(operator.add, _observed_together)
+    return together / dataset.totals.weight
 
 
 def _observed_together(partition: Partition) -> Floats:
