@@ -76,7 +76,6 @@ def continuous_candidates(
     mixtures = _mixtures(net, coded)
     normal = [node for node in candidates if node not in mixtures]
     if goal in mixtures or not normal:
-        ask(net, coded, [], budget, evidence)  # The evidence must still be possible.
         return {}
     root = joint_moments(net, (goal, *normal), coded, budget, evidence).root
     goal_loadings = root[0]

@@ -64,8 +64,6 @@ def mutual_information(
     first, second, others = map(net.dag.indices, (x, y, conditions(given)))
     first = tuple(node for node in first if node not in others)
     second = tuple(node for node in second if node not in others)
-    if not (first and second) or net.dag.d_separated(*map(net.dag.names, (first, second, others))):
-        return 0.0
     sides = Sides(first, second, others)
     informations = Informations(net, None, sides.nodes, budget, generator(seed))
     found = informations.exact(sides) if exact else informations.find(sides)
@@ -122,9 +120,11 @@ def information_ranking(
         else:
             found = continuous_candidates(net, goal, continuous, coded, budget, evidence)
     informations = Informations(net, evidence, (goal, *candidates), budget, generator(seed))
-    for node in candidates:
-        if node not in found:
-            found[node] = math.nan if exact else informations.find(Sides((goal,), (node,)))
+    others = [node for node in candidates if node not in found]
+    if others and not exact:
+        informations.require_possible_evidence()
+    for node in others:
+        found[node] = math.nan if exact else informations.find(Sides((goal,), (node,)))
     nats = {net.nodes[node]: found[node] for node in candidates}
     ranking = pd.Series(nats, dtype=float, name="information") / unit
     ranking = ranking.sort_values(ascending=False, kind="stable")

@@ -7,13 +7,13 @@
 """
 
 import math
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 
-from leibler.core.arrays import Floats, Scope
+from leibler.core.arrays import Scope
 from leibler.core.errors import (
-    ImpossibleEvidenceError,
     InexactError,
     Remedy,
     TooLargeError,
@@ -25,21 +25,15 @@ from leibler.graph.family import by_kind
 from leibler.graph.walks import reachable
 from leibler.inference.discrete.marginals import require_defined
 from leibler.inference.planner.questions import Answer, Question
-from leibler.inference.sampling.forward import (
-    blocks,
-    forward,
-    likelihood_weights,
-    require_drawn_defined,
-    row_bytes,
-)
 from leibler.information.dependence.closed_forms import discrete_information, normal_information
 from leibler.information.dependence.histograms import Histograms
 from leibler.information.dependence.mixtures import Mixture, mixture_information
 from leibler.information.dependence.nested import nested_information
+from leibler.information.dependence.rows import weighted_rows
 from leibler.information.dependence.sides import Sides
 from leibler.information.numerical.averages import AIM
 from leibler.information.numerical.outline import Outlined
-from leibler.network import Evidence, Network
+from leibler.network import Network
 from leibler.queries.exact import ask
 from leibler.queries.labels import Observed, encode_evidence
 
@@ -53,8 +47,6 @@ _LISTING_BYTES = 2**26
 """For listing a mixture's components, where sampling is the other way."""
 _ROWS = 2**18
 """The effective number of rows for a histogram, at first."""
-_MOST_ROWS = 2**21
-_HELD_BYTES = 2**28
 
 
 class Informations:
@@ -84,8 +76,16 @@ class Informations:
         self._rng = rng
         self._histograms: dict[int, Histograms] = {}
 
+    def require_possible_evidence(self) -> None:
+        """Refuse evidence that the supports rule out, if that is cheap to find."""
+        if self._coded.known or self._coded.soft:
+            with suppress(TooLargeError):
+                ask(self._outline, self._coded, [], self._listing_budget, self._evidence)
+
     def exact(self, sides: Sides) -> float:
         """In nats, by a closed form. If there is none, that is refused."""
+        if self._separated(sides):
+            return 0.0
         answer = self._answer(self._net, sides, self._budget)
         if mixed_over := self._mixed_over(answer, sides):
             raise InexactError(
@@ -101,7 +101,7 @@ class Informations:
             return 0.0
         discrete, continuous = by_kind(sides.nodes, self._net.sizes)
         may_be_exact = self._may_be_exact(sides)
-        budget = self._budget if may_be_exact else Budget(min(self._budget.limit, _LISTING_BYTES))
+        budget = self._budget if may_be_exact else self._listing_budget
         try:
             answer = self._answer(self._net, sides, budget)
         except InexactError:
@@ -123,6 +123,8 @@ class Informations:
 
     def _separated(self, sides: Sides) -> bool:
         """Whether the graph shows that x and y are independent, given the evidence."""
+        if not (sides.x and sides.y):
+            return True
         dag = self._net.dag
         coded = self._coded
         observed = (*sides.given, *coded.known)
@@ -179,6 +181,10 @@ class Informations:
         return self._closed_form(self._outline, answer, sides) == math.inf
 
     @cached_property
+    def _listing_budget(self) -> Budget:
+        return Budget(min(self._budget.limit, _LISTING_BYTES))
+
+    @cached_property
     def _outline(self) -> Network:
         return Outlined.of(self._net).outline
 
@@ -192,29 +198,8 @@ class Informations:
 
     def _histogram(self, effective_rows: int) -> Histograms:
         if effective_rows not in self._histograms:
-            drawn, weights = self._weighted_rows(effective_rows)
+            drawn, weights = weighted_rows(
+                self._net, self._coded, self._nodes, effective_rows, self._rng, self._budget
+            )
             self._histograms[effective_rows] = Histograms(self._net.sizes, drawn, weights)
         return self._histograms[effective_rows]
-
-    def _weighted_rows(self, effective_rows: int) -> tuple[Evidence, Floats]:
-        """Rows given the evidence, by likelihood weighting, until they are worth so many."""
-        net = self._net
-        coded = self._coded
-        needed = reachable(net.dag.parent_indices, [*self._nodes, *coded.known, *coded.soft])
-        held = int(min(_HELD_BYTES, self._budget.limit / 2)) // row_bytes(net)
-        parts = []
-        logs = np.empty(0)
-        for count in blocks(net, max(min(_MOST_ROWS, held), 1000)):
-            drawn = forward(net, needed, count, self._rng, coded)
-            log_weights, _ = likelihood_weights(net, coded, drawn)
-            kept = np.flatnonzero(log_weights > -np.inf)
-            parts.append(drawn.select(kept))
-            require_drawn_defined(net, [net.conditionals[node] for node in needed], parts[-1])
-            logs = np.append(logs, log_weights[kept])
-            weights = np.exp(logs - logs.max(initial=-np.inf)).clip(1e-100)
-            if len(logs) and weights.sum() ** 2 >= effective_rows * (weights @ weights):
-                break
-        if not len(logs):
-            raise ImpossibleEvidenceError("no sample agrees with the evidence")
-        columns = {n: np.concatenate([part.known[n] for part in parts]) for n in self._nodes}
-        return Evidence(len(logs), columns), weights

@@ -97,8 +97,7 @@ def sampled_gains(
     if not nested:
         return []
     p = pair.p
-    largest = {larger.node: larger for _, larger in reversed(nested)}
-    drawn = enough_rows(p.net, largest.values(), pair.budget, rng)
+    drawn = enough_rows(p.net, (), pair.budget, rng)  # The fewest, as the excess is taken off.
     gains: dict[tuple[Family, Family], float] = {}
     for smaller in dict.fromkeys(smaller for smaller, _ in nested):
         before = _log_probabilities(pair, smaller, drawn)

@@ -22,6 +22,7 @@ from leibler.inference.discrete.marginals import possible
 from leibler.inference.sampling.forward import row_bytes
 from leibler.information.moment_matching import as_node, exact_nodes
 from leibler.information.numerical.averages import AIM, draw
+from leibler.information.numerical.logit import fit_logit
 from leibler.information.numerical.outline import Outlined
 from leibler.network import (
     Additive,
@@ -43,11 +44,6 @@ _MOST_PARAMETERS = 20_000
 """A family with more, in all its configurations, is fitted as an additive one."""
 _ROWS_FOR_A_TERM = 5
 """A configuration with fewer rows for each parameter takes the pooled regression."""
-_MOST_STEPS = 50
-_NO_GAIN = 1e-3
-"""In the log likelihood of all the rows."""
-_RIDGE = 1e-3
-"""It keeps a state that is never drawn, or that the parents separate, at finite log odds."""
 
 
 class Fitted(NamedTuple):
@@ -187,7 +183,7 @@ def _terms(p: Network, family: Family, drawn: Evidence) -> Floats:
 
 def _for_additive(p: Network, family: Family, drawn: Evidence) -> Evidence:
     """No more of the rows than an additive fit needs, since each costs so much more there."""
-    return drawn.select(slice(max(_FEWEST_ROWS, math.ceil(_parameters(p, family) / AIM))))
+    return drawn.select(slice(max(_FEWEST_ROWS, math.ceil(_parameters(p, family) / (2 * AIM)))))
 
 
 def _additive(p: Network, family: Family, drawn: Evidence) -> Fitted:
@@ -203,44 +199,7 @@ def _additive(p: Network, family: Family, drawn: Evidence) -> Fitted:
 
 def _logistic(p: Network, family: Family, drawn: Evidence) -> Fitted:
     drawn = _for_additive(p, family, drawn)
-    terms = _terms(p, family, drawn)
-    centre = terms.mean(1, keepdims=True)
-    spread = terms.std(1, keepdims=True)
-    spread[spread <= 1e-14 * np.abs(centre)] = np.inf  # A constant term gets no weight.
-    coefficients = _log_odds((terms - centre) / spread, drawn.known[family.node], family.size)
-    weights = coefficients[1:] / spread
-    intercept = coefficients[0] - (centre * weights).sum(0)
+    intercept, weights = fit_logit(_terms(p, family, drawn), drawn.known[family.node], family.size)
     name = p.nodes[family.node]
     node = Logistic(name, p.states[name] or (), p.dag.names(family.parents), intercept, weights)
     return Fitted(node, _parameters(p, family) / (2 * drawn.count))
-
-
-def _log_odds(terms: Floats, response: Ints, states: int) -> Floats:
-    """(1 + terms, states - 1): against the first state, by Newton's method with step halving."""
-    from leibler.data.statistics.logistic import DesignMatrix
-
-    shape = (1, states - 1, 1 + len(terms))
-    first_state_last = (response.astype(np.intp) - 1) % states  # The design's baseline is the last.
-    best = np.zeros(shape)
-    if states == 1:
-        return best[0].T
-    design = DesignMatrix(list(terms), first_state_last, np.zeros_like(response), None, shape)
-    counts = np.bincount(first_state_last, minlength=states) + 0.5
-    best[0, :, 0] = np.log(counts[:-1] / counts[-1])
-    step = np.zeros(shape)
-    highest = -math.inf
-    for _ in range(_MOST_STEPS):
-        trial = best + step
-        found = design.derivatives(trial)
-        penalised = found.log_likelihood[0] - _RIDGE * (trial**2).sum() / 2
-        if penalised < highest:
-            step /= 2
-            continue
-        best = trial
-        highest = penalised
-        gradient = found.gradient[0] - _RIDGE * best.ravel()
-        information = found.information[0] + _RIDGE * np.eye(best.size)
-        step = np.linalg.solve(information, gradient).reshape(shape)
-        if step.ravel() @ gradient / 2 < _NO_GAIN:
-            break
-    return best[0].T
