@@ -9,6 +9,7 @@ from scipy.special import expit, rel_entr
 from scipy.stats import lognorm, norm
 
 import leibler as lb
+from leibler.network import Evidence
 from tests.generators import KINDS, coin, net, normal, random_pair
 from tests.information.test_any_kind import wrapped
 
@@ -16,7 +17,6 @@ NATS = 0.005
 AXIS = np.linspace(-9, 9, 601)
 STEP = AXIS[1] - AXIS[0]
 STATES = ["no", "yes"]
-
 
 
 def chain(slope=2.0, shift=1.0):
@@ -107,6 +107,34 @@ def test_an_exact_relation_above_a_logistic_node():
     )
     assert lb.kl_divergence(p, net(normal("x"), normal("y", sd=0, x=3), d)) == math.inf
     assert lb.information_ranking(p, "x", {"d": "yes"})["y"] == math.inf
+
+
+def test_a_gp_node_never_gives_a_state_that_it_has_no_class_for():
+    logistic = net(*chain()[0].members[:2])
+    rows = lb.sample(logistic, 80, seed=0)
+    classifier = lb.GPClassifier().fit(rows[["x"]], rows["d"].astype(str))
+    node = lb.GPNode.from_classifier("d", classifier)
+    p = net(normal("x"), node)
+    grid = Evidence(len(AXIS), {0: AXIS})
+    in_p, in_q = (each.conditionals[1].probabilities(grid) for each in (p, logistic))
+    expected = (norm.pdf(AXIS) * rel_entr(in_p, in_q)).sum() * STEP
+    assert_close(lb.kl_divergence(p, logistic), expected)
+    assert_close(lb.compare(p, logistic).parameters, expected)
+
+    three = [*STATES, "?"]
+    unseen = net(normal("x"), lb.GPNode("d", three, ["x"], [None], node.model, np.eye(2, 3)))
+    rare = net(normal("x"), lb.Logistic("d", three, ["x"], [0, -40], [[2, 0]]))
+    assert lb.kl_divergence(unseen, p) == 0
+    assert lb.kl_divergence(rare, unseen) == math.inf
+
+
+def test_a_logistic_projection_recovers_a_logistic_node():
+    weights = [[1, -1], [0.5, 0], [0, -1]]
+    d = lb.Logistic("d", ["a", "b", "c"], ["x", "s"], [-3, 2], weights)
+    s = lb.Discrete("s", ["u", "v", "w"], [0.5, 0.3, 0.2])
+    p = net(normal("x", 3), s, normal("twice", sd=0, x=2), normal("fixed", 5, 0), d)
+    best = lb.project(p, "[x][s][twice|x][fixed][d|twice:s:fixed:x]")
+    assert lb.kl_divergence(p, best) < 0.0005
 
 
 def test_missing_the_accuracy_warns():

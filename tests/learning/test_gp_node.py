@@ -109,9 +109,9 @@ def test_refusals_name_the_node_and_the_way_out(learned, tmp_path):
     for call, remedy in (
         (lambda: lb.marginals(learned, {"stroke": "yes"}, "age"), "estimate_marginals"),
         (lambda: lb.marginals(learned, targets="stay"), "estimate_marginals"),
-        (lambda: lb.entropy(learned), "estimate_entropy"),
-        (lambda: lb.kl_divergence(learned, learned), "estimate_kl"),
-        (lambda: lb.compare(learned, learned), "estimate_kl"),
+        (lambda: lb.entropy(learned, exact=True), "exact=True"),
+        (lambda: lb.kl_divergence(learned, learned, exact=True), "exact=True"),
+        (lambda: lb.compare(learned, learned, exact=True), "exact=True"),
         (lambda: lb.fit(GRAPH, patients(50)), r"gp_nodes=\['stroke'\]"),
         (lambda: lb.write_network(learned, tmp_path / "net.net"), "json"),
     ):

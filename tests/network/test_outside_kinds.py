@@ -121,7 +121,7 @@ def test_queries_are_exact_where_they_can_be():
 @pytest.mark.parametrize(
     "ask",
     [
-        lb.entropy,
+        lambda net: lb.entropy(net, exact=True),
         lb.to_normal,
         lambda net: lb.marginals(net, {"level": 1.0}, "dose"),
         lambda net: lb.marginals(net, {"dose": 1.0}, "level"),

@@ -50,7 +50,7 @@ class Mixture(NamedTuple):
         # Neighbours in this order are alike, which makes the integrand smoother.
         kept = kept[np.argsort(moments.mean[kept, 0], kind="stable")]
         positions = np.unravel_index(kept, shape)
-        codes = {node: positions[answer.scope.index(node)] for node in discrete}
+        codes: dict[int, Ints] = {node: positions[answer.scope.index(node)] for node in discrete}
         moments = moments.at(kept)
         pooled = moments.pooled()
         scale = np.maximum(pooled.sd, 1e-6 * np.abs(pooled.mean))  # Rounding is not a spread.

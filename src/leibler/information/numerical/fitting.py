@@ -193,7 +193,8 @@ def _additive(p: Network, family: Family, drawn: Evidence) -> Fitted:
     kind = LogAdditive if family.node in p.logged else Additive
     parents = p.dag.names(family.parents)
     least_sd = np.finfo(float).eps * max(np.abs(columns[-1]).max(), 1.0)  # It has no sd of 0.
-    node = kind(p.nodes[family.node], parents, coefficients[0], coefficients[1:], max(sd, least_sd))
+    spread = max(float(sd), float(least_sd))
+    node = kind(p.nodes[family.node], parents, coefficients[0], coefficients[1:], spread)
     return Fitted(node, _parameters(p, family) / (2 * drawn.count))
 
 

@@ -17,7 +17,7 @@ _CACHED_ROWS = 2048
 
 
 def fit_logit(terms: Floats, response: Ints, states: int) -> tuple[Floats, Floats]:
-    """From (terms, rows): the intercepts and (terms, states - 1) weights against the first state."""
+    """From (terms, rows), the intercepts and the weights as `Logistic` has them."""
     centre = terms.mean(1)
     centred = terms - centre[:, None]
     whitening = _whitening(centred, centre)
