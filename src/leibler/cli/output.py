@@ -119,7 +119,7 @@ def describe_columns(
 def describe_model(node: "Node") -> str:
     """A node's model, with its scale unless that is linear."""
     model = node.model_name or node.kind
-    return f"{model}, log scale" if node.scale == "log" else model
+    return f"{model}, log scale" if node.log_scale else model
 
 
 def describe_renaming(names: Mapping[str, str] | None) -> dict[str, Any]:

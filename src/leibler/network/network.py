@@ -108,12 +108,13 @@ class Network(Displayed, Mapping[str, Node]):
     @property
     def scales(self) -> dict[str, str]:
         """Each continuous node's scale: `"linear"` or `"log"`."""
-        return {node.name: node.scale for node in self.members if not isinstance(node, Labelled)}
+        continuous = [node for node in self.members if not isinstance(node, Labelled)]
+        return {node.name: "log" if node.log_scale else "linear" for node in continuous}
 
     @cached_property
     def logged(self) -> frozenset[int]:
         """The positions of the nodes on the log scale. Algorithms see only their logarithms."""
-        return frozenset(i for i, node in enumerate(self.members) if node.scale == "log")
+        return frozenset(i for i, node in enumerate(self.members) if node.log_scale)
 
     def table(self, name: str) -> "pd.DataFrame":
         """A node's numbers as a labelled frame.

@@ -63,5 +63,5 @@ def _constant(node: Node, value: float) -> Node:
     """A node of the same name that always has this code, number or logarithm."""
     if isinstance(node, Labelled):
         return Discrete(node.name, node.states, np.arange(len(node.states)) == value)
-    kind = LogNormal if node.scale == "log" else Gaussian
+    kind = LogNormal if node.log_scale else Gaussian
     return kind(node.name, intercept=value, sd=0)

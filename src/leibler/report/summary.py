@@ -34,7 +34,7 @@ def _describe(node: Node) -> dict[str, Any]:
     return {
         "kind": kind,
         "model": node.model_name or node.kind,
-        "scale": node.scale if kind == "continuous" else "",
+        "scale": ("log" if node.log_scale else "linear") if kind == "continuous" else "",
         "parents": ", ".join(node.parents),
         "parameters": node.n_parameters,
         "typed": node.estimation.typed if node.estimation else "",

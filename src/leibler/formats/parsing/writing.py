@@ -50,7 +50,7 @@ def require_held(net: Network, format: str, holds: Holds) -> None:
     gaussians = net.gaussians if holds is Holds.CLOSED_FORMS else {}
     for position, node in enumerate(net.members):
         form = net.tables.get(position) or gaussians.get(position)
-        if form is None or node.scale == "log":  # Its logarithm would pass for its value.
+        if form is None or node.log_scale:  # Its logarithm would pass for its value.
             raise cannot_hold(format, f"the {node.kind} node {node.name!r}")
         if form.undefined is not None:
             where = net.describe(position, form.discrete, first_index(form.undefined))

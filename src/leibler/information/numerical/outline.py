@@ -84,7 +84,7 @@ def _in_each_configuration(conditional: Conditional, shape: tuple[int, ...]) -> 
 
 def _stand_in(member: Node) -> Node:
     if not isinstance(member, Labelled):
-        return LogNormal(member.name) if member.scale == "log" else Gaussian(member.name)
+        return LogNormal(member.name) if member.log_scale else Gaussian(member.name)
     # A GP node never gives a state that none of its classes shares in.
     shares = member.mixing.sum(0) if isinstance(member, GPNode) else np.ones(len(member.states))
     return Discrete(member.name, member.states, shares / shares.sum())

@@ -180,4 +180,4 @@ class LogAdditive(_Additive):
     """A positive node whose logarithm is as an `Additive` node. It counts as a `LogNormal`."""
 
     kind: ClassVar[str] = "log-additive"
-    scale: ClassVar[str] = "log"
+    log_scale: ClassVar[bool] = True

@@ -109,7 +109,7 @@ class Node(ABC):
         kind: The name of the kind in a saved file.
         noun: What messages call a node of this kind.
         model_name: Its entry in `Network.models`; by default the kind.
-        scale: `"log"` if its conditional, and those of its children, see its logarithm.
+        log_scale: Whether its conditional, and those of its children, see its logarithm.
         name: The node's name.
         parents: The names of its parents.
     """
@@ -117,7 +117,7 @@ class Node(ABC):
     kind: ClassVar[str]
     noun: ClassVar[str] = "node"
     model_name: ClassVar[str] = ""
-    scale: ClassVar[str] = "linear"
+    log_scale: ClassVar[bool] = False
     name: str
     parents: tuple[str, ...]
 
@@ -189,7 +189,7 @@ class Node(ABC):
 
     def __str__(self) -> str:
         given = f" given {', '.join(self.parents)}" if self.parents else ""
-        scale = ", on the log scale" if self.scale == "log" else ""
+        scale = ", on the log scale" if self.log_scale else ""
         rows = f", from {self.estimation.rows:,.0f} rows" if self.estimation else ""
         title = f"{self.name}{given}: {self.model_name or self.kind}{scale}{rows}"
         try:

@@ -186,4 +186,4 @@ class LogNormal(_Separate):
     """
 
     kind: ClassVar[str] = "lognormal"
-    scale: ClassVar[str] = "log"
+    log_scale: ClassVar[bool] = True

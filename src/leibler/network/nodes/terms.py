@@ -47,7 +47,7 @@ def term_names(parents: Sequence[Node], by_value: Collection[str]) -> list[str]:
         if isinstance(parent, Labelled) and parent.name not in by_value:
             names += [f"{parent.name}={state}" for state in parent.states[1:]]
         else:
-            names.append(f"log({parent.name})" if parent.scale == "log" else parent.name)
+            names.append(f"log({parent.name})" if parent.log_scale else parent.name)
     return names
 
 
