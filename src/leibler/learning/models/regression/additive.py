@@ -17,6 +17,8 @@ from leibler.network.nodes.estimation import Estimation
 
 _COLLINEAR = 1e-12
 """Standardised terms are collinear in the directions that have less variance than this."""
+_RESOLVED = 1e-11
+"""Below this residual variance, rounding and the ridge would decide which parents score best."""
 
 
 class AdditiveModel(RegressionModel):
@@ -51,7 +53,7 @@ class _LeastSquares(Response):
         left = self._residual_squares(widths, slopes)
         log_likelihood = -math.inf
         if freedom > 0:  # It is taken at the residual standard error, as for separate regressions.
-            variance = left / max(freedom, 1)
+            variance = max(left / max(freedom, 1), _RESOLVED)
             log_likelihood = -0.5 * (self._count * math.log(2 * math.pi * variance) + freedom)
         return Solution(
             widths, slopes, log_likelihood, n_terms + 2, np.array([[left / self._count]])
