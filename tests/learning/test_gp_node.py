@@ -107,8 +107,8 @@ def test_exact_answers_where_it_is_pruned_or_its_parents_are_seen(learned):
 
 def test_refusals_name_the_node_and_the_way_out(learned, tmp_path):
     for call, remedy in (
-        (lambda: lb.marginals(learned, {"stroke": "yes"}, "age"), "estimate_marginals"),
-        (lambda: lb.marginals(learned, targets="stay"), "estimate_marginals"),
+        (lambda: lb.marginals(learned, {"stroke": "yes"}, "age", exact=True), "estimate_marginals"),
+        (lambda: lb.marginals(learned, targets="stay", exact=True), "estimate_marginals"),
         (lambda: lb.entropy(learned, exact=True), "exact=True"),
         (lambda: lb.kl_divergence(learned, learned, exact=True), "exact=True"),
         (lambda: lb.compare(learned, learned, exact=True), "exact=True"),

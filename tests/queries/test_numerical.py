@@ -10,7 +10,10 @@ from scipy import stats
 from scipy.special import expit
 
 import leibler as lb
+from leibler.inference.sampling.integration import Effort
 from leibler.network.evidence import Evidence
+from tests.generators import coin, copy_of, random_pair
+from tests.information.test_any_kind import wrapped
 
 GRID = np.linspace(-12, 12, 241)
 """Of each continuous node, or its logarithm."""
@@ -272,7 +275,8 @@ def test_an_impossible_row_is_still_found():
         lb.marginals(COHORT, rows.loc[1])
 
 
-def test_missing_the_accuracy_warns():
+def test_missing_the_accuracy_warns(monkeypatch):
+    monkeypatch.setattr(Effort, "for_rows", lambda count: Effort(2**14, 2**14))
     causes = [lb.Gaussian(f"x{i}") for i in range(8)]
     signs = [lb.Logistic(f"y{i}", [0, 1], [f"x{i}", "z"], -80, [20, 1]) for i in range(8)]
     net = lb.Network([lb.Gaussian("z"), *causes, *signs])
@@ -290,6 +294,16 @@ def test_too_many_joint_states_to_list_are_searched():
     table = given_x @ stats.norm.pdf(GRID, 0, 0.5) * (GRID[1] - GRID[0])
     assert [best[item.name] for item in items] == patterns[table.argmax()].tolist()
     assert best.probability == pytest.approx(table.max(), rel=0.005)
+
+
+def test_the_best_states_of_a_long_chain_beside_a_logit_are_found():
+    chain = [coin("a0", 0.45)] + [copy_of(f"a{i}", f"a{i + 1}", 0.7) for i in range(40)]
+    x = lb.Gaussian("x", ["a40"], intercept=[-1, 1])
+    net = lb.Network([*chain, x, lb.Logistic("y", [0, 1], ["x"], 0, [2.0])])
+    best = lb.most_probable(net, {"y": 1})
+    assert {best[node.name] for node in chain} == {"yes"}
+    rows = pd.DataFrame({node.name: [None] for node in chain} | {"y": [1]})
+    assert set(lb.impute(net, rows).iloc[0, :-1]) == {"yes"}
 
 
 def test_a_lognormal_mixture_that_is_too_large_to_list_is_integrated():
@@ -317,3 +331,35 @@ def test_a_gp_node_answers_for_the_table_that_it_was_fitted_to():
     grid = Grid(net, {"y": rows["y"][0]})
     assert lb.log_likelihood(net, rows)[0] == pytest.approx(grid.log_evidence, abs=0.005)
     assert lb.impute(net, rows)["x"][0] == grid.near_mean("x")
+
+
+def partly_opaque(net, seed):
+    """The same distribution, in which some nodes hide their closed forms."""
+    hides = np.random.default_rng(seed).random(len(net)) < 0.35
+    pairs = zip(wrapped(net).members, net.members, hides, strict=True)
+    return lb.Network([opaque if hidden else plain for opaque, plain, hidden in pairs])
+
+
+@pytest.mark.parametrize(("kind", "seed"), [("discrete", 0), ("discrete", 1), ("mixed", 1)])
+@pytest.mark.parametrize("tabulated", [False, True])
+def test_hiding_a_closed_form_changes_no_answer(kind, seed, tabulated, monkeypatch):
+    if not tabulated:
+        monkeypatch.setattr("leibler.inference.fixing._MOST_CONFIGURATIONS", 0)
+    net, _ = random_pair(kind, seed, zeros=True)
+    opaque = partly_opaque(net, seed)
+    rows = gappy(net, 10, share=0.3)
+    expected = lb.log_likelihood(net, rows).to_numpy()
+    assert lb.log_likelihood(opaque, rows).to_numpy() == pytest.approx(expected, abs=0.005)
+    for name in [name for name, states in net.states.items() if states]:
+        expected = lb.predict_proba(net, rows, name).to_numpy()
+        assert lb.predict_proba(opaque, rows, name).to_numpy() == pytest.approx(expected, abs=0.002)
+
+
+def test_an_outside_point_mass_is_not_taken_for_a_density():
+    spike = lb.Gaussian("x", ["a"], sd=[1, 0])
+    net = wrapped(lb.Network([coin("a"), spike]))
+    with pytest.raises(lb.InputError, match="'x' has a point mass"):
+        lb.marginals(net, {"x": 0})
+    assert lb.marginals(net, {"x": 0, "a": "yes"}).log_evidence == pytest.approx(np.log(0.5))
+    rows = pd.DataFrame({"x": [0, None], "a": "yes"})
+    assert lb.log_likelihood(net, rows).tolist() == pytest.approx([np.log(0.5)] * 2)

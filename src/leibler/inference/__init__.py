@@ -1,1 +1,1 @@
-"""Exact inference: plan an elimination, then run it."""
+"""Inference: plan an elimination, then run it; integrate what has no closed form."""

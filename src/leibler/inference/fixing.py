@@ -1,7 +1,7 @@
 """Closed forms for discrete nodes whose continuous parents have fixed values.
 
 A parent is fixed by an intervention, or by one row of evidence. With those parents built in and
-only discrete ones left, a node of any kind is a table.
+only discrete ones left, a node of any kind is a table. So is one that has no others.
 """
 
 import math
@@ -36,7 +36,8 @@ def with_fixed_parents(net: Network, nodes: Iterable[int], known: Values) -> Net
         parents = conditional.family.parents
         values = {parent: known.get(parent, _constant(net, parent)) for parent in parents}
         fixed = {parent: value for parent, value in values.items() if value is not None}
-        if fixed and lacks_closed_form(net.structure, node, known):
+        gains = fixed or not conditional.continuous
+        if gains and lacks_closed_form(net.structure, node, known):
             left = net.dag.names([parent for parent in parents if parent not in fixed])
             members[node] = _Fixed(member.name, left, member.states, member, conditional, fixed)
     return Network(members) if any(isinstance(each, _Fixed) for each in members) else net

@@ -117,7 +117,11 @@ def _joint_continuous(query: Query, nodes: Scope) -> JointMoments:
     covariance = np.zeros((len(nodes), len(nodes)))
     places = np.flatnonzero([node not in numbers for node in nodes])
     stderr = None
-    if answers:
+    if pooled:
+        moments = answers[0].pooled()
+        mean[places] = moments.mean
+        covariance[np.ix_(places, places)] = moments.covariance
+    elif answers:
         components = answers[0].broadcast().reshaped(-1)
         mean[places], covariance[np.ix_(places, places)] = mixture_moments(components, logged)
     else:

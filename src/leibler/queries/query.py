@@ -133,7 +133,7 @@ class Query:
         """Numerical answers about hidden nodes, as in `Integrals` but with no axis for rows."""
         if not questions:
             return {}
-        found = {}
+        found: dict[Question, Integral] = {}
         groups = [asked_nodes([question]) for question in questions]
         for part, rows in parts_of_table(self.net.structure, self.coded, groups).items():
             hidden = set(part.hidden)

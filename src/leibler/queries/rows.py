@@ -85,7 +85,8 @@ def _distinct_rows(
     route: Route | None = None,
 ) -> DistinctRows:
     if net.structure.inexact:
-        net = with_fixed_parents(net, range(len(net)), {})
+        lacking = [each.node for each in net.families if evidence.free(each.parents)]
+        net = with_fixed_parents(net, lacking, {})
     if net.structure.inexact and not options.exact:
         return NumericalRows(net, source, evidence, options.budget, options.seed)
     return DistinctRows(net, source, evidence, options.budget, route)

@@ -20,6 +20,8 @@ from leibler.inference.pattern import EvidencePattern
 from leibler.network import Network
 from leibler.network.evidence import Evidence
 
+_MOST_ENTRIES_TO_SUM_OUT = 2**16
+"""Summing out the unwanted nodes first can make large tables. Beyond this, they are drawn too."""
 _POINT_MASS_NATS = 1e6
 """What matching a point mass adds to a log weight, so that it outweighs any density."""
 
@@ -81,13 +83,16 @@ class BackwardPlan:
             for block in connected_blocks(net.structure, sorted(nodes), pattern.known)
         ]
         drawn.update(node for block in self._blocks if block.targets for node in block.discrete)
-        self.discrete = tuple(sorted(node for node in drawn if net.sizes[node]))
-        self.continuous = tuple(sorted(drawn.difference(self.discrete)))
 
         tables = sorted(node for node in nodes if net.sizes[node])
         self._scopes = {node: pattern.free(net.families[node].scope) for node in tables}
         scopes = [*self._scopes.values(), *(block.discrete for block in self._blocks)]
         order = min_fill(scopes, net.sizes, net.sizes, budget, last=drawn)
+        if order.entries > _MOST_ENTRIES_TO_SUM_OUT or not budget.allows(32 * order.entries):
+            order = min_fill(scopes, net.sizes, net.sizes, budget)
+            drawn.update(order.neighbours)
+        self.discrete = tuple(sorted(node for node in drawn if net.sizes[node]))
+        self.continuous = tuple(sorted(drawn.difference(self.discrete)))
         self._neighbours = order.neighbours
         self.memory = 32 * min(order.entries, 1e300) + sum(each.memory for each in self._blocks)
         budget.require(self.memory, "drawing from the posterior", USE_SAMPLING)

@@ -49,7 +49,6 @@ class ClosedForm:
     def log_ratio(self, node: int, rows: Evidence) -> Floats:
         """(rows,): a cut node's log probability less its stand-in's. Its family must be known."""
         logs = self.whole.conditionals[node].log_prob(rows)
-        logs = np.where(logs == np.inf, 0.0, logs)  # A point mass adds nothing.
         return np.asarray(logs - self.net.conditionals[node].log_prob(rows))
 
 

@@ -52,10 +52,10 @@ def log_densities(net: Network, conditionals: Iterable[Conditional], drawn: Evid
     for conditional in conditionals:
         gaussian = conditional.as_linear_gaussian()
         if gaussian is not None and not drawn.gather(gaussian.sd, gaussian.discrete).all():
-            raise _no_density(net, conditional.node, "an sd of 0", "use the exact function")
+            raise no_density(net, conditional.node, "an sd of 0", "use the exact function")
         logs = conditional.log_prob(drawn)
         if gaussian is None and not conditional.family.size and logs.max() == np.inf:
-            raise _no_density(net, conditional.node, "a point mass", "give it some noise")
+            raise no_density(net, conditional.node, "a point mass", "give it some noise")
         total += logs
     return total
 
@@ -89,10 +89,11 @@ def _require_matchable(
         exact = (gaussian.sd == 0) & (gaussian.coefficients[..., position] != 0)
         if parent not in held.known and drawn.gather(exact, gaussian.discrete).any():
             cause = f"an sd of 0 and the unobserved parent {net.nodes[parent]!r}"
-            raise _no_density(net, gaussian.node, cause, "use marginals")
+            raise no_density(net, gaussian.node, cause, "use marginals")
 
 
-def _no_density(net: Network, node: int, cause: str, remedy: str) -> InputError:
+def no_density(net: Network, node: int, cause: str, remedy: str) -> InputError:
+    """The error for a node by which samples cannot be weighted."""
     return InputError(
         f"node {net.nodes[node]!r} has {cause}, so it has no density to weigh samples by; {remedy}"
     )

@@ -97,7 +97,15 @@ class Integrator:
         self._widening = 1 + 1 / max(self._dimensions, 1)
         draw_bytes = 200 + 32 * len(self._net)
         self._draws_at_once = int(min(_DRAWS_AT_ONCE, budget.limit / 4 / draw_bytes))
-        self._rows_at_once = int(min(budget.limit / 4, 2**26) / proposal.memory)
+        numbers = sum(
+            math.prod(self._net.shape(each.discrete)) + len(each.continuous) ** 2
+            for each in questions
+        )
+        shift_bytes = 48 * (1 + numbers)
+        budget.require(_SHIFTS * shift_bytes, "a numerical answer", "ask about fewer nodes")
+        self._most_points = budget.limit / shift_bytes * _MOST_POINTS
+        row_bytes = proposal.memory + _SHIFTS * shift_bytes
+        self._rows_at_once = int(min(budget.limit / 4, 2**26) / row_bytes)
 
     def _nodes_to_list(self) -> Scope:
         proposal = self._proposal
@@ -111,7 +119,7 @@ class Integrator:
         """The answers for rows that observe the same nodes."""
         total = 1 if self._exact else _SHIFTS * _FIRST_POINTS
         found = self._with_points(evidence, total, seed)
-        while _GROWTH * total * self._states <= effort.most:
+        while _GROWTH * total <= min(effort.most / self._states, self._most_points):
             total *= _GROWTH
             aim = _AIM if total * self._states <= effort.ample else _LOOSER_AIM
             rows = np.flatnonzero(found.shortfall > aim)

@@ -21,7 +21,7 @@ from leibler.inference.pattern import EvidencePattern
 from leibler.inference.planner.query import QueryPlan
 from leibler.inference.sampling.backward import BackwardPlan, DiscreteStep, NormalStep
 from leibler.inference.sampling.closed import ClosedForm
-from leibler.inference.sampling.forward import require_drawn_defined
+from leibler.inference.sampling.forward import no_density, require_drawn_defined
 from leibler.inference.sampling.parts import Part
 from leibler.network import Network
 from leibler.network.evidence import Evidence
@@ -123,7 +123,10 @@ class Proposal:
         for node in self._forward:
             self._draw_forward(node, draws, rng)
         for node in self._weighted:
-            draws.log_weights += self._closed.log_ratio(node, draws.rows)
+            logs = self._closed.log_ratio(node, draws.rows)
+            if logs.max() == np.inf:
+                raise no_density(self.net, node, "a point mass", "use estimate_marginals")
+            draws.log_weights += logs
         if suspects := self.net.structure.undefined.intersection(self._forward):
             possible = draws.rows.select(np.flatnonzero(draws.log_weights > -np.inf))
             require_drawn_defined(self.net, [self.net.conditionals[n] for n in suspects], possible)

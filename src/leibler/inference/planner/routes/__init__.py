@@ -1,1 +1,1 @@
-"""The routes to an exact answer. Each is a kind of `Plan`, and says why it is there."""
+"""The routes to an answer. Each says why it is there, and each exact one is a kind of `Plan`."""

@@ -96,12 +96,15 @@ class NumericalRoute:
             rows = np.flatnonzero(~np.any([is_missing(columns[each]) for each in family], axis=0))
             if len(rows):
                 complete = Evidence(len(rows), {each: columns[each][rows] for each in family})
-                total[rows] += self.closed.log_ratio(node, complete)
+                logs = self.closed.log_ratio(node, complete)
+                matched = logs == np.inf  # A point mass adds nothing.
+                logs[matched] = -self.closed.net.conditionals[node].log_prob(complete)[matched]
+                total[rows] += logs
         return total
 
-    def log_evidence(self, table: Evidence, effort: Effort | None = None) -> Integral:
+    def log_evidence(self, table: Evidence) -> Integral:
         """(rows,): the log probability of what each row of a table observes."""
-        logs, stderr = self.log_ratio(table, effort)
+        logs, stderr = self.log_ratio(table)
         for chunk in answer_rows(self.closed.net, table, RowsTask(), self.budget):
             logs[chunk.rows] += chunk.log_evidence
         return Integral(logs, stderr)
