@@ -4,7 +4,7 @@ import math
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from leibler.core.arguments import Names, Seed, conditions, generator
+from leibler.core.arguments import Names, Seed, conditions
 from leibler.core.errors import InexactError, InputError
 from leibler.core.memory import Budget
 from leibler.core.numerical import Numerical
@@ -65,7 +65,7 @@ def mutual_information(
     first = tuple(node for node in first if node not in others)
     second = tuple(node for node in second if node not in others)
     sides = Sides(first, second, others)
-    informations = Informations(net, None, sides.nodes, budget, generator(seed))
+    informations = Informations(net, None, sides.nodes, budget, seed)
     found = informations.exact(sides) if exact else informations.find(sides)
     warn_if_rough(stderr_of(found), "the mutual information")
     return in_unit(found, unit)
@@ -119,7 +119,7 @@ def information_ranking(
             found = discrete_candidates(net, goal, discrete, coded, budget, evidence)
         else:
             found = continuous_candidates(net, goal, continuous, coded, budget, evidence)
-    informations = Informations(net, evidence, (goal, *candidates), budget, generator(seed))
+    informations = Informations(net, evidence, (goal, *candidates), budget, seed)
     others = [node for node in candidates if node not in found]
     if others and not exact:
         informations.require_possible_evidence()

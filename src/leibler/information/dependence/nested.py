@@ -18,6 +18,8 @@ from leibler.information.numerical.averages import AIM, average
 from leibler.network import Evidence, Network
 
 _INNER_DRAWS = (16, 64, 256, 1024)
+_MOST_BIAS = 2 * AIM
+"""Before extrapolation, in nats."""
 _PILOT_ROWS = 2_000
 _MOST_WORK = 3 * 10**8
 """Rows times inner draws times the nodes that each evaluates."""
@@ -42,12 +44,14 @@ def nested_information(net: Network, sides: Sides, rng: np.random.Generator) -> 
 
     for draws in _INNER_DRAWS:
         pilot, bias = estimate(draws, _PILOT_ROWS)
-        if bias <= 2 * AIM:
+        if bias > _MOST_BIAS and draws < _INNER_DRAWS[-1]:
+            continue
+        work = len(net) + draws * sum(margin.work for _, margin in margins)
+        enough = 1.2 * _PILOT_ROWS * (pilot.stderr / AIM) ** 2
+        rows = max(min(enough, _MOST_WORK / work, _MOST_ROWS), _PILOT_ROWS)
+        value, bias = estimate(draws, int(rows))
+        if bias <= _MOST_BIAS:  # So few rows as the pilot's can understate it.
             break
-    work = len(net) + draws * sum(margin.work for _, margin in margins)
-    enough = 1.2 * _PILOT_ROWS * (pilot.stderr / AIM) ** 2
-    rows = max(min(enough, _MOST_WORK / work, _MOST_ROWS), _PILOT_ROWS)
-    value, bias = estimate(draws, int(rows))
     return Numerical(max(value, 0.0), math.hypot(value.stderr, bias))
 
 

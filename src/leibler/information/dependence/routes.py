@@ -12,6 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
+from leibler.core.arguments import Seed, generator
 from leibler.core.arrays import Scope
 from leibler.core.errors import (
     InexactError,
@@ -57,7 +58,7 @@ class Informations:
         evidence: As the user gave it.
         nodes: All that will be asked about.
         budget: The memory limit.
-        rng: The source of samples.
+        seed: For the samples, if any are needed.
     """
 
     def __init__(
@@ -66,14 +67,14 @@ class Informations:
         evidence: Observed,
         nodes: Scope,
         budget: Budget,
-        rng: np.random.Generator,
+        seed: Seed,
     ) -> None:
         self._net = net
         self._evidence = evidence
         self._coded = encode_evidence(net, evidence)
         self._nodes = nodes
         self._budget = budget
-        self._rng = rng
+        self._seed = seed
         self._histograms: dict[int, Histograms] = {}
 
     def require_possible_evidence(self) -> None:
@@ -179,6 +180,10 @@ class Informations:
             return False
         answer = self._answer(self._outline, sides, self._budget)
         return self._closed_form(self._outline, answer, sides) == math.inf
+
+    @cached_property
+    def _rng(self) -> np.random.Generator:
+        return generator(self._seed)
 
     @cached_property
     def _listing_budget(self) -> Budget:
