@@ -43,9 +43,9 @@ def score(
         dag: A graph, a model string or a network.
         data: A frame or a path.
         score: `"loglik"`, `"aic"`, or `"bic"`; `"sparse-bic"`, the searches' default, which is BIC
-            less log(pairs of columns / sqrt(rows)) for each arc, if that is above 0; `"ebic"`,
-            which is BIC less log(columns) for each arc (bnlearn's charges twice that);
-            for discrete data also `"bdeu"`, `"bds"`, `"k2"`
+            less log(m / sqrt(rows)) for each arc if that is above 0, where m is (columns - 1) *
+            (columns - 2) / 2; `"ebic"`, which is BIC less log(columns) for each arc (bnlearn's
+            charges twice that); for discrete data also `"bdeu"`, `"bds"`, `"k2"`
             and `"qnml"`; for continuous data also `"bge"`; or a `Score` of your own. As in bnlearn,
             BGe's prior here expects a spread of about 1 in the columns' own units. A search
             standardises them first, so do the same to compare graphs as it does.

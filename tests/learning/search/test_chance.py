@@ -32,7 +32,7 @@ def test_other_searches_have_that_default(method):
 
 
 @pytest.mark.parametrize(
-    ("columns", "rows", "charge"), [(20, 100, math.log(190 / 10)), (5, 100, 0), (5, 400, 0)]
+    ("columns", "rows", "charge"), [(20, 100, math.log(171 / 10)), (5, 100, 0), (5, 400, 0)]
 )
 def test_sparse_bic_tops_an_arc_up_to_the_log_of_the_pairs(columns, rows, charge):
     table = noise(columns, False, 0, rows)

@@ -101,14 +101,18 @@ class SparseBIC(BIC):
     Among m pairs of independent columns, the best gains about log(m) nats by chance. So an arc with
     one parameter must gain that much: the risk inflation criterion of Foster and George (1994). BIC
     charges log(rows) / 2 already, and the prior adds what is lacking. That is, the prior odds of an
-    arc are sqrt(rows) / m, or even if that is more.
+    arc are sqrt(rows) / m, and never more than even.
+
+    Only pairs that are truly apart can give a chance arc. So m leaves out as many as it takes to
+    connect the columns, which matters only on a narrow table.
     """
 
     name = "sparse-bic"
 
     def arc_cost(self, statistics: Statistics) -> float:
-        pairs = max(math.comb(len(statistics.sizes), 2), 1)
-        return max(math.log(pairs) - self.penalty(statistics), 0.0)
+        columns = len(statistics.sizes)
+        spare_pairs = max(math.comb(columns, 2) - (columns - 1), 1)
+        return max(math.log(spare_pairs) - self.penalty(statistics), 0.0)
 
 
 def multinomial_log_likelihood(tables: CountTables, scoring: Scoring) -> Floats:
