@@ -112,7 +112,7 @@ def test_refusals_name_the_node_and_the_way_out(learned, tmp_path):
         (lambda: lb.entropy(learned, exact=True), "exact=True"),
         (lambda: lb.kl_divergence(learned, learned, exact=True), "exact=True"),
         (lambda: lb.compare(learned, learned, exact=True), "exact=True"),
-        (lambda: lb.fit(GRAPH, patients(50)), r"gp_nodes=\['stroke'\]"),
+        (lambda: lb.fit(GRAPH, patients(50), models="classical"), r"gp_nodes=\['stroke'\]"),
         (lambda: lb.write_network(learned, tmp_path / "net.net"), "json"),
     ):
         with pytest.raises(lb.InputError, match=f"'stroke'.*{remedy}"):

@@ -144,7 +144,8 @@ def test_the_built_in_models_go_by_name():
     rows = confounded(0, 0, 60)
     graph = "[z][x|z]"
     assert lb.fit(graph, rows, models={"x": "gp"}) == lb.fit(graph, rows, gp_nodes="x")
-    assert lb.score(graph, rows, models={"x": "gp"}) == lb.score(graph, rows, gp_nodes="x")
+    by_name = lb.score(graph, rows, models={"x": "gp"}, scales="linear")
+    assert by_name == lb.score(graph, rows, gp_nodes="x")
 
 
 def test_a_gp_node_that_does_not_fit_in_memory_has_no_score():
@@ -157,7 +158,7 @@ def test_a_gp_node_that_does_not_fit_in_memory_has_no_score():
     [
         ("[y]", {"models": {"y": "seperate"}}, "model of 'y'.*did you mean 'separate'"),
         ("[y]", {"models": {"z": "table"}}, "'z'"),
-        ("[y]", {"models": "table"}, "a dict from nodes"),
+        ("[y]", {"models": ["table"]}, "a dict from nodes"),
         ("[y]", {"models": {"y": []}}, "one or more"),
         ("[y]", {"models": {"y": LaplaceRegression}}, r"pass LaplaceRegression\(\)"),
         ("[y]", {"models": {"y": lb.LocalModel()}}, "fit_node"),

@@ -26,11 +26,13 @@ def best_models(
 ) -> list[LocalModel]:
     """For each family, the model that scores best. On a tie, the earlier candidate stays."""
     contested = [each for each in modelled if len(each.models) > 1]
-    chosen = {}
+    chosen = {each.family.node: each.models[0] for each in modelled}
     for each, scores in zip(contested, FamilyScores(fitting, score).of(contested), strict=True):
         least = max(scores) - _TIE
-        chosen[each] = next(each.models[i] for i, value in enumerate(scores) if value >= least)
-    return [chosen.get(each) or each.models[0] for each in modelled]
+        chosen[each.family.node] = next(
+            each.models[i] for i, value in enumerate(scores) if value >= least
+        )
+    return list(chosen.values())
 
 
 class FamilyScores:

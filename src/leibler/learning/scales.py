@@ -120,7 +120,7 @@ def best_logs(dag: Dag, fitting: Fitting, models: NodeModels) -> frozenset[str]:
     """The open columns whose logarithms gain more than log(rows) nats each, given the graph.
 
     Columns that depend closely on one another gain only if they change their scale together. So
-    the scales are improved one at a time both from all linear and from all logarithmic.
+    the scales are improved one at a time both from all linear, and from whole groups of logarithms.
     """
     # A user's own model gets its family in the user's units.
     fixed = {member for name in models.own for member in (name, *dag.parents(name))}
@@ -128,7 +128,7 @@ def best_logs(dag: Dag, fitting: Fitting, models: NodeModels) -> frozenset[str]:
     if not names:
         return frozenset()
     scores = _ScaleScores(dag, fitting, models, names)
-    found = [scores.climb(frozenset()), scores.climb(frozenset(names))]
+    found = [scores.climb(frozenset()), scores.climb(scores.promising())]
     return max(found, key=scores.total)
 
 
@@ -150,6 +150,7 @@ class _ScaleScores:
         self._twinned = _with_twins(dataset, names)
         self._twinned_names = self._twinned.names
         self._sizes = self._twinned.sizes
+        self._incomplete = dataset.missing().keys()
         self._scores = FamilyScores(replace(fitting, dataset=self._twinned), SCORES["bic"])
         self._candidates = models.of_columns(self._twinned)
         # A costly model is not refitted for each scale of a parent.
@@ -157,6 +158,10 @@ class _ScaleScores:
         self._affected = {
             name: [each for each in (name, *dag.children(name)) if each not in costly]
             for name in names
+        }
+        self._members = {
+            node: [(name, dag.index(name)) for name in (*dag.parents(node), node)]
+            for node in dag.nodes
         }
         self._known: dict[Family, float] = {}
         self._jacobians: dict[tuple[str, ...], float] = {}
@@ -174,6 +179,17 @@ class _ScaleScores:
             if logs == before or self._clock.expired:
                 break
         return logs
+
+    def promising(self) -> frozenset[str]:
+        """The columns whose families gain when all are logarithmic, with their neighbours."""
+        logs = frozenset(self._names)
+        linear = frozenset[str]()
+        self._score(self._family(name, logs) for name in self._names)
+        found = set()
+        for name in self._names:
+            if self._value([name], logs) > self._value([name], linear):
+                found.update((name, *self._dag.parents(name), *self._dag.children(name)))
+        return logs & found
 
     def total(self, logs: frozenset[str]) -> float:
         """The score of all families that any choice bears on."""
@@ -196,16 +212,15 @@ class _ScaleScores:
         return math.fsum(self._known[family] for family in families) - cost
 
     def _family(self, node: str, logs: frozenset[str]) -> Family:
-        members = (*self._dag.parents(node), node)
-        positions = [
-            self._twin[name] if name in logs else position
-            for name, position in zip(members, self._dag.indices(members), strict=True)
-        ]
+        members = self._members[node]
+        positions = [self._twin[name] if name in logs else own for name, own in members]
         return Family.of(positions[-1], tuple(positions[:-1]), self._sizes)
 
     def _score(self, families: Iterable[Family]) -> None:
         """Remember their scores in the user's units. One that has none counts for nothing."""
         new = [family for family in dict.fromkeys(families) if family not in self._known]
+        if not new:
+            return
         modelled = [
             modelled_family(
                 family, self._candidates[self._original(family.node)], self._sizes, self._budget
@@ -219,14 +234,15 @@ class _ScaleScores:
     def _original(self, position: int) -> int:
         """The position in the graph of a column, or of its twin."""
         twin = position - len(self._dag.nodes)
-        return position if twin < 0 else self._dag.indices([self._names[twin]])[0]
+        return position if twin < 0 else self._dag.index(self._names[twin])
 
     def _jacobian(self, family: Family) -> float:
         """The sum of the node's logarithms over its family's rows, if it is on the log scale."""
         if family.node < len(self._dag.nodes):
             return 0.0
         name = self._dag.nodes[self._original(family.node)]
-        members = (*self._dag.parents(name), self._twinned_names[family.node])
+        with_gaps = [each for each in self._dag.parents(name) if each in self._incomplete]
+        members = (*with_gaps, self._twinned_names[family.node])
         if members not in self._jacobians:
             self._jacobians[members] = _sum_of_last_column(self._twinned.select(members))
         return self._jacobians[members]

@@ -136,7 +136,9 @@ def predict(
     rows = _distinct_rows(net, source, evidence, QueryOptions(budget, exact, seed))
     (values,) = rows.posteriors([net.dag.index(target)], decide=True)
     name = net[target].name
-    column = typed_column(values[rows.example_of], net.states[name])
+    column = typed_column(
+        values[rows.example_of], net.states[name], getattr(net[name], "ordered", False)
+    )
     return _with_stderr(pd.Series(column, source.frame.index, name=name), rows)
 
 
@@ -231,7 +233,8 @@ def _with_columns(net: Network, source: Source, columns: dict[int, NDArray[Any]]
         if whole_numbers and frame[heading].dtype.kind in "biuf":
             frame[heading] = np.array(states).take(values)
         else:
-            frame[heading] = typed_column(values, states)
+            ordered = getattr(net[name], "ordered", False)
+            frame[heading] = typed_column(values, states, ordered)
     return frame
 
 

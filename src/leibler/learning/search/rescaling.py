@@ -40,6 +40,8 @@ def search_with_scales(find: FindGraph, options: SearchOptions, fitting: Fitting
     def choose(dag: Dag) -> frozenset[str]:
         return _without_exact_sums(best_logs(dag, fitting, options.models), fitting)
 
+    if not dataset.loggable:
+        return ScaledGraph(search(frozenset(), options, fitting.clock), dataset)
     logs = choose(Dag(dataset.names, []))
     if logs and not dataset.missing() and options != quick_options(options):
         logs = choose(search(logs, quick_options(options), fitting.clock.share(QUICK_SHARE)))
