@@ -123,9 +123,9 @@ def test_queries_are_exact_where_they_can_be():
     [
         lambda net: lb.entropy(net, exact=True),
         lb.to_normal,
-        lambda net: lb.marginals(net, {"level": 1.0}, "dose"),
-        lambda net: lb.marginals(net, {"dose": 1.0}, "level"),
-        lambda net: lb.predict(net, lb.sample(net, 5, seed=0), "dose"),
+        lambda net: lb.marginals(net, {"level": 1.0}, "dose", exact=True),
+        lambda net: lb.marginals(net, {"dose": 1.0}, "level", exact=True),
+        lambda net: lb.predict(net, lb.sample(net, 5, seed=0), "dose", exact=True),
         lambda net: lb.write_network(net, "refused.net"),
     ],
 )

@@ -102,3 +102,11 @@ def test_a_picture_of_the_wrong_thing_is_refused():
     ):
         with pytest.raises(lb.InputError, match=message):
             call()
+
+
+def test_ordered_states_stay_in_order_and_estimates_are_marked():
+    grade = lb.Ordinal("grade", range(12), ["x"], intercept=0.2, weights=[0.1])
+    svg = lb.plot_network(lb.Network([lb.Gaussian("x"), grade])).render("svg").decode()
+    places = [svg.index(f">{low} to {low + 1}<") for low in range(0, 12, 2)]
+    assert places == sorted(places)
+    assert svg.count("≈") == 6

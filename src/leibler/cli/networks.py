@@ -111,7 +111,9 @@ def query(
             by_node.setdefault(row["node"], {})[row["state"]] = row["stderr"]
     if samples is not None:
         record["effective_sample_size"] = found.effective_sample_size
-    body = table(list(rows[0]), (list(row.values()) for row in rows)) if rows else ""
+    headings = ["node", "state", "value", *(["stderr"] if "stderr" in record else [])]
+    cells = [[row.get(heading, 0.0) for heading in headings] for row in rows]
+    body = table(headings, cells) if rows else ""
     emit(
         as_json,
         record,

@@ -57,7 +57,7 @@ def to_normal(
             "the log scale; joint gives its mean and covariance, or fit it with ",
             Remedy("scales", wording="scales='linear'"),
         )
-    moments = joint(net, net.nodes, memory_limit=memory_limit)
+    moments = joint(net, net.nodes, exact=True, memory_limit=memory_limit)
     assert isinstance(moments, JointMoments)
     return moments.mean, moments.covariance
 

@@ -8,10 +8,9 @@ from leibler.core.errors import InputError
 from leibler.core.extras import optional
 from leibler.graph import Dag, Pdag
 from leibler.graph.distance import as_dag
-from leibler.network import Network
+from leibler.network import Labelled, Network, Node
 from leibler.queries.labels import Observed, as_dict
 from leibler.queries.marginals import marginals
-from leibler.queries.results import MeanAndSd
 from leibler.queries.sampled import estimate_marginals
 from leibler.report.diagram import Box, Line, Style, draw
 from leibler.report.figure import BLUE, GREEN, GREY, INK, PURPLE, RED, Picture
@@ -20,6 +19,8 @@ if TYPE_CHECKING:
     from leibler.information.comparison import Comparison
     from leibler.learning.resampling.strength import ArcStrength
 
+_Bar = tuple[object, float]
+"""A label and its probability."""
 _MOST_STATES = 6
 _UNDECIDED = Style(dashes="--")
 _SHARED = Style()
@@ -49,7 +50,7 @@ def plot_network(
     """A network with each node's marginal given the evidence.
 
     Continuous nodes are rounded, observed ones have a heavy border, and arcs of open direction
-    are dashed.
+    are dashed. Estimates are marked with ≈.
 
     Args:
         net: A network; or a `Dag`, a `Pdag` or a model string, which is drawn as it is.
@@ -84,23 +85,44 @@ def _marginal_boxes(
     else:
         posterior = estimate_marginals(net, evidence, samples=samples, seed=0)
     observed = net.dag.names(net.dag.indices(as_dict(evidence)))
+    continuous = net.scales
     return [
-        Box(name, _lines(each), rounded=isinstance(each, MeanAndSd), marked=name in observed)
+        Box(name, _lines(net[name], each), rounded=name in continuous, marked=name in observed)
         for name, each in posterior.items()
     ]
 
 
-def _lines(marginal: Any) -> list[Line]:
-    """A node's mean and sd, or a bar for each of its most probable states."""
-    if isinstance(marginal, MeanAndSd):
-        return [Line("mean", f"{marginal.mean:.4g}"), Line("sd", f"{marginal.sd:.3g}")]
-    lines = [Line(state, percent(share), share) for state, share in marginal.items()]
-    if len(lines) <= _MOST_STATES:
-        return lines
-    lines.sort(key=lambda line: -line.bar)
-    others = lines[_MOST_STATES - 1 :]
-    share = sum(line.bar for line in others)
-    return [*lines[: _MOST_STATES - 1], Line(f"{len(others)} others", percent(share), share)]
+def _lines(node: Node, marginal: Any) -> list[Line]:
+    """A node's mean and sd, or bars for its states. An estimate is marked as one."""
+    if isinstance(node, Labelled):
+        merge = _in_ranges if node.ordered else _most_probable
+        bars = list(marginal.items())
+        bars = merge(bars) if len(bars) > _MOST_STATES else bars
+        lines = [Line(label, percent(share), share) for label, share in bars]
+    else:
+        lines = [Line("mean", f"{marginal.mean:.4g}"), Line("sd", f"{marginal.sd:.3g}")]
+    if getattr(marginal, "stderr", None):
+        return [line._replace(value=f"≈ {line.value}") for line in lines]
+    return lines
+
+
+def _most_probable(bars: list[_Bar]) -> list[_Bar]:
+    """The most probable states, and then all the others as one."""
+    bars = sorted(bars, key=lambda bar: -bar[1])
+    others = bars[_MOST_STATES - 1 :]
+    rest = (f"{len(others)} others", sum(share for _, share in others))
+    return [*bars[: _MOST_STATES - 1], rest]
+
+
+def _in_ranges(bars: list[_Bar]) -> list[_Bar]:
+    """Ordered states stay in order, so neighbours are merged."""
+    step = math.ceil(len(bars) / _MOST_STATES)
+    ranges: list[_Bar] = []
+    for start in range(0, len(bars), step):
+        labels, shares = zip(*bars[start : start + step], strict=True)
+        label = f"{labels[0]} to {labels[-1]}" if len(labels) > 1 else labels[0]
+        ranges.append((label, sum(shares)))
+    return ranges
 
 
 def percent(share: float) -> str:
