@@ -83,8 +83,11 @@ def test_what_has_no_logarithm_is_refused_by_name():
         lb.to_normal(lb.Network([lb.LogNormal("income")]))
 
 
-def test_an_ordered_node_is_sampled_as_an_ordered_categorical():
+def test_an_ordered_node_gives_an_ordered_categorical():
     pain = lb.Ordinal("pain", ["none", "mild", "severe"], intercept=[0, 0])
-    rows = lb.sample(lb.Network([pain, NET["group"]]), 5, seed=0)
+    net = lb.Network([pain, NET["group"]])
+    rows = lb.sample(net, 5, seed=0)
+    assert lb.predict(net, rows, "pain").cat.ordered
+    assert lb.impute(net, rows).dtypes.equals(rows.dtypes)
     assert rows["pain"].cat.ordered
     assert not rows["group"].cat.ordered

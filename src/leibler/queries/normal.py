@@ -31,7 +31,7 @@ def to_normal(
     """A Gaussian network as one multivariate normal.
 
     Args:
-        net: A network with no discrete node, and none on the log scale.
+        net: A network whose nodes are all linear Gaussians, on the linear scale.
         memory_limit: Bytes; by default half of what is available.
 
     Returns:
@@ -50,6 +50,12 @@ def to_normal(
         raise InputError(
             f"the network has the discrete nodes {listing(discrete)}; "
             "joint gives the others' moments"
+        )
+    if net.structure.inexact:
+        others = listing(net.dag.names(sorted(net.structure.inexact)))
+        raise InputError(
+            f"the network is not normal: it has {others} of another kind; "
+            "joint gives its mean and covariance"
         )
     if net.logged:
         raise InputError(

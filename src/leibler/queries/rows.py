@@ -92,6 +92,12 @@ def _distinct_rows(
     return DistinctRows(net, source, evidence, options.budget, route)
 
 
+def _typed(net: Network, name: str, values: NDArray[Any]) -> Any:
+    """A node's numbers, or its codes as a categorical, which is ordered if the node is."""
+    node = net[name]
+    return typed_column(values, net.states[name], isinstance(node, Labelled) and node.ordered)
+
+
 def _with_stderr(result: _Result, rows: DistinctRows) -> _Result:
     """One number, not one for each row: pandas copies, compares and saves `attrs` as they are."""
     if rows.stderr:
@@ -136,9 +142,7 @@ def predict(
     rows = _distinct_rows(net, source, evidence, QueryOptions(budget, exact, seed))
     (values,) = rows.posteriors([net.dag.index(target)], decide=True)
     name = net[target].name
-    column = typed_column(
-        values[rows.example_of], net.states[name], getattr(net[name], "ordered", False)
-    )
+    column = _typed(net, name, values[rows.example_of])
     return _with_stderr(pd.Series(column, source.frame.index, name=name), rows)
 
 
@@ -233,8 +237,7 @@ def _with_columns(net: Network, source: Source, columns: dict[int, NDArray[Any]]
         if whole_numbers and frame[heading].dtype.kind in "biuf":
             frame[heading] = np.array(states).take(values)
         else:
-            ordered = getattr(net[name], "ordered", False)
-            frame[heading] = typed_column(values, states, ordered)
+            frame[heading] = _typed(net, name, values)
     return frame
 
 
