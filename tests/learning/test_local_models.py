@@ -131,7 +131,7 @@ def test_a_neighbourhood_takes_the_best_model_that_accepts_each_family(parents):
     statistics = as_dataset(rows_of("laplace")).statistics(Budget())
     models = NodeModels.of({"y": [LaplaceRegression(), "separate"]})
     scorer = Scorer(statistics, "ebic", models=models)
-    score, gains = scorer.neighbourhood(3, parents)
+    score, gains, _ = scorer.neighbourhood(3, parents)
     expected = [scorer.family(3, tuple({other} ^ set(parents))) for other in range(3)]
     assert score == approx(scorer.family(3, parents))
     assert score + gains[:3] == approx(expected)

@@ -211,7 +211,7 @@ def test_a_neighbourhood_has_the_score_of_every_change_that_matters(node, models
     scorer = scorer_of(rows, node, *models)
     child = list(rows).index(node)
     family = Family.of(child, parents, scorer.data.sizes)
-    own, gains = scorer.neighbourhood(child, parents)
+    own, gains, _ = scorer.neighbourhood(child, parents)
     assert own == approx(scorer.family(child, parents), abs=0.02)
     for column in set(range(len(gains))) - {child}:
         expected = scorer.family(child, toggled(family, column, scorer.data.sizes).parents) - own

@@ -28,7 +28,7 @@ def test_neighbourhoods_match_families_scored_alone(kind, score):
     for node, size in enumerate(data.sizes):
         others = [v for v in range(len(data.sizes)) if v != node and (data.sizes[v] or not size)]
         for parents in (tuple(others[:count]) for count in range(4)):
-            found, gains = scorer.neighbourhood(node, parents)
+            found, gains, _ = scorer.neighbourhood(node, parents)
             expected = [scorer.family(node, tuple({other} ^ set(parents))) for other in others]
             assert found == approx(scorer.family(node, parents), abs=1e-6)
             assert found + gains[others] == approx(expected, abs=1e-6)

@@ -17,6 +17,7 @@ class GivenSome(LocalModel):
 
     model: LocalModel
     columns: frozenset[int]
+    adds_up = True
 
     def accepts(self, family: Family) -> bool:
         return self.model.accepts(family)

@@ -80,6 +80,8 @@ class LocalModel:
     costly: ClassVar[bool] = False
     needs_parents: ClassVar[bool] = False
     """Whether `fit` leaves a node with no parents to the classical model. `score` must agree."""
+    adds_up: ClassVar[bool] = False
+    """Whether its parents never interact, so that a search need not try them in pairs."""
     name: ClassVar[str] = "LocalModel"
     """As the registry and messages give it; by default the name of the class."""
 

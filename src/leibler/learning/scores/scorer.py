@@ -28,6 +28,8 @@ _COSTLY_SHARE = 0.6
 """Of a time limit, for costly models. The rest is for the other nodes' parents, and for fitting."""
 _CACHE_SHARE = 1 / 8
 """Of the memory limit, for the neighbourhoods that are remembered."""
+_TIE = 0.1
+"""Nats. Two forms of one distribution differ by less."""
 _LOWEST = -1e300
 """Stands in for a score of minus infinity, so that a gain over it is a number."""
 
@@ -38,6 +40,8 @@ class Neighbourhood(NamedTuple):
     score: float
     gains: Floats
     """(columns,): from adding each as a parent, or removing it; `-inf` where that cannot be."""
+    adds_up: bool = False
+    """Whether it scores best under a model in which the parents do not interact."""
 
 
 class Scorer:
@@ -139,13 +143,16 @@ class Scorer:
     def _neighbourhood(self, family: Family) -> Neighbourhood:
         first, *others = self.candidates[family.node]
         best = self._neighbours_under(first, family, None)
+        winner = first
         for model in others:
             rival = self._neighbours_under(model, family, best)
+            if rival.own > best.own + _TIE:
+                winner = model
             neighbours = np.maximum(best.neighbours, rival.neighbours)
             best = NeighbourScores(max(best.own, rival.own), neighbours)
         gains = best.neighbours - max(best.own, _LOWEST)
         gains[family.node] = -np.inf
-        return Neighbourhood(best.own, gains)
+        return Neighbourhood(best.own, gains, winner.adds_up)
 
     def _neighbours_under(
         self, model: LocalModel, family: Family, best: NeighbourScores | None

@@ -38,6 +38,8 @@ _CACHE_SHARE = 1 / 16
 class RegressionModel(LocalModel, ABC):
     """A local model in which the parents add up. It takes weights, interventions and Dask."""
 
+    adds_up = True
+
     @abstractmethod
     def response(self, space: TermSpace, node: int) -> Response:
         """The regressions of this node."""
