@@ -161,6 +161,7 @@ def test_an_unused_state_gets_the_average_and_a_copy_shares_the_slope():
     node = fitted(rows, "y", "additive", ["age", "copy", "site"], states=states)["y"]
     assert node.baseline_sd == approx(plain.baseline_sd)
     assert node.weights[0] @ [1, 2] == approx(plain.weights[0, 0])
+    assert np.isnan(node.table()["stderr"]).tolist() == [False, True, True, False, False, False]
     shares = rows["site"].value_counts(normalize=True, sort=False)
     assert_allclose(node.intercept, [plain.intercept @ shares, *plain.intercept])
 
@@ -227,3 +228,26 @@ def test_a_search_keeps_the_discrete_parents_few_enough_to_list():
     rows["y"] = codes.sum(1) + np.random.default_rng(1).normal(size=len(rows))
     dag = lb.learn_structure(rows, models={"y": "additive"}, method="hc")
     assert len(dag.parents("y")) == 4
+
+
+@pytest.mark.parametrize("far", [1e3, 1e8])
+@pytest.mark.parametrize("node", ["died", "pain"])
+def test_one_far_value_hides_no_effect_on_a_discrete_node(node, far):
+    rows = cohort()[["age", node]]
+    expected = lb.learn(rows, tiers=["age", node], scales="linear").table(node)
+    rows.loc[rows[node].cat.codes.argmax(), "age"] = 10 * far
+    found = lb.learn(rows, tiers=["age", node], scales="linear").table(node)
+    assert found.loc["age", "coefficient"] == approx(expected.loc["age", "coefficient"], rel=0.02)
+
+
+def test_a_heavy_tail_does_not_strengthen_the_prior():
+    rng = np.random.default_rng(0)
+    debt = rng.lognormal(0, 2.5, 1000) * (rng.random(1000) > 0.1)
+    rows = pd.DataFrame({"debt": debt, "late": rng.logistic(size=1000) < debt - 1})
+    exact = numbers(fitted(rows, "late", "logistic", ["debt"], prior=0), "late")
+    default = numbers(fitted(rows, "late", "logistic", ["debt"]), "late")
+    assert (np.abs(default - exact)[:, 0] < 0.5 * exact[:, 1]).all()
+
+
+def test_a_node_with_one_state_has_no_coefficients():
+    assert fitted(cohort(50).assign(k="a"), "k", "logistic")["k"].n_parameters == 0

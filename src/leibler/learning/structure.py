@@ -260,7 +260,7 @@ def find_graph(
         parents = structural_em(search, dataset, budget, clock)
     else:
         parents = search.run(dataset, budget, clock)
-    is_shown = ColliderTest(parents, dataset, budget, clock)
+    is_shown = ColliderTest(parents, dataset, budget, clock) if options.tests_colliders else None
     return labelled(parents, dataset.names, names, search.constraints, is_shown)
 
 

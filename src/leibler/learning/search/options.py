@@ -66,6 +66,8 @@ class SearchOptions:
     start: Dag | None
     ordered: list[str]
     scales: Scales
+    tests_colliders: bool = True
+    """False for a graph that is not returned, whose undecided arcs do not matter."""
 
     @classmethod
     def checked(

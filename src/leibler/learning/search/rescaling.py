@@ -44,7 +44,8 @@ def search_with_scales(find: FindGraph, options: SearchOptions, fitting: Fitting
         return ScaledGraph(search(frozenset(), options, fitting.clock), dataset)
     logs = choose(Dag(dataset.names, []))
     if logs and not dataset.missing() and options != quick_options(options):
-        logs = choose(search(logs, quick_options(options), fitting.clock.share(QUICK_SHARE)))
+        quick = replace(quick_options(options), tests_colliders=False)
+        logs = choose(search(logs, quick, fitting.clock.share(QUICK_SHARE)))
     dag = search(logs, options, fitting.clock)
     better = choose(dag)
     if better != logs and not (fitting.clock.expired or options.models.costly):

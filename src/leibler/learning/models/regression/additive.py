@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from leibler.core.arrays import Floats
+from leibler.core.moments import norms
 from leibler.data.statistics.terms import Widths
 from leibler.learning.models.regression.base import RegressionModel
 from leibler.learning.models.regression.response import LEAST_VARIANCE, Response, Solution
@@ -16,9 +17,13 @@ from leibler.network import Additive, Node
 from leibler.network.nodes.estimation import Estimation
 
 _COLLINEAR = 1e-12
-"""Standardised terms are collinear in the directions that have less variance than this."""
+"""A variance that a score adds to each standardised term, which keeps collinear ones harmless."""
 _RESOLVED = 1e-11
 """Below this residual variance, rounding and the ridge would decide which parents score best."""
+_ALIASED = 1e-6
+"""A slope is not identified if this share of it lies along a direction in which no term varies."""
+_LEAST_FREEDOM = 1 - 1e-9
+"""An sd needs one degree of freedom. Weights may sum to just below that by rounding."""
 
 
 class AdditiveModel(RegressionModel):
@@ -44,13 +49,16 @@ class _LeastSquares(Response):
 
     def solve(self, widths: Widths, near: Solution | None) -> Solution:
         positions = self.space.axis.positions(widths)
-        products = self.space.sums.products.take(positions, 0)
+        products = self.space.products.take(positions, 0)
         squares = products.take(positions, 1)
-        squares.flat[:: len(positions) + 1] += _COLLINEAR * max(self._count, 1.0)
+        ridge = _COLLINEAR * max(self._count, 1.0)
+        squares.flat[:: len(positions) + 1] += ridge
         slopes = np.linalg.solve(squares, products[:, self._position])
         n_terms = self.space.n_node_terms(widths)
         freedom = self._count - n_terms - 1
-        left = self._residual_squares(widths, slopes)
+        explained = slopes @ products[:, self._position] + ridge * (slopes @ slopes)
+        total = self.space.products[self._position, self._position]
+        left = max(total - explained, LEAST_VARIANCE * self._count)
         log_likelihood = -math.inf
         if freedom > 0:  # It is taken at the residual standard error, as for separate regressions.
             variance = max(left / max(freedom, 1), _RESOLVED)
@@ -61,7 +69,7 @@ class _LeastSquares(Response):
 
     def residuals(self, solution: Solution, others: Widths) -> Floats:
         axis = self.space.axis
-        products = self.space.sums.products
+        products = self.space.products
         explained = solution.coefficients @ products.take(axis.positions(solution.widths), 0)
         residuals = products[self._position] - explained
         if others is not axis.widths:
@@ -72,40 +80,32 @@ class _LeastSquares(Response):
         return solution
 
     def fitted(self, solution: Solution, prior: float) -> Node:
+        """Collinear terms share their slope, which then has no standard error."""
         space = self.space
-        statistics = space.statistics
         widths = solution.widths
         positions = space.axis.positions(widths)
-        ridge = _COLLINEAR * max(self._count, 1.0)
-        inverse = space.inverse(positions, ridge)
-        rank = round(len(positions) - ridge * np.trace(inverse))
-        freedom = self._count - rank - 1
+        products = space.products[positions]
+        squares, directions = np.linalg.eigh(products[:, positions])
+        independent = squares > LEAST_VARIANCE * squares.max(initial=self._count)
+        root = directions[:, independent] / np.sqrt(squares[independent])  # Of the inverse.
+        projections = products[:, self._position] @ root
+        freedom = self._count - len(projections) - 1
         variance = 1.0  # With no residual to go by, it is the column's own.
-        if freedom >= 1 - 1e-9:
-            variance = self._residual_squares(widths, solution.coefficients) / freedom
+        if freedom >= _LEAST_FREEDOM:
+            left = space.products[self._position, self._position] - projections @ projections
+            variance = max(left / freedom, LEAST_VARIANCE)
 
-        unit = statistics.units.sd[self.node] or 1.0
-        to_node = space.to_node_terms(widths)
-        coefficients = unit * to_node @ solution.coefficients
-        coefficients[0] += statistics.units.mean[self.node]
-        spreads = (to_node @ inverse * to_node).sum(1)
-        spreads[0] += 1 / self._count
+        units = space.statistics.units
+        unit = units.sd[self.node] or 1.0
         sd = unit * math.sqrt(variance)
-        names = statistics.names
-        node = Additive(
-            names[self.node],
-            parents=[names[parent] for parent in widths],
-            baseline=coefficients[0],
-            slopes=coefficients[1:],
-            baseline_sd=sd,
-            by_value=[names[parent] for parent in space.by_value(widths)],
-        )
-        return node.with_estimation(Estimation(self._count, stderr=sd * np.sqrt(np.abs(spreads))))
-
-    def _residual_squares(self, widths: Widths, slopes: Floats) -> float:
-        own = self.space.sums.products[self._position]
-        explained = slopes @ own.take(self.space.axis.positions(widths))
-        from_ridge = _COLLINEAR * max(self._count, 1.0) * (slopes @ slopes)
-        return float(
-            max(own[self._position] - explained - from_ridge, LEAST_VARIANCE * self._count)
-        )
+        to_node = space.to_node_terms(widths)
+        coefficients = unit * (to_node @ root @ projections)
+        coefficients[0] += units.mean[self.node]
+        stderr = sd * norms(to_node @ root)
+        stderr[0] = math.hypot(stderr[0], sd / math.sqrt(self._count))
+        aliased = norms(to_node @ directions[:, ~independent]) >= _ALIASED * norms(to_node)
+        stderr[1:][aliased[1:]] = np.nan
+        parents, by_value = space.parent_names(widths)
+        name = space.statistics.names[self.node]
+        node = Additive(name, parents, coefficients[0], coefficients[1:], sd, by_value=by_value)
+        return node.with_estimation(Estimation(self._count, stderr=stderr))

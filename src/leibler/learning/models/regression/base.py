@@ -18,7 +18,12 @@ from leibler.data.statistics import Statistics
 from leibler.graph.family import Family
 from leibler.learning.models.base import Fitting, LocalModel, NeighbourScores, no_scores, toggled
 from leibler.learning.models.regression.response import Response, Solution
-from leibler.learning.models.regression.space import TermSpace, has_values, search_space
+from leibler.learning.models.regression.space import (
+    TermSpace,
+    affordable,
+    has_values,
+    searched_columns,
+)
 from leibler.learning.models.regression.summaries import as_rows
 from leibler.learning.models.rows import family_columns
 from leibler.learning.models.sufficient import Summary
@@ -114,6 +119,8 @@ class RegressionModel(LocalModel, ABC):
             return super().neighbourhood(family, scoring)
         penalty = scoring.score.penalty(scoring.statistics)
         search = scoring.kept(_Search)
+        if search.cramped:
+            scoring.cramped.add(family.node)
         if not self._is_searched(family, search):
             return self._one_by_one(family, family.parents, scoring)
         response = search.response(self, family.node)
@@ -197,7 +204,11 @@ class _Search:
     """What the regressions of one search share."""
 
     def __init__(self, statistics: Statistics) -> None:
-        self.space = search_space(statistics)
+        wanted = searched_columns(statistics)
+        columns = affordable(wanted, statistics)
+        self.cramped = len(columns) < len(wanted)
+        """Whether the memory limit left out some columns."""
+        self.space = TermSpace(statistics, sorted(columns))
         room = statistics.budget.limit * _CACHE_SHARE
         self.solutions = Cache[tuple[RegressionModel, int, Scope], Solution](room)
         self._responses: dict[tuple[RegressionModel, int], Response] = {}

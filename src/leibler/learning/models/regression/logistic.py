@@ -2,7 +2,7 @@
 
 Real tables separate, so the likelihood is penalised lightly. The slopes of the standardised terms
 have a ridge (le Cessie and van Houwelingen, 1992). The intercepts have `prior` imaginary rows at
-the parents' mean, shared among the states, so a node with no parents is as its table would be.
+the parents' centre, shared among the states, so a node with no parents is as its table would be.
 """
 
 import math
@@ -49,7 +49,7 @@ class LogisticModel(RegressionModel):
     discrete = True
 
     def response(self, space: TermSpace, node: int) -> Response:
-        return _Multinomial(space, node)
+        return _Multinomial(space.resistant, node)
 
     def slopes_per_term(self, size: int) -> int:
         return size - 1
@@ -62,7 +62,7 @@ class OrdinalModel(RegressionModel):
     discrete = True
 
     def response(self, space: TermSpace, node: int) -> Response:
-        return _AdjacentCategory(space, node)
+        return _AdjacentCategory(space.resistant, node)
 
     def check(self, name: str, dataset: Dataset) -> None:
         super().check(name, dataset)
@@ -110,7 +110,7 @@ class _LogitResponse(Response):
         """
 
     @abstractmethod
-    def _node(self, values: Floats, parents: list[str], by_value: list[str]) -> Node:
+    def _node(self, values: Floats, widths: Widths) -> Node:
         """The node whose table has these coefficients."""
 
     @property
@@ -155,9 +155,7 @@ class _LogitResponse(Response):
         stacked = np.concatenate([coefficients[None], loadings])
         weights = logit.slopes(stacked) @ space.to_node_terms(widths).T
         values = self._in_table_order(stacked[:, : logit.n_intercepts], weights)
-        names = space.statistics.names
-        parents = [names[parent] for parent in widths]
-        node = self._node(values[0], parents, [names[i] for i in space.by_value(widths)])
+        node = self._node(values[0], widths)
         stderr = np.hypot.reduce(values[1:], axis=0, initial=0.0)
         ordered = node.name in space.statistics.dataset.ordered
         return node.with_estimation(
@@ -299,6 +297,8 @@ class _Multinomial(_LogitResponse):
     def _hoped(self, parents: Scope, penalty: float) -> tuple[float, Floats]:
         """By discriminant analysis, the highest likely score, and the gain from each addition."""
         space = self.space
+        if not space.bulks.keys().isdisjoint(parents):  # Far values mislead least squares.
+            return math.inf, np.zeros(len(space.statistics.sizes))
         widths = space.narrowest(parents)
         margin = space.margins[self.node]
         gain, residuals = space.discriminant(self.node, widths, self.ridge)
@@ -308,6 +308,7 @@ class _Multinomial(_LogitResponse):
         explained = space.explained(widths, residuals, self.ridge)
         gains = self._hope(explained) - term_cost * space.node_terms
         from_indicators = gains[1, space.by_value(widths)] + term_cost
+        gains[:, list(space.bulks)] = np.inf
         gains[:, list(parents)] = -np.inf
         return float(hoped + from_indicators.clip(0).sum()), gains.max(0)
 
@@ -320,11 +321,12 @@ class _Multinomial(_LogitResponse):
         by_state[..., 0] += intercepts
         return np.asarray(by_state.reshape(len(by_state), -1))
 
-    def _node(self, values: Floats, parents: list[str], by_value: list[str]) -> Node:
+    def _node(self, values: Floats, widths: Widths) -> Node:
         statistics = self.space.statistics
         name = statistics.names[self.node]
-        by_state = values.reshape(self._size - 1, -1)
+        by_state = values.reshape(self._size - 1, 1 + self.space.n_node_terms(widths))
         states = statistics.states[name] or ()
+        parents, by_value = self.space.parent_names(widths)
         return Logistic(name, states, parents, by_state[:, 0], by_state[:, 1:].T, by_value)
 
 
@@ -340,8 +342,9 @@ class _AdjacentCategory(_LogitResponse):
         steps = np.diff(intercepts, prepend=0.0) + weights[:, :1]
         return np.concatenate([steps, weights[:, 1:]], axis=1)
 
-    def _node(self, values: Floats, parents: list[str], by_value: list[str]) -> Node:
+    def _node(self, values: Floats, widths: Widths) -> Node:
         statistics = self.space.statistics
         name = statistics.names[self.node]
         steps, weights = np.split(values, [self._size - 1])
+        parents, by_value = self.space.parent_names(widths)
         return Ordinal(name, statistics.states[name] or (), parents, steps, weights, by_value)

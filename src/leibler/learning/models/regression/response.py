@@ -103,6 +103,7 @@ class Response(ABC):
         costs = term_cost * space.node_terms
         predicted = (self._gain(explained) - costs).max(0)
         hoped = (self._hope(explained) - costs).max(0)
+        hoped[list(space.bulks)] = np.inf  # Far values hide an effect from the test.
         for parent, width in solution.widths.items():  # A removal saves no more than its cost.
             hoped[parent] = term_cost * space.n_node_terms({parent: width}) + SLACK
         own = solution.score(penalty)

@@ -7,7 +7,7 @@ by value, and with all its terms as if by indicators.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,11 +15,16 @@ import numpy as np
 
 from leibler.core.arrays import Floats, Ints
 from leibler.data.statistics import Statistics
+from leibler.data.statistics.bulk import Bulk, heavy_tailed
 from leibler.data.statistics.terms import Coding, TermAxis, TermStatistics, Widths
 from leibler.network.nodes.terms import state_values
 
-MOST_STATES = 128
-"""With more states, an ordered column enters by value only, and a search proposes no other."""
+_MANY_STATES = 128
+"""With more states, an ordered column enters by value only."""
+_FEW_TERMS = 1500
+"""A search proposes an unordered column of that many states if all terms are no more than this."""
+_PRODUCT_BYTES = 64
+"""The budget must have this much for each product of two terms, with its working copies."""
 _ROUNDING = 1e-7
 """A variance that keeps the products of a node's terms positive definite."""
 
@@ -37,8 +42,15 @@ class _Blocks(NamedTuple):
 class TermSpace:
     """The terms of some columns of a dataset, with their sums of products."""
 
-    def __init__(self, statistics: Statistics, columns: Iterable[int]) -> None:
+    def __init__(
+        self,
+        statistics: Statistics,
+        columns: Iterable[int],
+        bulks: Mapping[int, Bulk] | None = None,
+    ) -> None:
         self.statistics = statistics
+        self.bulks = bulks or {}
+        """The continuous columns that are standardised by their bulk, not by all their values."""
         columns = list(columns)
         discrete = [column for column in columns if statistics.sizes[column]]
         margins = statistics.counts([(column,) for column in discrete])
@@ -49,6 +61,24 @@ class TermSpace:
         self.axis = TermAxis({column: self._coding(column) for column in columns})
         self.sums = TermStatistics(statistics, self.axis)
 
+    @cached_property
+    def resistant(self) -> "TermSpace":
+        """The same columns, in units that a few far values do not set, as a prior needs them."""
+        columns = list(self.axis.widths)
+        bulks = heavy_tailed(self.statistics, [i for i in columns if i not in self.margins])
+        return TermSpace(self.statistics, columns, bulks) if bulks else self
+
+    @cached_property
+    def products(self) -> Floats:
+        """(terms, terms): the centred sums of products."""
+        if not self.bulks:
+            return self.sums.products
+        means = np.zeros(self.axis.length)
+        for column, bulk in self.bulks.items():
+            mean = self.statistics.units.mean[column]
+            means[self.axis.starts[column]] = (mean - bulk.mean) / bulk.sd
+        return self.sums.products - self.statistics.count * np.outer(means, means)
+
     def narrowest(self, parents: Iterable[int]) -> dict[int, int]:
         """The widths of these parents, with the ordered ones by value."""
         widths = self.axis.widths
@@ -57,6 +87,11 @@ class TermSpace:
     def by_value(self, widths: Widths) -> list[int]:
         """The discrete columns among these that enter by value."""
         return [column for column in widths if widths[column] == 1 and column in self.ordered]
+
+    def parent_names(self, widths: Widths) -> tuple[list[str], list[str]]:
+        """The names of these columns, and of those among them that enter by value."""
+        names = self.statistics.names
+        return [names[i] for i in widths], [names[i] for i in self.by_value(widths)]
 
     def n_node_terms(self, widths: Widths) -> int:
         """The number of terms that the fitted node will have, in which unused states count."""
@@ -86,7 +121,7 @@ class TermSpace:
 
     def inverse(self, positions: Ints, ridge: float) -> Floats:
         """The inverse of the products of these terms, with a ridge for those that are collinear."""
-        products = self.sums.products.take(positions, 0).take(positions, 1)
+        products = self.products.take(positions, 0).take(positions, 1)
         products.flat[:: len(positions) + 1] += ridge
         return np.linalg.inv(products)
 
@@ -100,9 +135,9 @@ class TermSpace:
             (2, columns): the sum of squares that its first term explains, and that all of them do.
         """
         positions = self.axis.positions(widths)
-        crossed = self.sums.products.take(positions, 0)
+        crossed = self.products.take(positions, 0)
         slopes = self.inverse(positions, ridge) @ crossed
-        left = self.sums.products.diagonal() - (slopes * crossed).sum(0)
+        left = self.products.diagonal() - (slopes * crossed).sum(0)
         by_term = (residuals**2).sum(0) / (np.maximum(left, 0) + ridge)
         by_first_term = np.append(by_term, 0.0).take(self._first_terms)
         by_all_terms = by_first_term.copy()
@@ -117,7 +152,7 @@ class TermSpace:
         self, others: Ints, inverse: Floats, positions: Ints, residuals: Floats, ridge: float
     ) -> float:
         """The same for some `others` together, whose products with the residuals are given."""
-        rows = self.sums.products.take(others, 0)
+        rows = self.products.take(others, 0)
         crossed = rows.take(positions, 1)
         partial = rows.take(others, 1) - crossed @ inverse @ crossed.T
         partial.flat[:: len(others) + 1] += ridge
@@ -133,8 +168,8 @@ class TermSpace:
         count = self.statistics.count
         own = self.axis.positions({node: self.axis.widths[node]})
         positions = self.axis.positions(widths)
-        crossed = self.sums.products.take(positions, 0)
-        totals = self.sums.products.take(own, 0)
+        crossed = self.products.take(positions, 0)
+        totals = self.products.take(own, 0)
         residuals = totals - crossed.T[own] @ self.inverse(positions, ridge) @ crossed
         rounding = _ROUNDING * count * np.eye(len(own))
         total_root = np.linalg.cholesky(totals[:, own] + rounding)
@@ -168,13 +203,15 @@ class TermSpace:
         found = []
         for width, columns in by_width.items():
             positions = self._first_terms[columns, None] + np.arange(width)
-            products = self.sums.products[positions[:, :, None], positions[:, None]]
+            products = self.products[positions[:, :, None], positions[:, None]]
             found.append(_Blocks(np.array(columns), positions, products))
         return found
 
     def _coding(self, column: int) -> Coding:
         statistics = self.statistics
         states = statistics.states[statistics.names[column]]
+        if column in self.bulks:
+            return Coding(self.bulks[column].mean, 1 / self.bulks[column].sd)
         if states is None:
             units = statistics.units
             return Coding(units.mean[column], _reciprocal(units.sd[column]))
@@ -187,7 +224,7 @@ class TermSpace:
         varies = np.count_nonzero(shares) > 1
         scale = _reciprocal(varies * np.sqrt(shares @ (values - mean) ** 2))
         table = (values[None] - mean) * scale
-        if len(states) <= MOST_STATES:
+        if len(states) <= _MANY_STATES:
             line = np.column_stack([np.ones(len(states)), table[0]])
             table = np.concatenate([table, _contrasts(shares, line)])
         return Coding(mean, scale, table)
@@ -198,14 +235,29 @@ def has_values(statistics: Statistics, column: int) -> bool:
     return statistics.sizes[column] > 2 and statistics.names[column] in statistics.dataset.ordered
 
 
-def search_space(statistics: Statistics) -> TermSpace:
-    """The terms of all the columns that a search may propose as parents."""
-    columns = [
-        column
-        for column, size in enumerate(statistics.sizes)
-        if size <= MOST_STATES or has_values(statistics, column)
-    ]
-    return TermSpace(statistics, columns)
+def searched_columns(statistics: Statistics) -> list[int]:
+    """Those that a search may propose as parents, narrowest first: all but the very widest."""
+    widths = [_most_terms(statistics, column) for column in range(len(statistics.sizes))]
+    columns = []
+    total = 0
+    for column in sorted(range(len(widths)), key=widths.__getitem__):
+        total += widths[column]
+        if widths[column] < _MANY_STATES or total <= _FEW_TERMS:
+            columns.append(column)
+    return columns
+
+
+def affordable(columns: list[int], statistics: Statistics) -> list[int]:
+    """The first of these columns, as many as the memory limit has room for."""
+    totals = np.cumsum([_most_terms(statistics, column) for column in columns]).tolist()
+    pairs = zip(columns, totals, strict=True)
+    return [i for i, total in pairs if statistics.budget.allows(_PRODUCT_BYTES * total**2)]
+
+
+def _most_terms(statistics: Statistics, column: int) -> int:
+    size = statistics.sizes[column]
+    by_value_only = size > _MANY_STATES and has_values(statistics, column)
+    return 1 if by_value_only or not size else size - 1
 
 
 def _contrasts(shares: Floats, known: Floats) -> Floats:
