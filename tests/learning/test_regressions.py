@@ -251,3 +251,14 @@ def test_a_heavy_tail_does_not_strengthen_the_prior():
 
 def test_a_node_with_one_state_has_no_coefficients():
     assert fitted(cohort(50).assign(k="a"), "k", "logistic")["k"].n_parameters == 0
+
+
+def test_a_search_on_dask_or_in_little_memory_finds_the_same_graph():
+    rows = cohort(3000)
+    tiers = [PARENTS, ["died", "pain", "y"]]
+    expected = lb.learn_structure(rows, tiers=tiers, method="hc")
+    assert {(parent, node) for parent in PARENTS for node in tiers[1]} == set(expected.arcs)
+    assert lb.learn_structure(rows, tiers=tiers, method="hc", memory_limit=3e6) == expected
+    with dask.config.set(scheduler="synchronous"):
+        parts = dd.from_pandas(rows, npartitions=2)
+        assert lb.learn_structure(parts, tiers=tiers, method="hc") == expected

@@ -1,5 +1,6 @@
 """Where most of a continuous column's values lie, if a few far ones inflate its sd."""
 
+import math
 import operator
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,11 +12,15 @@ from leibler.data.partition import Partition
 if TYPE_CHECKING:
     from leibler.data.statistics.sufficient import Statistics
 
-_REACH = 3.0
+_REACH = 2.5
 """Values are pulled in to this many sds from the mean."""
-_SETTLED = 0.8
-"""The sd is settled once that leaves this share of it."""
-_MOST_PASSES = 8
+_HEAVY = 0.8
+"""A column has far values if that leaves less than this share of its sd."""
+_SETTLED = 0.95
+"""The sd is settled once a further pass leaves this share of it."""
+_NOTHING = 1e-10
+"""Of the column's whole sd."""
+_MOST_PASSES = 25
 
 
 class Bulk(NamedTuple):
@@ -26,24 +31,36 @@ class Bulk(NamedTuple):
 
 
 def heavy_tailed(statistics: "Statistics", columns: list[int]) -> dict[int, Bulk]:
-    """The bulk of those columns that have far values, by repeated winsorising (Huber, 1964)."""
+    """The bulk of those columns that have far values, by repeated winsorising (Huber, 1964).
+
+    A column that is nearly all one value has no bulk: its sd never settles.
+    """
     if not columns:
         return {}
     units = statistics.units
-    unsettled = {i: Bulk(units.mean[i], units.sd[i]) for i in columns if units.sd[i]}
-    found: dict[int, Bulk] = {}
+    whole = {i: Bulk(units.mean[i], units.sd[i]) for i in columns if units.sd[i]}
+    pulled_in = _winsorised(statistics, whole)
+    unsettled = {i: bulk for i, bulk in pulled_in.items() if bulk.sd < _HEAVY * whole[i].sd}
+    settled: dict[int, Bulk] = {}
     for _ in range(_MOST_PASSES):
-        if not unsettled:
-            break
-        sums = statistics.dataset.parts.reduce(operator.add, _winsorised_sums, unsettled)
-        shifts, squares = sums.T / statistics.count
-        shares = np.sqrt(np.maximum(squares - shifts**2, 0))
-        unsettled = {
-            column: Bulk(bulk.mean + shift * bulk.sd, share * bulk.sd)
-            for (column, bulk), shift, share in zip(unsettled.items(), shifts, shares, strict=True)
-            if 0 < share < _SETTLED
+        pulled_in = _winsorised(statistics, unsettled)
+        settled |= {
+            i: bulk for i, bulk in pulled_in.items() if bulk.sd > _SETTLED * unsettled[i].sd
         }
-        found |= unsettled
+        unsettled = {i: bulk for i, bulk in pulled_in.items() if i not in settled}
+    return settled
+
+
+def _winsorised(statistics: "Statistics", bulks: dict[int, Bulk]) -> dict[int, Bulk]:
+    """The bulks after one more pass, without those that shrink to nothing."""
+    if not bulks:
+        return {}
+    sums = statistics.dataset.parts.reduce(operator.add, _winsorised_sums, bulks)
+    found = {}
+    for (column, bulk), (shift, square) in zip(bulks.items(), sums / statistics.count, strict=True):
+        sd = bulk.sd * math.sqrt(max(square - shift**2, 0))
+        if sd > _NOTHING * statistics.units.sd[column]:
+            found[column] = Bulk(bulk.mean + shift * bulk.sd, sd)
     return found
 
 

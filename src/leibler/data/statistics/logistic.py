@@ -99,9 +99,10 @@ class DesignMatrix:
         for members, rows, present in _runs(cells, n_cells, step):
             terms = np.ascontiguousarray(all_terms.take(rows, 1).swapaxes(0, 1))
             in_state = (response[rows][:, None] == np.arange(n_logits)[:, None]).astype(float)
-            run_weights = None
+            run_weights: Floats | None = None
             if weights is not None or not present.all():
-                run_weights = (present * (1.0 if weights is None else weights[rows]))[:, None]
+                padded = np.where(present, 1.0 if weights is None else weights[rows], 0.0)
+                run_weights = padded[:, None]
                 in_state *= run_weights
             self._runs.append(_Run(members, terms, run_weights, in_state @ terms.mT))
 

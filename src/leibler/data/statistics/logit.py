@@ -50,7 +50,7 @@ class LogitRows:
     def residuals(self, coefficients: Floats) -> Floats:
         """(contrasts, rows): the observed counts less the expected ones, in each contrast."""
         probabilities, _ = self._softmax(coefficients)
-        return self._logit.contrasts @ (self._counts - probabilities * self._totals)
+        return np.asarray(self._logit.contrasts @ (self._counts - probabilities * self._totals))
 
     def derivatives(self, coefficients: Floats) -> Derivatives:
         """As of one cell. The information is the covariance of the sufficient statistics."""

@@ -52,6 +52,14 @@ class Coding(NamedTuple):
             return np.asarray((values[None] - self.mean) * self.scale)
         return self.table[:width].take(values, axis=1)
 
+    def products(self, series: Floats, values: NDArray[Any], width: int) -> Floats:
+        """(series, width): the products of `series`, (series, rows), with those terms."""
+        if self.table is None:
+            return series @ self.terms(values, width).T
+        n_states = self.table.shape[1]
+        by_state = np.array([np.bincount(values, each, n_states) for each in series])
+        return by_state.reshape(len(series), n_states) @ self.table[:width].T
+
 
 class LogitDesign(NamedTuple):
     """A logit regression of a discrete column on some terms."""
@@ -140,19 +148,26 @@ class _PartitionTerms:
 
     def logit_residuals(self, design: LogitDesign, coefficients: Floats, others: Widths) -> Floats:
         total = np.zeros((len(design.contrasts), sum(others.values())))
-        for run, rows in self._logit_runs(design, total.shape[1]):
-            total += rows.residuals(coefficients) @ self._terms(others, run).T
+        for run, rows in self._logit_runs(design):
+            residuals = rows.residuals(coefficients)
+            if self._kept is not None:
+                total += residuals @ self._terms(others, run).T
+                continue
+            start = 0
+            for column, width in others.items():
+                values = self._partition.columns[column][run]
+                products = self._axis.codings[column].products(residuals, values, width)
+                total[:, start : start + width] += products
+                start += width
         return total
 
-    def _logit_runs(
-        self, design: LogitDesign, others: int = 0
-    ) -> Iterator[tuple[slice, LogitRows]]:
+    def _logit_runs(self, design: LogitDesign) -> Iterator[tuple[slice, LogitRows]]:
         """Every step of Newton's method asks about the same design, so the last is kept."""
         last = self._last
         if last is not None and last[0] is design:
             return iter(last[1])
         row_values = (1 + sum(design.widths.values())) * design.contrasts.shape[1]
-        runs = ((run, self._logit_rows(design, run)) for run in self._runs(row_values + others))
+        runs = ((run, self._logit_rows(design, run)) for run in self._runs(row_values))
         if self._kept is None:
             return runs
         kept = list(runs)

@@ -53,7 +53,7 @@ class _LeastSquares(Response):
         squares = products.take(positions, 1)
         ridge = _COLLINEAR * max(self._count, 1.0)
         squares.flat[:: len(positions) + 1] += ridge
-        slopes = np.linalg.solve(squares, products[:, self._position])
+        slopes = np.linalg.solve(squares, products[:, self._position]).astype(float)
         n_terms = self.space.n_node_terms(widths)
         freedom = self._count - n_terms - 1
         explained = slopes @ products[:, self._position] + ridge * (slopes @ slopes)

@@ -36,6 +36,8 @@ MOST_SEARCHED_CONFIGURATIONS = 2**14
 """A search keeps a family's discrete parents few enough to list, for the sake of closed forms."""
 _MOST_SCORED_SLOPES = 1000
 """A family with more is not scored, as each step of its fit takes their cube."""
+_MOST_CONTRASTS = 100
+"""Nor is one with more slopes for each term, as each row then takes their square."""
 _CACHE_SHARE = 1 / 16
 """Of the memory limit, for the fits that a search remembers."""
 
@@ -181,7 +183,9 @@ class RegressionModel(LocalModel, ABC):
     def _too_large(self, family: Family, statistics: Statistics) -> bool:
         sizes = statistics.sizes
         terms = [1 if has_values(statistics, i) else abs(sizes[i] - 1) for i in family.parents]
-        return sum(terms) * self.slopes_per_term(family.size) + family.size > _MOST_SCORED_SLOPES
+        per_term = self.slopes_per_term(family.size)
+        coefficients = sum(terms) * per_term + family.size
+        return coefficients > _MOST_SCORED_SLOPES or (bool(terms) and per_term > _MOST_CONTRASTS)
 
     def _of_last_column(self, statistics: Statistics, prior: float) -> Node:
         """The node of the last column, with all the others as its parents."""

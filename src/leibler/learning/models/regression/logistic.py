@@ -7,7 +7,7 @@ the parents' centre, shared among the states, so a node with no parents is as it
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -21,7 +21,7 @@ from leibler.data.statistics.logistic import Derivatives, newton
 from leibler.data.statistics.logit import Logit, LogitRows
 from leibler.data.statistics.terms import LogitDesign, Widths
 from leibler.learning.models.regression.base import RegressionModel
-from leibler.learning.models.regression.response import SLACK, Response, Solution
+from leibler.learning.models.regression.response import LEAST_VARIANCE, SLACK, Response, Solution
 from leibler.learning.models.regression.space import TermSpace
 from leibler.network import Logistic, Node, Ordinal
 from leibler.network.nodes.estimation import Estimation
@@ -32,7 +32,7 @@ _SCORED_PRIOR = 1.0
 """Scores are the likelihood of the fit with this prior, which converges where rows separate."""
 _LEAST_PRIOR = 1e-7
 """It stands in for 0, so that the coefficients stay finite."""
-_LEAST_VARIANCE = 1e-4
+_RARE_VARIANCE = 1e-4
 """Of a residual in a score test, which would otherwise make much of a state that is rare."""
 _TIE = 1e-6
 """A logit that can gain no more than this on a table is that table."""
@@ -78,7 +78,7 @@ class _MergedRows(NamedTuple):
     """A family's rows, with those that have the same parents as one."""
 
     widths: Widths
-    codes: dict[int, Ints]
+    codes: Mapping[int, Ints]
     """The state of each parent in each of them."""
     rows: LogitRows
 
@@ -150,8 +150,7 @@ class _LogitResponse(Response):
         coefficients = self._climb(widths, solution.coefficients, prior).coefficients
         logit = self._logit(widths)
         objective = _Penalised(self._likelihood(widths), logit, prior)
-        variances, directions = np.linalg.eigh(objective(coefficients[None]).information[0])
-        loadings = directions.T / np.sqrt(np.maximum(variances, prior * 1e-6))[:, None]
+        loadings = _loadings(objective(coefficients[None]).information[0])
         stacked = np.concatenate([coefficients[None], loadings])
         weights = logit.slopes(stacked) @ space.to_node_terms(widths).T
         values = self._in_table_order(stacked[:, : logit.n_intercepts], weights)
@@ -178,7 +177,7 @@ class _LogitResponse(Response):
         log_likelihood = float(top.height[0]) - objective.log_prior(coefficients)
         variance = self._against_first @ objective.of_intercepts @ self._against_first.T
         variance = variance / (space.statistics.count + prior)
-        variance.flat[:: len(variance) + 1] += _LEAST_VARIANCE
+        variance.flat[:: len(variance) + 1] += _RARE_VARIANCE
         return Solution(widths, coefficients, log_likelihood, self._n_parameters(widths), variance)
 
     def _n_parameters(self, widths: Widths) -> int:
@@ -233,6 +232,15 @@ class _LogitResponse(Response):
         start[: logit.n_intercepts] = near.coefficients[: logit.n_intercepts]
         start[logit.n_intercepts :] = slopes[:, axis.positions(widths)].ravel()
         return start
+
+
+def _loadings(information: Floats) -> Floats:
+    """(sources of noise, coefficients): a root of the inverse, which is their covariance."""
+    scale = np.sqrt(np.maximum(information.diagonal(), LEAST_VARIANCE))
+    precisions, directions = np.linalg.eigh(information / np.outer(scale, scale))
+    return np.asarray(
+        directions.T / np.sqrt(np.maximum(precisions, LEAST_VARIANCE))[:, None] / scale
+    )
 
 
 class _Penalised:

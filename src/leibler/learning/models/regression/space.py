@@ -6,6 +6,7 @@ average effect. An ordered column's first term is its standardised value: with t
 by value, and with all its terms as if by indicators.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -123,7 +124,7 @@ class TermSpace:
         """The inverse of the products of these terms, with a ridge for those that are collinear."""
         products = self.products.take(positions, 0).take(positions, 1)
         products.flat[:: len(positions) + 1] += ridge
-        return np.linalg.inv(products)
+        return np.asarray(np.linalg.inv(products))
 
     def explained(self, widths: Widths, residuals: Floats, ridge: float) -> Floats:
         """What each column adds to a regression on `widths`, by partial regression.
@@ -222,7 +223,7 @@ class TermSpace:
         values = state_values(states)
         mean = float(shares @ values)
         varies = np.count_nonzero(shares) > 1
-        scale = _reciprocal(varies * np.sqrt(shares @ (values - mean) ** 2))
+        scale = _reciprocal(varies * math.sqrt(shares @ (values - mean) ** 2))
         table = (values[None] - mean) * scale
         if len(states) <= _MANY_STATES:
             line = np.column_stack([np.ones(len(states)), table[0]])
