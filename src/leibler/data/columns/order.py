@@ -72,8 +72,9 @@ def ascending(source: Source, column: str, states: tuple[State, ...]) -> tuple[S
 
 def _declared_categorical(source: Source, column: str) -> pd.CategoricalDtype | None:
     dtype = source.series(column).dtype
-    is_declared = isinstance(dtype, pd.CategoricalDtype) and column not in source.undeclared
-    return dtype if is_declared else None
+    if isinstance(dtype, pd.CategoricalDtype) and column not in source.undeclared:
+        return dtype
+    return None
 
 
 def _in_same_order(categorical: pd.CategoricalDtype, states: Sequence[Any]) -> bool:
