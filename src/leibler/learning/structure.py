@@ -260,7 +260,7 @@ def find_graph(
         parents = structural_em(search, dataset, budget, clock)
     else:
         parents = search.run(dataset, budget, clock)
-    is_shown = ColliderTest(parents, dataset, budget, clock) if options.tests_colliders else None
+    is_shown = None if options.only_for_scales else ColliderTest(parents, dataset, budget, clock)
     return labelled(parents, dataset.names, names, search.constraints, is_shown)
 
 

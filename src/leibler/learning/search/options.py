@@ -66,8 +66,8 @@ class SearchOptions:
     start: Dag | None
     ordered: list[str]
     scales: Scales
-    tests_colliders: bool = True
-    """False for a graph that is not returned, whose undecided arcs do not matter."""
+    only_for_scales: bool = False
+    """Whether the graph serves only to choose scales, so that its directions do not matter."""
 
     @classmethod
     def checked(

@@ -44,7 +44,7 @@ def search_with_scales(find: FindGraph, options: SearchOptions, fitting: Fitting
         return ScaledGraph(search(frozenset(), options, fitting.clock), dataset)
     logs = choose(Dag(dataset.names, []))
     if logs and not dataset.missing() and options != quick_options(options):
-        quick = replace(quick_options(options), tests_colliders=False)
+        quick = replace(quick_options(options), only_for_scales=True)
         logs = choose(search(logs, quick, fitting.clock.share(QUICK_SHARE)))
     dag = search(logs, options, fitting.clock)
     better = choose(dag)

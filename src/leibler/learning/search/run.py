@@ -73,6 +73,10 @@ class Search:
         constraints = self.constraints.within(
             varying[:, None] & _varies_by_itself(statistics, varying)
         )
+        if options.only_for_scales:  # A family of discrete columns has no bearing on them.
+            continuous = np.array(statistics.sizes) == 0
+            bearing = continuous | constraints.allowed[continuous].any(0)
+            constraints = constraints.within(np.tile(bearing, (len(bearing), 1)))
         scorer.allowed = constraints.allowed
         if options.models.costly:
             constraints = settle_costly(scorer, constraints, clock.share(FIRST_STAGE))

@@ -1,9 +1,4 @@
-"""The local models "logistic" and "ordinal": logits in which the parents add up.
-
-Real tables separate, so the likelihood is penalised lightly. The slopes of the standardised terms
-have a ridge (le Cessie and van Houwelingen, 1992). The intercepts have `prior` imaginary rows at
-the parents' centre, shared among the states, so a node with no parents is as its table would be.
-"""
+"""The local models "logistic" and "ordinal": logits in which the parents add up."""
 
 import math
 from abc import abstractmethod
@@ -21,13 +16,12 @@ from leibler.data.statistics.logistic import Derivatives, newton
 from leibler.data.statistics.logit import Logit, LogitRows
 from leibler.data.statistics.terms import LogitDesign, Widths
 from leibler.learning.models.regression.base import RegressionModel
-from leibler.learning.models.regression.response import LEAST_VARIANCE, SLACK, Response, Solution
+from leibler.learning.models.regression.prior import RIDGE, PenalisedLogit, covariance_root
+from leibler.learning.models.regression.response import SLACK, Response, Solution
 from leibler.learning.models.regression.space import TermSpace
 from leibler.network import Logistic, Node, Ordinal
 from leibler.network.nodes.estimation import Estimation
 
-_RIDGE = 0.1
-"""For each unit of `prior`. The log odds ratio of two binary columns has a prior sd of about 6."""
 _SCORED_PRIOR = 1.0
 """Scores are the likelihood of the fit with this prior, which converges where rows separate."""
 _LEAST_PRIOR = 1e-7
@@ -115,7 +109,7 @@ class _LogitResponse(Response):
 
     @property
     def ridge(self) -> float:
-        return 4 * _RIDGE
+        return 4 * RIDGE
 
     def solve(self, widths: Widths, near: Solution | None) -> Solution:
         return self._climb(widths, self._start(widths, near), _SCORED_PRIOR, _SEARCH_GAIN)
@@ -149,8 +143,8 @@ class _LogitResponse(Response):
         prior = max(prior, _LEAST_PRIOR)
         coefficients = self._climb(widths, solution.coefficients, prior).coefficients
         logit = self._logit(widths)
-        objective = _Penalised(self._likelihood(widths), logit, prior)
-        loadings = _loadings(objective(coefficients[None]).information[0])
+        objective = PenalisedLogit(self._likelihood(widths), logit, prior)
+        loadings = covariance_root(objective(coefficients[None]).information[0])
         stacked = np.concatenate([coefficients[None], loadings])
         weights = logit.slopes(stacked) @ space.to_node_terms(widths).T
         values = self._in_table_order(stacked[:, : logit.n_intercepts], weights)
@@ -171,7 +165,7 @@ class _LogitResponse(Response):
         space = self.space
         work = f"a logit of {space.statistics.names[self.node]!r}"
         space.statistics.budget.require(64 * logit.size**2, work, "use fewer parents")
-        objective = _Penalised(self._likelihood(widths), logit, prior)
+        objective = PenalisedLogit(self._likelihood(widths), logit, prior)
         top = newton(objective, start[None].copy(), small_gain)
         coefficients = (top.coefficients + top.step)[0]
         log_likelihood = float(top.height[0]) - objective.log_prior(coefficients)
@@ -232,52 +226,6 @@ class _LogitResponse(Response):
         start[: logit.n_intercepts] = near.coefficients[: logit.n_intercepts]
         start[logit.n_intercepts :] = slopes[:, axis.positions(widths)].ravel()
         return start
-
-
-def _loadings(information: Floats) -> Floats:
-    """(sources of noise, coefficients): a root of the inverse, which is their covariance."""
-    scale = np.sqrt(np.maximum(information.diagonal(), LEAST_VARIANCE))
-    precisions, directions = np.linalg.eigh(information / np.outer(scale, scale))
-    return np.asarray(
-        directions.T / np.sqrt(np.maximum(precisions, LEAST_VARIANCE))[:, None] / scale
-    )
-
-
-class _Penalised:
-    """A log likelihood plus the log density of the prior, as `newton` takes it."""
-
-    def __init__(
-        self, likelihood: Callable[[Floats], Derivatives], logit: Logit, prior: float
-    ) -> None:
-        self._likelihood = likelihood
-        self._first_slope = logit.n_intercepts
-        self._prior = prior
-        self.of_intercepts = np.zeros((logit.n_intercepts, logit.n_intercepts))
-        """The rows' information on the intercepts, where it was last evaluated."""
-
-    def log_prior(self, coefficients: Floats) -> float:
-        intercepts = coefficients[: self._first_slope]
-        slopes = coefficients[self._first_slope :]
-        mean_log = intercepts.sum() / (len(intercepts) + 1) - np.logaddexp.reduce(
-            intercepts, initial=0.0
-        )
-        return float(self._prior * (mean_log - 0.5 * _RIDGE * (slopes @ slopes)))
-
-    def __call__(self, batch: Floats) -> Derivatives:
-        coefficients = batch[0]
-        first_slope = self._first_slope
-        found = self._likelihood(coefficients)
-        self.of_intercepts = found.information[0, :first_slope, :first_slope]
-        intercepts = coefficients[:first_slope]
-        shares = np.exp(intercepts - np.logaddexp.reduce(intercepts, initial=0.0))
-        pull = np.concatenate([shares - 1 / (first_slope + 1), _RIDGE * coefficients[first_slope:]])
-        curvature = np.diag(np.concatenate([shares, np.full(len(pull) - first_slope, _RIDGE)]))
-        curvature[:first_slope, :first_slope] -= shares[:, None] * shares
-        return Derivatives(
-            found.log_likelihood + self.log_prior(coefficients),
-            found.gradient - self._prior * pull,
-            found.information + self._prior * curvature,
-        )
 
 
 class _Multinomial(_LogitResponse):

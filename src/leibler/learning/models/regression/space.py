@@ -144,7 +144,8 @@ class TermSpace:
         by_all_terms = by_first_term.copy()
         for blocks in self._blocks:
             shared = slopes.T[blocks.positions] @ crossed.T[blocks.positions].mT
-            partial = blocks.products - shared + ridge * np.eye(blocks.positions.shape[1])
+            partial = blocks.products - shared
+            np.einsum("cii->ci", partial)[...] += ridge
             own = residuals.T[blocks.positions]
             by_all_terms[blocks.columns] = (own * np.linalg.solve(partial, own)).sum((1, 2))
         return np.array([by_first_term, by_all_terms])

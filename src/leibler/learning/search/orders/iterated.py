@@ -62,7 +62,8 @@ class _IteratedSearch:
             as_if_last = np.zeros(self._count, np.int32)  # Any other node may then be a parent.
             as_if_last[node] = 1
             smallest = self._pool.expand(node, required[node], position)
-            self._pool.deepen(node, smallest, as_if_last)
+            if not self._pool.adds_up(node, graph[node]):
+                self._pool.deepen(node, smallest, as_if_last)
             chosen[node] = self._pool.expand(node, graph[node], position)
         return Ordering(order, position, chosen)
 

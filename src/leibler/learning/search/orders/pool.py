@@ -107,7 +107,7 @@ class ParentSetPool:
         gains = self._gains(node, parents)
         possible = gains > -np.inf
         toggles = [parent for parent in parents if possible[parent]]
-        if len(parents) + 1 < self._max_parents and not self._adds_up(node, parents):
+        if len(parents) + 1 < self._max_parents and not self.adds_up(node, parents):
             addable = possible & (position < position[node])
             addable[list(parents)] = False
             toggles += descending(np.flatnonzero(addable), gains)[:_PAIR_STARTS].tolist()
@@ -123,7 +123,7 @@ class ParentSetPool:
         """
         of_parent = self.members(chosen[parent])
         of_child = self.members(chosen[child])
-        if self._adds_up(child, of_child) or self._gains(child, of_child)[parent] == -np.inf:
+        if self.adds_up(child, of_child) or self._gains(child, of_child)[parent] == -np.inf:
             return
         if self._gains(parent, of_parent)[child] == -np.inf:
             return
@@ -141,7 +141,7 @@ class ParentSetPool:
             parents = toggled(parents, best)
         return parents
 
-    def _adds_up(self, node: int, parents: Scope) -> bool:
+    def adds_up(self, node: int, parents: Scope) -> bool:
         """Such a family is slow to score, and its parents tend to pay one at a time."""
         return self._scorer.neighbourhood(node, parents).adds_up
 

@@ -1,0 +1,67 @@
+"""The light penalty on a logit's likelihood, which keeps it finite where real tables separate.
+
+The slopes of the standardised terms have a ridge (le Cessie and van Houwelingen, 1992). The
+intercepts have `prior` imaginary rows at the parents' centre, shared among the states, so a node
+with no parents is as its table would be.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from leibler.core.arrays import Floats
+from leibler.data.statistics.logistic import Derivatives
+from leibler.data.statistics.logit import Logit
+
+RIDGE = 0.1
+"""For each unit of `prior`. The log odds ratio of two binary columns has a prior sd of about 6."""
+_ROUNDING = 1e-14
+"""The least precision of a coefficient."""
+
+
+class PenalisedLogit:
+    """A log likelihood plus the log density of the prior, as `newton` takes it."""
+
+    def __init__(
+        self, likelihood: Callable[[Floats], Derivatives], logit: Logit, prior: float
+    ) -> None:
+        self._likelihood = likelihood
+        self._first_slope = logit.n_intercepts
+        self._prior = prior
+        self.of_intercepts = np.zeros((logit.n_intercepts, logit.n_intercepts))
+        """The rows' information on the intercepts, where it was last evaluated."""
+
+    def log_prior(self, coefficients: Floats) -> float:
+        """Up to a constant."""
+        intercepts = coefficients[: self._first_slope]
+        slopes = coefficients[self._first_slope :]
+        log_normaliser = np.logaddexp.reduce(intercepts, initial=0.0)
+        mean_log = sum(intercepts.tolist()) / (len(intercepts) + 1) - float(log_normaliser)
+        return self._prior * (mean_log - 0.5 * RIDGE * float(slopes @ slopes))
+
+    def __call__(self, batch: Floats) -> Derivatives:
+        coefficients = batch[0]
+        first_slope = self._first_slope
+        prior = self._prior
+        found = self._likelihood(coefficients)
+        self.of_intercepts = found.information[0, :first_slope, :first_slope]
+        gradient = found.gradient.copy()
+        information = found.information.copy()
+        intercepts = coefficients[:first_slope]
+        shares = np.exp(intercepts - np.logaddexp.reduce(intercepts, initial=0.0))
+        expected = prior * shares
+        gradient[0, :first_slope] += prior / (first_slope + 1) - expected
+        gradient[0, first_slope:] -= prior * RIDGE * coefficients[first_slope:]
+        information[0, :first_slope, :first_slope] -= expected[:, None] * shares
+        diagonal = np.einsum("ii->i", information[0])  # A view.
+        diagonal[:first_slope] += expected
+        diagonal[first_slope:] += prior * RIDGE
+        height = found.log_likelihood + self.log_prior(coefficients)
+        return Derivatives(height, gradient, information)
+
+
+def covariance_root(information: Floats) -> Floats:
+    """(sources of noise, coefficients): a square root of the inverse of the information."""
+    scale = np.sqrt(np.maximum(information.diagonal(), _ROUNDING))
+    precisions, directions = np.linalg.eigh(information / np.outer(scale, scale))
+    return np.asarray(directions.T / np.sqrt(np.maximum(precisions, _ROUNDING))[:, None] / scale)
