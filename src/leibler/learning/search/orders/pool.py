@@ -104,16 +104,18 @@ class ParentSetPool:
     def deepen(self, node: int, index: int, position: Ints) -> None:
         """Look two parents away: at swaps, and at pairs whose first does not pay by itself."""
         parents = self.members(index)
+        self.depth[index] = DEEPENED
+        if self.adds_up(node, parents):
+            return
         gains = self._gains(node, parents)
         possible = gains > -np.inf
         toggles = [parent for parent in parents if possible[parent]]
-        if len(parents) + 1 < self._max_parents and not self.adds_up(node, parents):
+        if len(parents) + 1 < self._max_parents:
             addable = possible & (position < position[node])
             addable[list(parents)] = False
             toggles += descending(np.flatnonzero(addable), gains)[:_PAIR_STARTS].tolist()
         for toggle in toggles:
             self.expand(node, toggled(parents, toggle), position)
-        self.depth[index] = DEEPENED
 
     def prepare_reversal(self, parent: int, child: int, chosen: Ints, position: Ints) -> None:
         """Add the sets that the two ends of an arc would need if it pointed the other way.
