@@ -10,8 +10,6 @@ import numpy as np
 from scipy.special import xlogy
 
 from leibler.core.arrays import Floats, Ints, Scope
-from leibler.core.errors import InputError, Remedy
-from leibler.data.dataset import Dataset
 from leibler.data.statistics.logistic import Derivatives, newton
 from leibler.data.statistics.logit import Logit, LogitRows
 from leibler.data.statistics.terms import LogitDesign, Widths
@@ -57,15 +55,6 @@ class OrdinalModel(RegressionModel):
 
     def response(self, space: TermSpace, node: int) -> Response:
         return _AdjacentCategory(space.resistant, node)
-
-    def check(self, name: str, dataset: Dataset) -> None:
-        super().check(name, dataset)
-        if name not in dataset.ordered and len(dataset.states[name] or ()) > 2:
-            raise InputError(
-                f"the model {self.name!r} needs an order among the states of {name!r}; "
-                "make it an ordered categorical, or pass ",
-                Remedy("ordered", [name]),
-            )
 
 
 class _MergedRows(NamedTuple):
