@@ -11,6 +11,8 @@ import numpy as np
 import leibler as lb
 from tests.conformance import reference
 
+CLASSICAL = {"models": "classical", "score": "bic"}
+"""The models and the score that the peers have."""
 SCRATCH = Path(tempfile.mkdtemp())
 atexit.register(shutil.rmtree, SCRATCH)
 

@@ -8,7 +8,14 @@ import pybnesian
 
 import leibler as lb
 from benchmarks.harness import Row, agree, bnlearn, python, timed
-from benchmarks.inputs import SCRATCH, gaussian_net, in_pybnesian, mixed_net, with_object_categories
+from benchmarks.inputs import (
+    CLASSICAL,
+    SCRATCH,
+    gaussian_net,
+    in_pybnesian,
+    mixed_net,
+    with_object_categories,
+)
 from tests.conformance import reference
 
 
@@ -55,7 +62,7 @@ def hill_climbing():
     ):
         rows = drawn(name, count)[1]
         (ours, dag), (theirs, other) = (
-            timed(partial(lb.learn_structure, rows, "hc")),
+            timed(partial(lb.learn_structure, rows, "hc", **CLASSICAL)),
             timed(partial(peer_climb, rows)),
         )
         yield Row(f"{name}, {count:,} rows", ours, theirs, bic_note(dag, other, rows))
@@ -81,12 +88,13 @@ def other_jobs():
         "mmhc": partial(peer_mmhc, rows),
     }
     for method, peer in peers.items():
+        scored = {} if method == "pc" else CLASSICAL
         (ours, dag), (theirs, other) = (
-            timed(partial(lb.learn_structure, rows, method, test="chi2")),
+            timed(partial(lb.learn_structure, rows, method, test="chi2", **scored)),
             timed(peer),
         )
         yield Row(f"{method.upper()}, 20,000 rows", ours, theirs, adjacency_note(dag, other, net))
-    ours, _ = timed(partial(lb.arc_strength, rows, 50, method="hc"))
+    ours, _ = timed(partial(lb.arc_strength, rows, 50, method="hc", **CLASSICAL))
     theirs, _ = timed(
         lambda: [
             peer_climb(rows.sample(frac=1, replace=True, ignore_index=True)) for _ in range(50)
@@ -136,7 +144,7 @@ def regressions():
         ours, mine = timed(partial(lb.score, net.dag, rows))
         theirs, other = timed(lambda rows=rows, model=model: pybnesian.BIC(rows).score(model))
         yield Row("Its BIC", ours, theirs, agree(mine, other, 1e-4))
-        ours, mine = timed(partial(lb.cross_validate, rows, net.dag))
+        ours, mine = timed(partial(lb.cross_validate, rows, net.dag, models="classical"))
         theirs, other = timed(
             lambda rows=rows, model=model: pybnesian.CVLikelihood(rows).score(model)
         )
@@ -161,7 +169,7 @@ def mixed_and_incomplete():
     missing.
     """
     rows = with_object_categories(lb.sample(mixed_net(30, 3, 0), 10_000, seed=0))
-    ours, dag = timed(partial(lb.learn_structure, rows, "hc"))
+    ours, dag = timed(partial(lb.learn_structure, rows, "hc", **CLASSICAL))
     kind = pybnesian.CLGNetworkType()
     theirs, other = timed(
         partial(pybnesian.hc, rows, bn_type=kind, score="bic", operators=["arcs"])

@@ -9,11 +9,10 @@ import pybnesian
 
 import leibler as lb
 from benchmarks.harness import bnlearn, timed
-from benchmarks.inputs import SCRATCH, mixed_net, with_object_categories
+from benchmarks.inputs import CLASSICAL, SCRATCH, mixed_net, with_object_categories
 from tests.conformance import reference
 
 STUDIES = ("nhefs", "cps78", "cps85", "anes96", "sachs", "credit")
-CLASSICAL = {"models": "classical", "score": "bic"}
 
 
 def study(name):

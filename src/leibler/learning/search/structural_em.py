@@ -60,6 +60,8 @@ _LEAST_ROWS = 2
 """Fewer rows than this cannot be scored."""
 _QUICK_SHARE = 0.7
 """Of the time limit, for the quick rounds. Until they converge, the draws are biased."""
+_QUICK_SHARE_FOR_TREES = 0.4
+"""The graph of those rounds cannot stand in for a tree, so the last search needs more time."""
 _STACKED_SHARE = 0.5
 """Of the time that is left, for the other rounds."""
 _SEARCH_SHARE = 0.9
@@ -73,7 +75,8 @@ def structural_em(search: Search, dataset: Dataset, budget: Budget, clock: Clock
     pairs = shares[~np.eye(len(shares), dtype=bool)]
     usual_share = float(np.quantile(pairs, 0.75)) if pairs.size else 1.0
     chains = _Rounds(dataset, search.rng, budget)
-    quick_clock = clock.share(_QUICK_SHARE)
+    is_tree = search.options.method.most_parents is not None
+    quick_clock = clock.share(_QUICK_SHARE_FOR_TREES if is_tree else _QUICK_SHARE)
     chains.run(_quick_search(search, dataset), _MOST_ROUNDS, quick_clock)
     needs_discount = _LEAST_ROWS / dataset.totals.weight <= usual_share < _NEARLY_ALL
     if needs_discount and _takes_weights(search, dataset) and not quick_clock.expired:
