@@ -43,7 +43,7 @@ def with_given_scales(
     names = [name for name, scale in wanted.items() if scale != "linear"]
     if not names:
         return dataset
-    found = dataset.select(names).parts.reduce(np.minimum, _outlines)
+    found = dataset.select(names).parts.reduce(_lower, _outlines)
     logged = []
     loggable = []
     for name, (lowest, minus_highest, whole) in zip(names, found.tolist(), strict=True):
@@ -92,6 +92,10 @@ def _outlines(partition: Partition) -> Floats:
         whole = not ((first % 1 > 0).any() or (values % 1 > 0).any())
         found.append([lowest, -highest, whole])
     return np.array(found)
+
+
+def _lower(first: Floats, second: Floats) -> Floats:
+    return np.minimum(first, second)
 
 
 def _require_loggable(name: str, lowest: float, models: NodeModels) -> None:
@@ -185,7 +189,7 @@ class _ScaleScores:
         logs = frozenset(self._names)
         linear = frozenset[str]()
         self._score(self._family(name, logs) for name in self._names)
-        found = set()
+        found: set[str] = set()
         for name in self._names:
             if self._value([name], logs) > self._value([name], linear):
                 found.update((name, *self._dag.parents(name), *self._dag.children(name)))

@@ -33,7 +33,7 @@ class Estimation:
         for each in fields(self):
             value = getattr(self, each.name)
             if isinstance(value, np.ndarray | float):  # JSON has no NaN and no infinity.
-                value = np.where(np.isfinite(value), value, None).tolist()
+                value = np.where(np.isfinite(value), value, np.array(None)).tolist()
             if value is not None:
                 record[each.name] = value
         return record

@@ -28,7 +28,8 @@ def product_index(levels: Sequence[Sequence[Any]], names: Sequence[str]) -> "pd.
     import pandas as pd
 
     if len(levels) == 1:
-        return pd.Index(list(levels[0]), name=names[0])
+        index: pd.Index[Any] = pd.Index(list(levels[0]), name=names[0])
+        return index
     if not levels:
         return pd.RangeIndex(1)
     codes = np.indices([len(level) for level in levels]).reshape(len(levels), -1)
