@@ -105,7 +105,7 @@ class Discrete(Labelled):
             if not isinstance(parent, Labelled):
                 raise InputError(
                     f"the discrete node {self.name!r} has the continuous parent {parent.name!r}; "
-                    "only a GP node can have one: see ",
+                    "a table cannot have one: use Logistic or Ordinal, or see ",
                     Remedy("gp_nodes", wording="gp_nodes= in fit"),
                 )
         axes = [*parent_axes(parents), Axis("its own states", len(self.states))]
