@@ -65,4 +65,5 @@ def project(
     else:
         require_defined(p, p.conditionals, budget)
         nodes = exact_nodes(p, families, budget)
-    return Network([nodes[node] for node in range(len(p))], undecided=graph.undecided)
+    members = [nodes[node].with_order_of(original) for node, original in enumerate(p.members)]
+    return Network(members, undecided=graph.undecided)

@@ -39,7 +39,7 @@ def intervene(net: Network, values: Observed) -> Network:
     _warn_of_undecided_arcs(net, set_names)
     members = list(net.members)
     for index, (value,) in coded.known.items():
-        members[index] = _constant(members[index], value)
+        members[index] = _constant(members[index], value).with_order_of(members[index])
     undecided = [(parent, child) for parent, child in net.dag.undecided if child not in set_names]
     return Network(members, undecided=undecided)
 

@@ -22,7 +22,7 @@ def summarise(net: Network) -> pd.DataFrame:
                 {name: getattr(each, moment) for name, each in implied.items()}, dtype=float
             )
             frame[f"data_{moment}"] = [_of_data(node, moment) for node in net.members]
-    if all(node.estimation is None for node in net.members):
+    if frame["rows"].isna().all():
         return frame.drop(columns=["typed", "rows", "data_mean", "data_sd"], errors="ignore")
     return frame
 

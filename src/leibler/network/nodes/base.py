@@ -159,6 +159,12 @@ class Node(ABC):
         """The same node, remembering this."""
         return self._with(_estimation=estimation)
 
+    def with_order_of(self, original: "Node") -> Self:
+        """The same node, whose states are ordered if those of the node that it replaces are."""
+        if not getattr(original, "ordered", False) or getattr(self, "ordered", False):
+            return self
+        return self.with_estimation(replace(self.estimation or Estimation(), ordered=True))
+
     def with_parents(self, parents: Sequence["Node"]) -> Self:
         """The same node, knowing its parents, which is how a network holds it."""
         outlines = tuple([parent._outline for parent in parents])
@@ -190,7 +196,8 @@ class Node(ABC):
     def __str__(self) -> str:
         given = f" given {', '.join(self.parents)}" if self.parents else ""
         scale = ", on the log scale" if self.log_scale else ""
-        rows = f", from {self.estimation.rows:,.0f} rows" if self.estimation else ""
+        count = self.estimation.rows if self.estimation else np.nan
+        rows = "" if np.isnan(count) else f", from {count:,.0f} rows"
         title = f"{self.name}{given}: {self.model_name or self.kind}{scale}{rows}"
         try:
             table = self.table()

@@ -1,5 +1,6 @@
 """What a fitted node remembers of its rows."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Self
@@ -13,8 +14,8 @@ from leibler.core.arrays import Floats
 class Estimation:
     """Shown by `Network.table` and `Network.summary`. No probability depends on it."""
 
-    rows: float
-    """The total weight of the rows that the node was fitted to."""
+    rows: float = math.nan
+    """The total weight of the rows that it was fitted to; NaN if it was made from another node."""
     typed: str = ""
     """How its column was typed, in a few words."""
     ordered: bool = False
