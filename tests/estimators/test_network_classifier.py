@@ -1,6 +1,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -36,3 +37,20 @@ def test_classifiers_know_a_label_in_another_case_and_warn_of_a_whole_new_column
     assert classifier.predict_proba(features.map(str.lower)) == approx(expected)
     with pytest.warns(lb.LeiblerWarning, match="none of its labels"):
         classifier.predict_proba(features.map({"Yes": "oui", "No": "non"}.get))
+
+
+def test_an_ordinal_class_keeps_the_order_of_its_categories():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"age": rng.normal(size=200)})
+    level = rows["age"] + rng.logistic(size=200)
+    rows["grade"] = pd.cut(level, [-np.inf, -1, 1, np.inf], labels=["low", "mid", "high"])
+    graph = "[age][grade|age]"
+    models = {"grade": "ordinal"}
+    classifier = lb.NetworkClassifier(graph, models=models).fit(rows[["age"]], rows["grade"])
+    expected = lb.predict_proba(lb.fit(graph, rows, models=models), rows, "grade")
+
+    assert list(classifier.classes_) == ["high", "low", "mid"]
+    found = classifier.predict_proba(rows[["age"]])
+    assert found == pytest.approx(expected[classifier.classes_].to_numpy())
+    with pytest.raises(lb.InputError, match="pass y as an ordered categorical"):
+        classifier.fit(rows[["age"]], rows["grade"].astype(str))

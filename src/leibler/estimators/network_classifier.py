@@ -4,13 +4,15 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from leibler.core.arguments import Names, choice
 from leibler.core.arrays import Floats, Ints, code_type
-from leibler.core.errors import InputError
+from leibler.core.errors import InputError, listing
 from leibler.core.memory import Budget
 from leibler.core.progress import Clock
+from leibler.core.states import State
 from leibler.data import Data, Source
 from leibler.data.columns.typed import as_dataset, column_names
 from leibler.data.dataset import Dataset
@@ -131,11 +133,18 @@ class NetworkClassifier(Classifier):
         target = str(getattr(y, "name", None) or "class")
         while target in features.states:
             target += "_"
-        states = {target: tuple(self.classes_.tolist()), **features.states}
+        classes = tuple(self.classes_.tolist())
+        ordered = features.ordered
+        if target in models.ordered:
+            classes = _low_to_high(classes, y)
+            ordered |= {target}
+        # An ordinal class has its states from low to high, whereas `classes_` is sorted.
+        position = {label: code for code, label in enumerate(classes)}
+        self._class_codes = np.array([position[label] for label in self.classes_.tolist()])
+        codes = self._class_codes[codes].astype(codes.dtype)
+        states = {target: classes, **features.states}
         dataset = Dataset.of(states, [codes, *features.columns])
-        dataset = replace(
-            dataset, ordered=features.ordered, typed={target: "class", **features.typed}
-        )
+        dataset = replace(dataset, ordered=ordered, typed={target: "class", **features.typed})
         if source.frequencies is not None:
             dataset = dataset.with_weights(source.frequencies)
         dataset = with_given_scales(dataset, self.scales, models, None)
@@ -191,7 +200,22 @@ class NetworkClassifier(Classifier):
             else:
                 columns.append(source.codes(name, levels, strict=False))
         rows = Dataset.of(states, columns).to_frame()
-        return predict_proba(self.network_, rows, self.target_).to_numpy(copy=True)
+        probs = predict_proba(self.network_, rows, self.target_).to_numpy()
+        return probs.take(self._class_codes, axis=1)
+
+
+def _low_to_high(classes: tuple[State, ...], y: ArrayLike) -> tuple[State, ...]:
+    """The sorted classes in the order that an ordinal model needs."""
+    dtype = getattr(y, "dtype", None)
+    if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
+        rank = {str(label): position for position, label in enumerate(dtype.categories)}
+        return tuple(sorted(classes, key=lambda label: rank[str(label)]))
+    if len(classes) > 2 and isinstance(classes[0], str):
+        raise InputError(
+            f"the class is to be ordinal, but its labels {listing(classes)} do not say in which "
+            "order; pass y as an ordered categorical"
+        )
+    return classes
 
 
 def _useful_columns(complete: Dataset) -> list[str]:
