@@ -7,6 +7,7 @@ drawn forward, each given its parents. Only the cut nodes (see `closed`) are lef
 
 import math
 from collections.abc import Collection, Iterable
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -170,7 +171,8 @@ class _Draws:
         """Draw or list a node's states, given (states, draws or 1) of probabilities."""
         states = len(probabilities)
         if node in self._uniforms:
-            cumulative = probabilities.cumsum(axis=0)
+            # The same sums as `cumsum`, which is several times slower down a short first axis.
+            cumulative = np.array(list(accumulate(probabilities)))
             thresholds = self._uniforms[node].take(self._point) * cumulative[-1]
             self.columns[node] = (cumulative[:-1] <= thresholds).sum(axis=0)
             return
