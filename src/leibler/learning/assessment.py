@@ -85,7 +85,7 @@ def score(
     dataset = graph_dataset(graph, data, node_models, states, discrete, continuous, ordered, rows)
     if missing := dataset.missing():
         raise InputError(
-            f"a score needs complete rows, and {listing(missing)} has missing cells; "
+            f"a score needs complete rows, and cells are missing in {listing(missing)}; "
             "use impute first, or compare fitted networks by log_likelihood"
         )
     modelled = node_models.families(graph, dataset, budget)
