@@ -81,12 +81,12 @@ from .queries.results import JointMoments as JointMoments
 from .queries.results import MeanAndSd as MeanAndSd
 from .queries.results import Posterior as Posterior
 from .queries.results import Probabilities as Probabilities
-from .queries.rows import impute as impute
-from .queries.rows import log_likelihood as log_likelihood
-from .queries.rows import predict as predict
-from .queries.rows import predict_proba as predict_proba
 from .queries.sampled import estimate_marginals as estimate_marginals
 from .queries.sampled import sample as sample
+from .queries.tables.rows import impute as impute
+from .queries.tables.rows import log_likelihood as log_likelihood
+from .queries.tables.rows import predict as predict
+from .queries.tables.rows import predict_proba as predict_proba
 from .report.classifiers import plot_calibration as plot_calibration
 from .report.classifiers import plot_relevance as plot_relevance
 from .report.classifiers import plot_surface as plot_surface

@@ -11,8 +11,8 @@ from leibler.inference.planner.plan import Route
 from leibler.inference.planner.questions import Question
 from leibler.inference.planner.rows import plan_rows
 from leibler.inference.planner.task import RowsTask
-from leibler.queries.rows import impute_by
-from leibler.queries.tables import encode_rows
+from leibler.queries.tables.edges import encode_rows
+from leibler.queries.tables.rows import impute_by
 from tests import oracles
 from tests.generators import KINDS, coin, net, normal, random_pair
 

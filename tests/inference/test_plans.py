@@ -16,7 +16,7 @@ from leibler.inference.planner.questions import Question
 from leibler.inference.planner.rows import plan_rows
 from leibler.inference.planner.task import RowsTask
 from leibler.queries.labels import encode_evidence
-from leibler.queries.tables import encode_rows
+from leibler.queries.tables.edges import encode_rows
 from tests import oracles
 from tests.generators import net, normal, switching_chain
 

@@ -14,7 +14,7 @@ from leibler.inference.planner.questions import Question
 from leibler.inference.planner.rows import answer_rows
 from leibler.inference.planner.task import RowsTask
 from leibler.queries.marginals import marginals_by
-from leibler.queries.tables import encode_rows
+from leibler.queries.tables.edges import encode_rows
 from tests import oracles
 from tests.generators import coin, copy_of, net, normal, random_pair
 

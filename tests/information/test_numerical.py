@@ -11,7 +11,7 @@ from scipy.stats import lognorm, norm
 import leibler as lb
 from leibler.network import Evidence
 from tests.generators import KINDS, coin, net, normal, random_pair
-from tests.information.test_any_kind import wrapped
+from tests.opaque import wrapped
 
 NATS = 0.005
 AXIS = np.linspace(-9, 9, 601)

@@ -6,6 +6,7 @@ import pytest
 from pytest import approx
 
 import leibler as lb
+from tests.learning.samples import experiment, trial
 
 
 @pytest.fixture(params=["exact", "sampled"])
@@ -15,17 +16,6 @@ def steps(request, monkeypatch):
         monkeypatch.setattr(
             "leibler.learning.incomplete.em._EM._exact_steps", lambda _, reached, *__: reached
         )
-
-
-def experiment(count=3000):
-    """x -> y -> z, where y is set in half of the rows, and x is missing in half."""
-    rng = np.random.default_rng(0)
-    was_set = rng.random(count) < 0.5
-    x = rng.normal(size=count)
-    y = np.where(was_set, rng.normal(6, 1, count), 2 * x + rng.normal(size=count))
-    rows = pd.DataFrame({"x": x, "y": y, "z": y + rng.normal(size=count)})
-    rows.loc[rng.random(count) < 0.5, "x"] = np.nan
-    return rows, pd.DataFrame({"y": was_set})
 
 
 def test_a_set_number_says_nothing_of_its_missing_parent(steps):
@@ -55,16 +45,6 @@ def test_weights_stand_for_repeated_rows(steps):
     weighted = lb.fit("[x][y|x][z|y]", rows, weights=weights)
     repeated = lb.fit("[x][y|x][z|y]", rows.loc[rows.index.repeat(weights)])
     assert lb.kl_divergence(weighted, repeated) < 0.002
-
-
-def trial(count):
-    """Two measurements and a group, which all act on an outcome."""
-    group = lb.Discrete("group", ["a", "b"], [0.5, 0.5])
-    x = lb.Gaussian("x")
-    z = lb.Gaussian("z", ["x"], weights=[0.5])
-    y = lb.Logistic("y", ["no", "yes"], ["x", "z", "group"], -0.5, [1.5, -1.0, 1.0])
-    truth = lb.Network([group, x, z, y])
-    return truth, lb.sample(truth, count, seed=0)
 
 
 def hide(rows, name, chances):

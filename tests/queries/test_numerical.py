@@ -13,7 +13,7 @@ import leibler as lb
 from leibler.inference.sampling.integration import Effort
 from leibler.network.evidence import Evidence
 from tests.generators import coin, copy_of, random_pair
-from tests.information.test_any_kind import wrapped
+from tests.opaque import wrapped
 
 GRID = np.linspace(-12, 12, 241)
 """Of each continuous node, or its logarithm."""

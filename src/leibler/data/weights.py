@@ -24,6 +24,10 @@ Interventions = Any
 """A boolean frame; a dict from nodes to `PerRow` booleans; or a column that names what was set."""
 _MOST_WEIGHT = 1e100
 """Sums of squares with larger weights could overflow."""
+_FEW_ROWS = 100_000
+"""Up to this total weight, rows are repeated before their missing cells are drawn."""
+_COPIES_OF_ROWS = 64
+"""The budget must hold them so many times over, which leaves room for the imputations."""
 
 
 class MarkedRows(NamedTuple):
@@ -137,6 +141,18 @@ def repeated_rows(dataset: Dataset, user: str) -> Dataset:
         Budget().require(count * (dataset.nbytes / dataset.n_rows + 8), work, "use a sample")
     parts = dataset.parts.map(_repeated)
     return replace(dataset, parts=parts, totals=parts.reduce(Totals.merged, Partition.totals))
+
+
+def repeated_if_few(dataset: Dataset, budget: Budget) -> Dataset:
+    """Repeat rows of whole weights where that is cheap, so that each copy gets its own draws."""
+    if not (dataset.totals.weighted and dataset.in_memory):
+        return dataset
+    count = dataset.totals.weight
+    needed = _COPIES_OF_ROWS * count * dataset.nbytes / dataset.n_rows
+    if count > _FEW_ROWS or not budget.allows(needed):
+        return dataset
+    is_whole = all(dataset.parts.collect(_has_whole_weights))
+    return repeated_rows(dataset, "drawing missing cells") if is_whole else dataset
 
 
 def _has_whole_weights(partition: Partition) -> bool:

@@ -30,7 +30,7 @@ from leibler.learning.search.redundancy import constant_columns, dependent_colum
 from leibler.learning.search.trees import best_tree
 from leibler.learning.structure import learn_structure
 from leibler.network import Network
-from leibler.queries.rows import predict_proba
+from leibler.queries.tables.rows import predict_proba
 
 _LEAST_SD = 1e-6
 """The least sd of a continuous feature's node, as a share of its column's."""

@@ -82,7 +82,7 @@ def discretize(
     for name, column in matched.items():
         points = _checked_cuts(name, cuts[name])
         codes = interval_codes(source.numbers(column), points)
-        frame[column] = typed_column(codes, _labels(points))
+        frame[column] = typed_column(codes, _labels(points), ordered=True)
     frame.attrs["cuts"] = {name: list(points) for name, points in cuts.items()}
     return frame
 

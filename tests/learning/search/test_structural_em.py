@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import leibler as lb
-from tests.learning.samples import with_gaps
-from tests.learning.test_incomplete import experiment, trial
+from tests.learning.samples import experiment, trial, with_gaps
 
 
 @pytest.mark.parametrize("count", [2000, 10_000])
@@ -50,3 +49,15 @@ def test_a_logit_finds_its_continuous_parents():
     rows["noise"] = np.random.default_rng(5).normal(size=len(rows))
     dag = lb.learn_structure(with_gaps(rows, 0.3), tiers=[["group", "noise", "x"], "z", "y"])
     assert set(dag.arcs) == set(truth.dag.arcs)
+
+
+def test_whole_weights_equal_repeated_rows_in_spite_of_gaps():
+    truth = lb.random_network("[a][b|a][x|a][y|x:b][z|y]", states={"a": 2, "b": 3}, seed=0)
+    rows = with_gaps(lb.sample(truth, 300, seed=0), 0.15)
+    weights = np.random.default_rng(0).integers(1, 4, 300)
+    tiers = [["x", "y", "z"], ["b"]]
+    weighted = lb.learn(rows, tiers=tiers, weights=weights)
+    repeated = lb.learn(rows.loc[rows.index.repeat(weights)], tiers=tiers)
+    assert (weighted.dag, weighted.models) == (repeated.dag, repeated.models)
+    difference = lb.log_likelihood(weighted, rows) - lb.log_likelihood(repeated, rows)
+    assert difference.abs().max() < 1e-6

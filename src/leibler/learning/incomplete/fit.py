@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from leibler.core.arrays import Bools
 from leibler.core.errors import LeiblerWarning, Remedy
 from leibler.core.states import Levels
+from leibler.data.weights import repeated_if_few
 from leibler.graph import Dag
 from leibler.graph.family import Family
 from leibler.learning.incomplete import em, monte_carlo
@@ -82,7 +83,8 @@ def _by_em(
         outcome = em.summary_em(dag, Estimator(families, summarised, dataset.states), fitting)
         most_steps = em.MOST_STEPS
     else:
-        outcome = monte_carlo.monte_carlo_em(dag, families, models, fitting)
+        repeated = replace(fitting, dataset=repeated_if_few(dataset, fitting.budget))
+        outcome = monte_carlo.monte_carlo_em(dag, families, models, repeated)
         most_steps = monte_carlo.MOST_STEPS
     if not outcome.converged:
         warnings.warn(_unfinished(outcome.steps, most_steps), stacklevel=6)

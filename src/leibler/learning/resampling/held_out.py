@@ -5,7 +5,7 @@ import numpy as np
 from leibler.core.arrays import Floats
 from leibler.data.dataset import Dataset
 from leibler.network import Discrete, Gaussian, LogNormal, Network, Node
-from leibler.queries.rows import log_likelihood
+from leibler.queries.tables.rows import log_likelihood
 
 
 def held_out_logs(net: Network, dataset: Dataset, memory_limit: float | None) -> Floats:

@@ -22,6 +22,7 @@ from leibler.core.memory import Budget
 from leibler.core.progress import Clock
 from leibler.data.dataset import Dataset
 from leibler.data.statistics import Statistics
+from leibler.data.weights import repeated_if_few
 from leibler.graph.family import Family
 from leibler.learning.choice import best_models
 from leibler.learning.incomplete.gibbs import require_room_to_draw, require_set_values
@@ -70,6 +71,7 @@ _SEARCH_SHARE = 0.9
 
 def structural_em(search: Search, dataset: Dataset, budget: Budget, clock: Clock) -> list[Scope]:
     """The parents of each column."""
+    dataset = repeated_if_few(dataset, budget)
     _check_rows(dataset, budget)
     shares = observed_shares(dataset)
     pairs = shares[~np.eye(len(shares), dtype=bool)]

@@ -17,10 +17,15 @@ from leibler.inference.planner.imputation import nodes_to_impute
 from leibler.inference.planner.plan import Route
 from leibler.network import Labelled, Network
 from leibler.network.evidence import Evidence
-from leibler.queries.distinct import FEWER_ROWS, DistinctRows, beside_copies, exact_log_evidence
-from leibler.queries.numerical_rows import NumericalRows
 from leibler.queries.query import QueryOptions
-from leibler.queries.tables import by_partition, coded_columns, encode_rows
+from leibler.queries.tables.distinct import (
+    FEWER_ROWS,
+    DistinctRows,
+    beside_copies,
+    exact_log_evidence,
+)
+from leibler.queries.tables.edges import by_partition, coded_columns, encode_rows
+from leibler.queries.tables.numerical import NumericalRows
 
 _Result = TypeVar("_Result", pd.DataFrame, "pd.Series[Any]")
 

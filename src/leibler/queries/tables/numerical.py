@@ -16,7 +16,7 @@ from leibler.inference.planner.routes.numerical_mode import with_best_states
 from leibler.inference.sampling.parts import Part, parts_of_table
 from leibler.network import Network
 from leibler.network.evidence import Evidence
-from leibler.queries.distinct import DistinctRows
+from leibler.queries.tables.distinct import DistinctRows
 
 
 class NumericalRows(DistinctRows):
