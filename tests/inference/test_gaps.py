@@ -1,4 +1,5 @@
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -49,10 +50,11 @@ def test_listed_gaps_match_elimination_and_enumeration(kind, share):
         network = random_pair(kind, seed, zeros=True)[0]
         table = holed(network, 12, share, seed).iloc[:, 1 if seed % 2 else 0 :]
         evidence = encode_rows(network, table)[1]
-        evidence, questions = (
-            evidence.loosened([0, 1]),
-            [Question(f.scope, f.continuous_scope) for f in network.families],
-        )
+        # Nodes 0 and 1 count as partly observed, even where no row lacks them.
+        known = {node: column for node, column in evidence.known.items() if node > 1}
+        partial = {node: column for node, column in evidence.columns.items() if node not in known}
+        evidence = replace(evidence, known=known, partial=partial)
+        questions = [Question(f.scope, f.continuous_scope) for f in network.families]
         _, logs, listed = one_chunk(network, evidence, questions, Route.ENUMERATION)
         _, expected, eliminated = one_chunk(network, evidence, questions, Route.ELIMINATION)
         assert logs == approx(expected, abs=1e-9)

@@ -14,7 +14,7 @@ import leibler as lb
 from leibler.core.memory import Budget
 from leibler.data.columns.typed import as_dataset
 from leibler.graph.family import Family
-from leibler.learning.models.base import toggled
+from leibler.learning.models.base import neighbour_of
 from leibler.learning.models.registry import MODELS, NodeModels
 from leibler.learning.models.sufficient import summarise
 from leibler.learning.scores.scorer import Scorer
@@ -215,7 +215,9 @@ def test_a_neighbourhood_has_the_score_of_every_change_that_matters(node, models
     own, gains, _ = scorer.neighbourhood(child, parents)
     assert own == approx(scorer.family(child, parents), abs=0.02)
     for column in set(range(len(gains))) - {child}:
-        expected = scorer.family(child, toggled(family, column, scorer.data.sizes).parents) - own
+        expected = (
+            scorer.family(child, neighbour_of(family, column, scorer.data.sizes).parents) - own
+        )
         if expected > 0 or column in parents:
             assert gains[column] == approx(expected, abs=0.02)
         else:

@@ -118,7 +118,7 @@ def describe_columns(
 
 def describe_model(node: "Node") -> str:
     """A node's model, with its scale unless that is linear."""
-    model = node.model_name or node.kind
+    model = node.model_or_kind
     return f"{model}, log scale" if node.log_scale else model
 
 

@@ -40,3 +40,8 @@ def by_kind(nodes: Scope, sizes: Sequence[int]) -> tuple[Scope, Scope]:
     discrete = tuple([node for node in nodes if sizes[node]])
     continuous = tuple([node for node in nodes if not sizes[node]])
     return discrete, continuous
+
+
+def toggled(parents: Scope, node: int) -> Scope:
+    """The parents with `node` added, or removed if it is among them. They are sorted."""
+    return tuple(sorted({node}.symmetric_difference(parents)))

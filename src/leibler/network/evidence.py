@@ -1,7 +1,7 @@
 """What is observed, coded by node index, for one query or for many rows at once."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -49,13 +49,6 @@ class Evidence:
         known = {node: column[rows] for node, column in self.known.items()}
         partial = {node: column[rows] for node, column in self.partial.items()}
         return Evidence(count, known, partial, self.soft)
-
-    def loosened(self, nodes: Collection[int]) -> "Evidence":
-        """Treat these nodes as partly observed, so that they keep their axes in the answers."""
-        known = {node: column for node, column in self.known.items() if node not in nodes}
-        return replace(
-            self, known=known, partial={n: c for n, c in self.columns.items() if n not in known}
-        )
 
     def free(self, scope: Scope) -> Scope:
         """Those of these nodes that are not known."""

@@ -103,7 +103,7 @@ class Network(Displayed, Mapping[str, Node]):
     @property
     def models(self) -> dict[str, str]:
         """Each node's model, as `fit` takes them."""
-        return {node.name: node.model_name or node.kind for node in self.members}
+        return {node.name: node.model_or_kind for node in self.members}
 
     @property
     def scales(self) -> dict[str, str]:

@@ -33,7 +33,7 @@ def _describe(node: Node) -> dict[str, Any]:
         kind = "ordered" if node.ordered else "discrete"
     return {
         "kind": kind,
-        "model": node.model_name or node.kind,
+        "model": node.model_or_kind,
         "scale": ("log" if node.log_scale else "linear") if kind == "continuous" else "",
         "parents": ", ".join(node.parents),
         "parameters": node.n_parameters,

@@ -15,7 +15,7 @@ from leibler.core.memory import Budget
 from leibler.core.progress import Clock
 from leibler.core.states import Levels, State
 from leibler.data.dataset import Dataset
-from leibler.graph.family import Family
+from leibler.graph.family import Family, toggled
 from leibler.learning.models.rows import family_columns, family_frame, plain_rows
 from leibler.learning.scores.base import BatchScore
 from leibler.learning.scores.penalised import PenalisedLikelihood
@@ -186,7 +186,7 @@ class LocalModel:
         own = self.quick_score(family, scoring) if self.accepts(family) else -math.inf
         neighbours = np.full(len(sizes), -np.inf)
         for column in columns:
-            neighbour = toggled(family, column, sizes)
+            neighbour = neighbour_of(family, column, sizes)
             if column != family.node and self.accepts(neighbour):
                 neighbours[column] = self.quick_score(neighbour, scoring)
         return NeighbourScores(own, neighbours)
@@ -252,10 +252,9 @@ def is_measurement(states: Sequence[State], n_rows: float) -> bool:
     return rare or any(isinstance(state, float) for state in states)
 
 
-def toggled(family: Family, column: int, sizes: Sequence[int]) -> Family:
+def neighbour_of(family: Family, column: int, sizes: Sequence[int]) -> Family:
     """The family with this column as a further parent, or without it if it is one."""
-    parents = sorted({column}.symmetric_difference(family.parents))
-    return Family.of(family.node, tuple(parents), sizes)
+    return Family.of(family.node, toggled(family.parents, column), sizes)
 
 
 def _stand_in(name: str, states: Levels) -> Node:

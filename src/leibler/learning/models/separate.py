@@ -20,7 +20,7 @@ from leibler.core.states import Levels
 from leibler.data.statistics import Statistics
 from leibler.data.statistics.cross_products import CrossProducts
 from leibler.graph.family import Family
-from leibler.learning.models.base import NeighbourScores, toggled
+from leibler.learning.models.base import NeighbourScores, neighbour_of
 from leibler.learning.models.layout import ColumnLayout
 from leibler.learning.models.least_squares import (
     least_squares_of_each,
@@ -126,7 +126,7 @@ class SeparateModel(SufficientModel):
             means = sums.mean[:, : len(members)]
             neighbours[layout.discrete] = self._discrete_additions(family, means, score, scoring)
         for parent in family.discrete:
-            without = toggled(family, parent, statistics.sizes)
+            without = neighbour_of(family, parent, statistics.sizes)
             neighbours[parent] = self.quick_score(without, scoring)
         return NeighbourScores(float(scores[0]), neighbours)
 
@@ -151,7 +151,7 @@ class SeparateModel(SufficientModel):
         subtracted = (split.weight[:, None] - 1) * shift**2
         cancelled = layout.by_column((split.squares < _CANCELLED * subtracted).sum(1, dtype=float))
         for i in np.flatnonzero((cancelled > 0) & ~crowded).tolist():
-            neighbour = toggled(family, statistics.discrete[i], statistics.sizes)
+            neighbour = neighbour_of(family, statistics.discrete[i], statistics.sizes)
             scores[i] = self.quick_score(neighbour, scoring)
         return scores
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from leibler.core.arrays import Floats, Ints, Scope
 from leibler.core.progress import Clock
+from leibler.graph.family import toggled
 from leibler.learning.scores.scorer import Scorer
 from leibler.learning.search.constraints import Constraints
 from leibler.learning.search.method import SearchMethod, SearchProblem
@@ -85,11 +86,6 @@ def climb(
         graph.add_known_parents()
         return graph.parents
     return best
-
-
-def toggled(parents: Scope, node: int) -> Scope:
-    """The parents with `node` added, or removed if it is among them. They are sorted."""
-    return tuple(sorted({node}.symmetric_difference(parents)))
 
 
 def descending(indices: Ints, gains: Floats) -> Ints:

@@ -23,7 +23,7 @@ from leibler.core.progress import Clock
 from leibler.data.dataset import Dataset
 from leibler.data.statistics import Statistics
 from leibler.data.weights import repeated_if_few
-from leibler.graph.family import Family
+from leibler.graph.family import Family, toggled
 from leibler.learning.choice import best_models
 from leibler.learning.incomplete.gibbs import require_room_to_draw, require_set_values
 from leibler.learning.incomplete.imputations import (
@@ -40,7 +40,7 @@ from leibler.learning.scores.penalised import PenalisedLikelihood
 from leibler.learning.scores.registry import SCORES
 from leibler.learning.scores.scorer import Scorer
 from leibler.learning.search.constraints import constraints_for
-from leibler.learning.search.greedy import HillClimbing, toggled
+from leibler.learning.search.greedy import HillClimbing
 from leibler.learning.search.redundancy import require_independent_where_complete
 from leibler.learning.search.run import Search
 from leibler.network import Network

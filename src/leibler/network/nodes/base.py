@@ -151,6 +151,11 @@ class Node(ABC):
         return None
 
     @property
+    def model_or_kind(self) -> str:
+        """Its entry in `Network.models`."""
+        return self.model_name or self.kind
+
+    @property
     def estimation(self) -> Estimation | None:
         """What it remembers of the rows that it was fitted to, if it was."""
         return vars(self).get("_estimation")
@@ -198,7 +203,7 @@ class Node(ABC):
         scale = ", on the log scale" if self.log_scale else ""
         count = self.estimation.rows if self.estimation else np.nan
         rows = "" if np.isnan(count) else f", from {count:,.0f} rows"
-        title = f"{self.name}{given}: {self.model_name or self.kind}{scale}{rows}"
+        title = f"{self.name}{given}: {self.model_or_kind}{scale}{rows}"
         try:
             table = self.table()
         except InputError:

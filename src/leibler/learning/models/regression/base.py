@@ -16,7 +16,13 @@ from leibler.core.memory import Budget
 from leibler.core.states import Levels
 from leibler.data.statistics import Statistics
 from leibler.graph.family import Family
-from leibler.learning.models.base import Fitting, LocalModel, NeighbourScores, no_scores, toggled
+from leibler.learning.models.base import (
+    Fitting,
+    LocalModel,
+    NeighbourScores,
+    neighbour_of,
+    no_scores,
+)
 from leibler.learning.models.regression.response import Response, Solution
 from leibler.learning.models.regression.space import (
     TermSpace,
@@ -143,7 +149,7 @@ class RegressionModel(LocalModel, ABC):
             neighbours[possible] = predicted[possible]
             worth_fitting = np.flatnonzero(hoped > needed).tolist()
         for column in worth_fitting:
-            neighbour = toggled(family, column, scoring.statistics.sizes)
+            neighbour = neighbour_of(family, column, scoring.statistics.sizes)
             found = search.solutions.get((self, family.node, neighbour.parents))
             if found is None and response.may_reach(neighbour.parents, penalty, needed[column]):
                 found = self._solution(neighbour, scoring, solution)

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leibler.core.arrays import Floats, Ints, Scope
+from leibler.graph.family import toggled
 from leibler.learning.scores.scorer import Scorer
 from leibler.learning.search.constraints import Constraints
-from leibler.learning.search.greedy import TIE, descending, toggled
+from leibler.learning.search.greedy import TIE, descending
 from leibler.learning.search.orders.links import ENTRY, HEAD, NONE, PARENT_SET, Links, link_sets
 
 UNEXPLORED = 0
